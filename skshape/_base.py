@@ -1,0 +1,187 @@
+"""What the estimators have in common: their stored state, and how they read X."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skshape import _samples, _shapes
+from skshape._params import Sigma, Width, check_width
+from skshape._tiles import BatchFunction, map_batches
+
+# Raise this when fitted state changes its meaning, and migrate in `__setstate__`.
+FORMAT_VERSION = 1
+
+
+class VersionedEstimator(BaseEstimator):
+    """An estimator whose stored state says which format it is in."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format version {version} by "
+                f"a newer skshape; this one reads up to version {FORMAT_VERSION}. "
+                "Upgrade skshape to load it."
+            )
+        super().__setstate__(state)
+
+
+class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
+    """A transformer that scores each channel of each sample on its own."""
+
+    template: _shapes.Template
+    sample_shape: Width | None
+    channel_axis: int | None
+    pos_label: object
+    n_jobs: int | None
+
+    _prefers_signals = False
+
+    @abstractmethod
+    def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
+        """Check the parameters against (samples, channels, ...); the template."""
+
+    @abstractmethod
+    def _channel_names(self) -> list[str]:
+        """Names of one channel's features."""
+
+    @abstractmethod
+    def _batch_function(self, dtype: np.dtype) -> BatchFunction:
+        """What turns a batch of one-channel samples of this dtype into features."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Note the samples' shape and make the template.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Signals, images or volumes, or flat rows of them. Only a learned
+            template reads the values.
+        y : array-like of shape (n_samples,), default=None
+            Labels, used only to learn a template.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        validate_data(self, X, skip_check_array=True, ensure_2d=False)
+        batch = _samples.as_batch(X, least=1)
+        array = _shapes.given_array(self.template)
+        shape, axis = _samples.read_layout(
+            batch,
+            self.sample_shape,
+            self.channel_axis,
+            ndim=None if array is None else array.ndim,
+            prefers_signals=self._prefers_signals,
+        )
+        samples = _samples.arrange(batch, shape, axis, type(self).__name__)
+        self.template_ = self._fit_template(samples, y)
+        self.sample_shape_, self.channel_axis_ = shape, axis
+        self.n_features_in_ = int(np.prod(shape))
+        return self
+
+    def transform(self, X: ArrayLike) -> NDArray:
+        """Score each sample.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Samples of the shape seen in `fit`, or flat rows of them. NaN, inf and
+            masked values are missing. A Dask array gives a lazy Dask array.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_features_out)
+            Channel after channel; float32 for float32, and float64 otherwise.
+        """
+        samples = self._read(X)
+        n_features = len(self._channel_names())
+        function = self._batch_function(samples.dtype)
+        features = map_batches(
+            function, samples, samples.ndim - 2, (n_features,), self.n_jobs
+        )
+        return features.reshape(samples.shape[0], samples.shape[1] * n_features)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
+        """Names of the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of str objects
+            With channels, each ends in ``_ch0``, ``_ch1`` and so on.
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names = self._channel_names()
+        if self.channel_axis_ is not None:
+            channels = range(self.sample_shape_[self.channel_axis_ - 1])
+            names = [f"{name}_ch{c}" for c in channels for name in names]
+        return np.array(names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "template_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _read(self, X: ArrayLike) -> NDArray:
+        """A view of X as (samples, channels, ...), checked against what was fitted."""
+        check_is_fitted(self)
+        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        layout = self.sample_shape_, self.channel_axis_, type(self).__name__
+        return _samples.arrange(_samples.as_batch(X, least=0), *layout)
+
+    def _window(self, width: Width, samples: NDArray) -> tuple[int, ...]:
+        """`width` for each axis, checked to fit in the samples."""
+        shape = samples.shape[2:]
+        window = check_width(width, len(shape))
+        if np.any(np.greater(window, shape)):
+            raise ValueError(
+                f"width={width} is larger than the samples, whose shape is {shape}."
+            )
+        return window
+
+    def _given_array(self, samples: NDArray) -> NDArray | None:
+        """The template if it is an array, checked to have the samples' axes."""
+        array, shape = _shapes.given_array(self.template), samples.shape[2:]
+        width = getattr(self, "width", None)
+        if array is not None and (
+            array.ndim != len(shape)
+            or (width is None and np.any(np.greater(array.shape, shape)))
+        ):
+            raise ValueError(
+                f"template has shape {array.shape}, which does not fit in samples of "
+                f"shape {shape}. Crop it, or set sample_shape or channel_axis."
+            )
+        return array
+
+    def _make_template(
+        self,
+        samples: NDArray,
+        y: ArrayLike | None,
+        window: tuple[int, ...],
+        sigma: Sigma,
+    ) -> NDArray:
+        if not _shapes.is_named(self.template, "learned"):
+            return _shapes.evaluate(self.template, window, sigma)
+        examples = _shapes.positive_examples(y, self.pos_label, len(samples))
+        windows = samples[_samples.central(samples.shape[2:], window)]
+        return _shapes.learn(windows, examples, len(window))

@@ -1,0 +1,74 @@
+"""The KL divergence of one template on batches: the kernel, and the stamps it skips."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._filters import Workspace
+from skshape._kernels.divergence import cross_entropy
+from skshape._samples import as_template, central, result_dtype
+from skshape._tiles import as_floats
+from skshape.templates import gaussian
+
+
+def cut_gaussian(shape: tuple[int, ...], sigma: tuple[float, ...]) -> NDArray:
+    """A Gaussian that is zero beyond 4 sigma on any axis, as KBMOD has it."""
+    box = [min(2 * int(4 * s + 0.5) + 1, n) for s, n in zip(sigma, shape, strict=True)]
+    template = np.zeros(shape)
+    template[central(shape, box)] = gaussian(box, sigma)
+    return as_template(template)
+
+
+class Divergence:
+    """Scores the central part of each sample in a batch against a clean template."""
+
+    def __init__(self, template: NDArray, subtract_min: bool = True) -> None:
+        self._shape, self._subtract_min = template.shape, bool(subtract_min)
+        p = template.ravel() / template.max()
+        p /= p.sum()
+        support = p.nonzero()[0]
+        self._first, self._p = support[0], p[support[0] : support[-1] + 1]
+        self._entropy = -(p[support] * np.log(p[support])).sum()
+
+    def __call__(self, batch: NDArray, work: Workspace) -> NDArray:
+        ndim, dtype = len(self._shape), result_dtype(batch)
+        batch = batch[central(batch.shape[-ndim:], self._shape)]
+        stamps = as_floats(batch, ndim, work, dtype)
+        stamps = stamps.reshape(len(stamps), -1)
+        if not self._subtract_min and np.any((stamps < 0) & (stamps > -np.inf)):
+            raise ValueError(
+                "stamps have negative pixels, which subtract_min=False cannot read as "
+                "a distribution. Leave subtract_min at True, or clip them at 0."
+            )
+
+        scores = np.empty(len(stamps))
+        template = self._p.astype(dtype), self._first
+        if cross_entropy(stamps, *template, self._subtract_min, scores):
+            skipped = np.isnan(scores)
+            mended, again = self._mend(stamps[skipped]), scores[skipped]
+            cross_entropy(as_floats(mended, 1, work, dtype), *template, False, again)
+            scores[skipped] = again
+        return np.maximum(scores - self._entropy, 0)
+
+    def _mend(self, stamps: NDArray) -> NDArray:
+        """Complete rows within [0, 2], the minimum already off, of the same score."""
+        rows = fill_with_median(stamps)
+        largest = abs(rows).max(axis=1, keepdims=True)
+        rows = np.ldexp(rows, -np.frexp(largest)[1], out=rows)
+        if self._subtract_min:
+            rows -= rows.min(axis=1, keepdims=True)
+        rows[~rows.any(axis=1)] = 1
+        return rows
+
+
+def fill_with_median(stamps: NDArray) -> NDArray:
+    """Rows whose missing values are the median of the others, or 0 if none is left.
+
+    NumPy's vectorised sort is ten times as fast here as `np.nanmedian`.
+    """
+    present = np.isfinite(stamps)
+    ordered = np.where(present, stamps, np.inf)
+    ordered.sort(axis=1)
+    count = present.sum(axis=1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.hstack([count - 1, count]) // 2, axis=1)
+    low, high = np.hsplit(np.where(count > 0, middle, 0).astype(float), 2)
+    return np.where(present, stamps, low + (high / 2 - low / 2))

@@ -1,0 +1,100 @@
+"""Correlation of a tile with one array, by the cheapest of three methods."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from skshape._kernels.sums import BOX_COST, correlate, correlate_axes
+
+# Measured cost per sample, in taps of a direct correlation.
+_FFT_COST = 260
+
+
+class Workspace:
+    """Arrays reused from tile to tile: fresh ones cost a page fault per 4 kB."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[str, NDArray] = {}
+
+    def __call__(self, name: str, *shape: int) -> NDArray:
+        size = math.prod(shape)
+        if name not in self._buffers or len(self._buffers[name]) < size:
+            buffer = np.empty(size + 7)
+            self._buffers[name] = buffer[-buffer.ctypes.data % 64 // 8 :]
+        return self._buffers[name][:size].reshape(shape)
+
+
+def aligned(size: int) -> int:
+    """The next number of floats that fills whole cache lines."""
+    return size + -size % 8
+
+
+def flat_offsets(window: Sequence[int], tile: Sequence[int]) -> NDArray:
+    """Positions of a window's samples in a flattened tile, from its first."""
+    strides = np.cumprod([1, *tile[:0:-1]])[len(window) - 1 :: -1]
+    return (strides @ np.indices(window).reshape(len(window), -1)).astype(np.uint64)
+
+
+def separate(weights: NDArray, tolerance: float) -> list[NDArray] | None:
+    """Factors, one per axis, whose outer product is `weights`; None if none are."""
+    peak: Any = np.unravel_index(np.argmax(abs(weights)), weights.shape)
+    factors = [
+        weights[(*peak[:axis], slice(None), *peak[axis + 1 :])]
+        / ((weights[peak] or 1) if axis else 1)
+        for axis in range(weights.ndim)
+    ]
+    misfit = np.linalg.norm(reduce(np.multiply.outer, factors) - weights)
+    return factors if misfit <= tolerance * np.linalg.norm(weights) else None
+
+
+class Filter:
+    """Sums of `weights` times each window that lies inside a tile.
+
+    Tiles have a leading batch axis. `uses_fft` tells that rounding errors spread
+    over the whole tile; the other methods keep them within each window.
+    """
+
+    def __init__(self, weights: NDArray) -> None:
+        self.weights = weights
+        factors = separate(weights, 4 * np.finfo(float).eps)
+        self._separable = factors is not None
+        self._widths = np.array(weights.shape)
+        self._factors = np.zeros((weights.ndim, max(weights.shape)))
+        cost = 0 if factors else weights.size
+        for row, factor in zip(self._factors, factors or [], strict=False):
+            row[: len(factor)] = factor
+            cost += min(len(factor), BOX_COST) if (factor == 1).all() else len(factor)
+        self.uses_fft = cost > _FFT_COST
+        self._spectrum: tuple[tuple[int, ...], NDArray] = ((), np.empty(0))
+
+    def apply(self, tile: NDArray, out: NDArray, work: Workspace) -> None:
+        """Write the sums to `out`, which is contiguous and as large as they are."""
+        if self._separable and not self.uses_fft:
+            passes = np.array(tile.shape), self._factors, self._widths
+            scratch = work("scratch", 2, aligned(tile.size))
+            correlate_axes(tile.ravel(), *passes, scratch, out.ravel())
+        else:
+            sums = self._by_fft(tile) if self.uses_fft else self._directly(tile, work)
+            out[...] = sums[tuple(map(slice, out.shape))]
+
+    def _directly(self, tile: NDArray, work: Workspace) -> NDArray:
+        taps, sums = self.weights.ravel(), work("scratch", tile.size)
+        offsets = flat_offsets(self.weights.shape, tile.shape)
+        correlate(tile.ravel(), 1, 0, tile.size - int(offsets[-1]), taps, offsets, sums)
+        return sums.reshape(tile.shape)
+
+    def _by_fft(self, tile: NDArray) -> NDArray:
+        shape = tuple(scipy.fft.next_fast_len(n, real=True) for n in tile.shape[1:])
+        cached_shape, spectrum = self._spectrum
+        if cached_shape != shape:
+            spectrum = scipy.fft.rfftn(self.weights, shape).conj()
+            self._spectrum = shape, spectrum
+        product = scipy.fft.rfftn(tile, shape)
+        with np.errstate(all="ignore"):  # the guard catches what overflows
+            product *= spectrum
+        return scipy.fft.irfftn(product, shape, overwrite_x=True)

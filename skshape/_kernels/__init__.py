@@ -1,0 +1,1 @@
+"""Compiled loops: arrays in, arrays out, input trusted, no scikit-learn."""

@@ -1,0 +1,148 @@
+"""From the correlation r of a window to its log Bayes factor.
+
+With nu degrees of freedom and M = nu / 2, the Bayes factor of a negative
+correlation -rho needs neither the beta function nor Student's distribution:
+
+    G(rho) = B(1/2, M) (1 - rho^2)^-M T(-rho sqrt(nu / (1 - rho^2)))
+           = 2F1(1, nu; M + 1; (1 - rho) / 2) / nu
+
+G is smooth and never underflows. As T(t) + T(-t) = 1, it also gives
+B(1/2, M) = 2 G(0) and BF(+rho) = B(1/2, M) (1 - rho^2)^-M - G(rho).
+
+With k = (sqrt(nu) - 1) / 2, H = G sqrt(nu) (1 + k rho) is nearly constant, and one
+polynomial in s = rho (1 + k) / (1 + k rho) and 1 / sqrt(nu) gives it within 1e-7
+for every rho and nu. So there is no table to build per window size, and the loops
+vectorise even when each window has lost different samples.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebpts1
+from numpy.typing import NDArray
+
+from skshape._kernels.elementary import exp_minus, log
+from skshape._kernels.jit import inline, jit
+
+# 1 - r^2 is rounded up to 2^-66 (1.4e-20), which keeps a perfect match finite.
+_LARGEST_RATIO = 2.0**33
+
+_TERMS = 12
+_BLOCK = 256
+
+_FIRST = 2.0**-10
+_FIRST_BITS = int(np.float64(_FIRST).view(np.int64))
+_FRACTION_BITS = 46
+
+
+def _interpolate() -> NDArray:
+    """Coefficients of H in 2 s - 1 and 2 / sqrt(nu) - 1, highest powers first."""
+    nodes = chebpts1(_TERMS)
+    s, nu = (nodes[:, None] + 1) / 2, (2 / (nodes + 1)) ** 2
+    k = (np.sqrt(nu) - 1) / 2
+    rho = s / (1 + k - k * s)
+    n = np.arange(2000)[:, None, None]
+    series = 1 + np.cumprod((nu + n) / (nu / 2 + 1 + n) * (1 - rho) / 2, axis=0).sum(0)
+    inverse = np.linalg.inv(np.vander(nodes))
+    return inverse @ (series / np.sqrt(nu) * (1 + k * rho)) @ inverse.T
+
+
+_H = _interpolate()
+
+
+@jit
+def log_bayes(
+    along: NDArray, across: NDArray, dof: NDArray, sign: int, out: NDArray
+) -> None:
+    """Write the unit-free ln BF of windows with r = along / hypot(along, across).
+
+    `sign` is 1, -1, or 0 for both. Where `along` and `across` are both zero the
+    window is flat; where `dof` is below 1 the result is NaN.
+
+    The work is split into short loops over a block that stays in the cache, which
+    lets the processor overlap their long chains of dependent operations.
+    """
+    s, x, g, power = (
+        np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    )  # fmt: skip
+    h, h_at_zero = np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, len(out), _BLOCK):
+        a, c, nu, result = along[start:], across[start:], dof[start:], out[start:]
+        size = min(_BLOCK, len(result))
+        for j in range(size):
+            t = _ratio(a[j], c[j])
+            root, hypotenuse = math.sqrt(max(nu[j], 1.0)), math.sqrt(1 + t * t)
+            k = (root - 1) / 2
+            shrink = 1 / (root * (hypotenuse + k * t))
+            s[j] = 2 * t * (1 + k) * root * shrink - 1
+            x[j] = 2 * (hypotenuse + k * t) * shrink - 1
+            g[j] = hypotenuse * shrink
+            power[j] = 1 + t * t
+        for j in range(size):
+            power[j] = nu[j] / 2 * log(power[j])  # -M ln(1 - r^2)
+            h[j] = h_at_zero[j] = 0.0
+        for i in range(_TERMS):
+            _horner_step(_H[i], x, s, size, h, h_at_zero)
+        for j in range(size):
+            negative, half_beta = g[j] * h[j], h_at_zero[j] * (x[j] + 1) / 2
+            positive = 2 * half_beta - negative * exp_minus(power[j])
+            g[j] = half_beta if sign == 0 else positive if sign * a[j] > 0 else negative
+            power[j] = power[j] if sign * a[j] >= 0 else 0.0
+        for j in range(size):
+            score = power[j] + log(g[j])
+            score = min(score, 0.0) if a[j] == 0 and c[j] == 0 else score
+            result[j] = score if nu[j] >= 1 else np.nan
+
+
+@inline
+def _ratio(along: float, across: float) -> float:
+    """|r| / sqrt(1 - r^2), which keeps its precision both near r = 0 and near 1."""
+    return min(abs(along) / across, _LARGEST_RATIO) if along != 0 else 0.0
+
+
+@inline
+def _horner_step(
+    row: NDArray, x: NDArray, s: NDArray, size: int, h: NDArray, h_at_zero: NDArray
+) -> None:
+    """Take one row of H's coefficients into H(s) and H(s = 0), by Horner's rule."""
+    c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11 = row
+    for j in range(size):
+        u = x[j]
+        y = ((((c0 * u + c1) * u + c2) * u + c3) * u + c4) * u + c5
+        y = (((((y * u + c6) * u + c7) * u + c8) * u + c9) * u + c10) * u + c11
+        h[j] = h[j] * s[j] + y
+        h_at_zero[j] = y - h_at_zero[j]
+
+
+@lru_cache(maxsize=16)
+def tabulate(dof: float, sign: int) -> NDArray:
+    """Parabolas through `log_bayes` for one dof, for `look_up`.
+
+    The intervals are those on which the leading bits of ``ratio + _FIRST`` agree:
+    64 to an octave, which adds an error below 2e-7 of max(1, |ln BF|).
+    """
+    count = (int(math.log2(_LARGEST_RATIO / _FIRST)) << 52 - _FRACTION_BITS) + 1
+    edges = (_FIRST_BITS + (np.arange(count + 1) << _FRACTION_BITS)).view(float)
+    nodes = (chebpts1(3) + 1) / 2
+    ratio = edges[:-1, None] + np.diff(edges)[:, None] * nodes - _FIRST
+    along = np.stack([ratio, -ratio], axis=1).ravel()
+    values = np.empty_like(along)
+    log_bayes(along, np.ones_like(along), np.full_like(along, dof), sign, values)
+    fractions = np.vander(nodes * 2.0**_FRACTION_BITS)
+    return (values.reshape(-1, 3) @ np.linalg.inv(fractions).T).ravel()
+
+
+@jit
+def look_up(table: NDArray, along: NDArray, across: NDArray, out: NDArray) -> None:
+    """`log_bayes` for windows that share their dof, at a fifth of its cost."""
+    for j in range(len(out)):
+        out[j] = _ratio(along[j], across[j]) + _FIRST
+    for j in range(len(out)):
+        bits = np.float64(out[j]).view(np.int64) - _FIRST_BITS
+        i = np.uint64(3 * (2 * (bits >> _FRACTION_BITS) + (along[j] < 0)))
+        fraction = float(bits & (2**_FRACTION_BITS - 1))
+        a, b, c = table[i], table[i + np.uint64(1)], table[i + np.uint64(2)]
+        out[j] = (a * fraction + b) * fraction + c
+    for j in range(len(out)):
+        out[j] = min(out[j], 0.0) if along[j] == 0 and across[j] == 0 else out[j]

@@ -1,0 +1,79 @@
+"""The linear model of a window: a template on a polynomial background."""
+
+import itertools
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._filters import flat_offsets
+from skshape._kernels.direct import fit_windows, orthonormalize
+
+
+class Fit(NamedTuple):
+    """Least-squares fits of windows, with the background taken out of everything.
+
+    The correlation is ``along / hypot(along, across)`` and the amplitude is
+    ``along / template_norm``. A window that the background fits has 0 for both
+    `along` and `across`. The last two fields may hold one value for all windows.
+    """
+
+    along: NDArray  # length of the window's projection on the template
+    across: NDArray  # length of the residual
+    count: NDArray  # type: ignore[assignment]  # samples present
+    template_norm: NDArray  # over the present samples; 0 if it is flat there
+
+
+class WindowModel:
+    """A template, scaled to a largest value near 1, and its background's terms.
+
+    `dtype` is that of the data, whose rounding decides what counts as an exact ramp.
+    """
+
+    def __init__(self, template: NDArray, background: int, dtype: np.dtype) -> None:
+        self.shape = template.shape
+        self.template_unit = np.ldexp(1.0, np.frexp(abs(template).max())[1] - 1)
+        self.template = template / self.template_unit
+        self.terms = _polynomials(self.shape, background)
+        rounds = background > 0 and dtype.kind == "f"
+        self.rounding = float(np.finfo(dtype).eps) if rounds else 0.0
+
+        self._columns = np.array([c.ravel() for c in (*self.terms, self.template)])
+        self.basis = np.empty_like(self._columns)
+        complete = np.ones(template.size)
+        self.template_norm = orthonormalize(self._columns, complete, self.basis)
+
+    def fit_at(self, tile: NDArray, starts: NDArray) -> Fit:
+        """Fit the windows of a float64 tile that start at the given flat indices."""
+        offsets = flat_offsets(self.shape, tile.shape)
+        model = self._columns, self.basis, self.template_norm, self.rounding
+        data = tile.reshape(-1)
+        data.flags.writeable = False  # as memory maps are, which spares a compilation
+        return Fit(*fit_windows(data, starts, offsets, *model))
+
+    def fit_each(self, windows: NDArray) -> Fit:
+        """Fit each of a stack of float64 windows."""
+        return self.fit_at(windows, np.arange(len(windows)) * self.template.size)
+
+    def amplitude(self, fit: Fit) -> NDArray:
+        """The fitted multiple of the template as given; 0 where there is none."""
+        norm = np.where(fit.template_norm > 0, fit.template_norm, np.inf)
+        return fit.along / norm / self.template_unit
+
+    def dof(self, fit: Fit) -> NDArray:
+        """Degrees of freedom left; below 1 where too few samples remain to fit."""
+        return np.where(fit.template_norm > 0, fit.count - (len(self.terms) + 1), 0.0)
+
+
+def _polynomials(shape: tuple[int, ...], degree: int) -> list[NDArray]:
+    """Orthogonal polynomials on the window, up to a total degree; ones first."""
+    per_axis = []
+    for width in shape:
+        u = (np.arange(width) - (width - 1) / 2) / width
+        per_axis.append([np.ones(width), u, u**2 - np.mean(u**2)])
+    return [
+        reduce(np.multiply.outer, map(list.__getitem__, per_axis, powers))
+        for powers in itertools.product(range(degree + 1), repeat=len(shape))
+        if sum(powers) <= degree
+    ]

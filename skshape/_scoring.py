@@ -1,0 +1,157 @@
+"""The log Bayes factor of one template on windows, whole arrays and batches."""
+
+import math
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape import _lazy
+from skshape._filters import Workspace
+from skshape._kernels.bayes_factor import log_bayes, look_up, tabulate
+from skshape._model import Fit, WindowModel
+from skshape._params import SIGNS, check_choice, check_positive
+from skshape._samples import is_lazy, result_dtype
+from skshape._sliding import SlidingFit
+from skshape._tiles import Region, as_floats, load, plan_tiles, run
+
+# Below this many windows, making a table costs more than it saves.
+_LEAST_FOR_TABLE = 4096
+
+
+class Scorer:
+    """Scores against one template, for data of one dtype. Threads may share it."""
+
+    def __init__(
+        self,
+        model: WindowModel,
+        sign: int,
+        amplitude_range: float | None,
+        dtype: np.dtype,
+    ) -> None:
+        self.model, self.sign, self.amplitude_range = model, sign, amplitude_range
+        self._tolerance = 1e-3 if dtype.type is np.float32 else 1e-6
+
+    @cached_property
+    def sliding(self) -> SlidingFit:
+        """The fast path for overlapping windows."""
+        return SlidingFit(self.model, self._tolerance)
+
+    @cached_property
+    def flat_score(self) -> float:
+        """The score of a complete, constant window."""
+        zeros = np.zeros((1, *self.model.shape))
+        return float(np.fmin(self.score(self.model.fit_each(zeros), Workspace())[0], 0))
+
+    def score(self, fit: Fit, work: Workspace) -> NDArray:
+        """ln BF of each fit; NaN where too few samples remain."""
+        scores, dof = work("scores", len(fit.along)), self.model.dof(fit)
+        if len(dof) == 1 and len(scores) >= _LEAST_FOR_TABLE:
+            look_up(tabulate(dof[0], self.sign), fit.along, fit.across, scores)
+        else:
+            dof = dof if len(dof) == len(scores) else np.full(len(scores), dof[0])
+            log_bayes(fit.along, fit.across, dof, self.sign, scores)
+        if self.amplitude_range is not None:
+            spread = np.hypot(fit.along, fit.across)
+            with np.errstate(all="ignore"):
+                bracket = np.log(spread) - np.log(fit.template_norm)
+            bracket -= math.log(self.model.template_unit) + math.log(
+                self.amplitude_range
+            )
+            np.add(scores, bracket, out=scores, where=(spread > 0) & (dof > 0))
+        return scores
+
+    def score_windows(self, batch: NDArray, work: Workspace) -> NDArray:
+        """ln BF of each window in a batch."""
+        windows = as_floats(batch, len(self.model.shape), work)
+        return self.score(self.model.fit_each(windows), work)
+
+    def scan(self, data: NDArray, n_jobs: int | None) -> NDArray:
+        """ln BF of the window centred on each sample."""
+        window = self._window(data)
+        if is_lazy(data):
+            function = partial(self.scan, n_jobs=n_jobs)
+            return _lazy.map_windows(function, data, window, result_dtype(data))
+        out = np.empty(data.shape, result_dtype(data))
+
+        def task(region: Region, work: Workspace) -> None:
+            scores = self.score(self.fit_region(data, region, work), work)
+            out[region] = scores.reshape(out[region].shape)
+
+        run(task, plan_tiles(data.shape, window, self.sliding.tile_size), n_jobs)
+        return out
+
+    def fit_region(self, data: NDArray, region: Region, work: Workspace) -> Fit:
+        """Flat fits of the windows centred in a region of `data`."""
+        tile = load(data, region, self._window(data), work)
+        return self.sliding.fit(
+            tile.reshape(-1, *tile.shape[-len(self.model.shape) :]), work
+        )
+
+    def best_windows(self, batch: NDArray, work: Workspace) -> NDArray:
+        """Each sample's best window inside it: rows of ln BF, offset and amplitude."""
+        ndim, window = len(self.model.shape), self._window(batch)
+        inside = [n - w + 1 for n, w in zip(batch.shape, window, strict=True)]
+        best = np.full((3, *batch.shape[:-ndim]), -np.inf)
+        for part in plan_tiles(inside, window, self.sliding.tile_size, edges=False):
+            region = tuple(
+                slice(p.start + w // 2, p.stop + w // 2)
+                for p, w in zip(part, window, strict=True)
+            )
+            fit = self.fit_region(batch, region, work)
+            shape = [p.stop - p.start for p in part[-ndim:]]
+            scores = self.score(fit, work).reshape(-1, math.prod(shape))
+            np.copyto(scores, self.flat_score, where=np.isnan(scores))
+            within = scores.argmax(axis=1)
+            index = within + np.arange(0, scores.size, scores.shape[1])
+
+            axes = np.unravel_index(within, shape), region[-ndim:], batch.shape[-ndim:]
+            squared = sum(
+                (i + r.start - n // 2) ** 2 for i, r, n in zip(*axes, strict=True)
+            )
+            amplitude = self.model.amplitude(
+                Fit(*(f.take(index, mode="clip") for f in fit))
+            )
+            current = best[(slice(None), *part[:-ndim])]
+            found = np.array([scores.take(index), np.sqrt(squared), amplitude])
+            found = found.reshape(current.shape)
+            np.copyto(current, found, where=found[0] > current[0])
+        return best.reshape(3, -1)
+
+    def _window(self, data: NDArray) -> tuple[int, ...]:
+        return (1,) * (data.ndim - len(self.model.shape)) + self.model.shape
+
+
+def get_scorer(
+    template: NDArray,
+    dtype: np.dtype,
+    sign: str = "positive",
+    background: int = 0,
+    amplitude_range: float | None = None,
+) -> Scorer:
+    """The scorer for a clean template and users' options, which are checked here."""
+    check_choice(sign, SIGNS, "sign")
+    check_choice(background, (0, 1, 2), "background")
+    if amplitude_range is not None:
+        amplitude_range = check_positive(amplitude_range, "amplitude_range")
+    key = template.tobytes(), template.shape, dtype, SIGNS[sign], int(background)
+    return _make_scorer(*key, amplitude_range)
+
+
+# Setting up costs several times as much as scoring one stamp.
+@lru_cache(maxsize=16)
+def _make_scorer(
+    values: bytes,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    sign: int,
+    background: int,
+    amplitude_range: float | None,
+) -> Scorer:
+    model = WindowModel(np.frombuffer(values).reshape(shape), background, dtype)
+    if model.template_norm == 0:
+        raise ValueError(
+            f"The template, of shape {shape}, is flat once background={background} is "
+            "taken out of it. Use a larger width or a lower background."
+        )
+    return Scorer(model, sign, amplitude_range, dtype)

@@ -1,0 +1,163 @@
+"""Cutting work into pieces that fit the cache, and spreading them over threads."""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+
+from skshape import _lazy
+from skshape._filters import Workspace
+from skshape._samples import is_lazy, result_dtype
+
+Piece = TypeVar("Piece")
+Region = tuple[slice, ...]
+BatchFunction = Callable[[NDArray, Workspace], NDArray]
+
+_BATCH_SIZE = 2**20  # values
+
+
+def run(
+    task: Callable[[Piece, Workspace], None],
+    pieces: Sequence[Piece],
+    n_jobs: int | None,
+) -> None:
+    """Call `task` on each piece, with a workspace that belongs to its thread.
+
+    `n_jobs` means what it does to joblib, but the threads are the standard
+    library's: joblib looks for results every 10 ms, longer than most calls take.
+    """
+    queue = list(reversed(pieces))
+
+    def drain() -> None:
+        work = Workspace()
+        try:
+            while last := _pop(queue):
+                task(last[0], work)
+        finally:
+            queue.clear()  # an error or Ctrl-C stops the other threads too
+
+    n_threads = min(effective_n_jobs(n_jobs), len(queue)) if len(queue) > 1 else 1
+    if n_threads == 1:
+        return drain()
+    with ThreadPoolExecutor(n_threads - 1) as pool:
+        helpers = [pool.submit(drain) for _ in range(n_threads - 1)]
+        drain()
+        for helper in helpers:
+            helper.result()
+
+
+def _pop(queue: list[Piece]) -> list[Piece]:
+    try:
+        return [queue.pop()]
+    except IndexError:
+        return []
+
+
+def split(start: int, stop: int, most: int) -> list[slice]:
+    """Slices of nearly equal length, at most `most`, that cover a range."""
+    count = -(-(stop - start) // max(most, 1))
+    edges = [start + (stop - start) * i // max(count, 1) for i in range(count + 1)]
+    return list(itertools.starmap(slice, itertools.pairwise(edges)))
+
+
+def plan_tiles(
+    shape: Sequence[int], window: Sequence[int], size: int, *, edges: bool = True
+) -> list[Region]:
+    """Regions that cover `shape`, each about `size` samples with its windows' reach.
+
+    Windows that cross an edge cost more, so with `edges` they get thin tiles of
+    their own, unless everything fits in one.
+    """
+    steps = list(shape)
+    if math.prod(map(operator.add, shape, window)) <= size and all(shape):
+        return [tuple(slice(0, n) for n in shape)]
+
+    def cost(axis: int) -> float:
+        """Work added by halving an axis; rows are kept long, for the vector units."""
+        overhead = window[axis] - 1 + (64 if axis == len(shape) - 1 else 0)
+        return overhead / steps[axis] if steps[axis] > window[axis] // 2 + 1 else np.inf
+
+    while math.prod(n + w - 1 for n, w in zip(steps, window, strict=True)) > size:
+        axis = min(range(len(shape)), key=cost)
+        if cost(axis) == np.inf:
+            break
+        steps[axis] = min(steps[axis] - 1, math.ceil(steps[axis] * 0.9))
+
+    per_axis = []
+    for n, w, step in zip(shape, window, steps, strict=True):
+        cuts = [0, w // 2, n - (w - 1) // 2, n] if edges and n > 8 * w else [0, n]
+        spans = itertools.pairwise(cuts)
+        per_axis.append([part for span in spans for part in split(*span, step)])
+    return list(itertools.product(*per_axis))
+
+
+def load(
+    data: NDArray, region: Region, window: Sequence[int], work: Workspace
+) -> NDArray:
+    """All that the windows centred in `region` hold, as float64, NaN if missing."""
+    source, target, shape = [], [], []
+    for part, n, w in zip(region, data.shape, window, strict=True):
+        start, stop = part.start - w // 2, part.stop + (w - 1) // 2
+        source.append(slice(max(start, 0), min(stop, n)))
+        target.append(slice(source[-1].start - start, source[-1].stop - start))
+        shape.append(stop - start)
+    tile, values = work("tile", *shape), data[tuple(source)]
+    if values.shape != tile.shape:
+        tile[...] = np.nan
+    copy_into(tile[tuple(target)], values)
+    return tile
+
+
+def copy_into(out: NDArray, values: NDArray) -> NDArray:
+    """Convert `values` into the float array `out`, with NaN where they are masked."""
+    out[...] = values
+    if np.ma.is_masked(values):
+        out[np.ma.getmask(values)] = np.nan
+    return out
+
+
+def as_floats(
+    batch: NDArray, ndim: int, work: Workspace, dtype: type = np.float64
+) -> NDArray:
+    """A contiguous float stack of the samples in `batch`, copied only if need be."""
+    if (
+        type(batch) is not np.ndarray
+        or batch.dtype != dtype
+        or not batch.flags.c_contiguous
+    ):
+        floats: NDArray = work("floats", batch.size).view(dtype)[: batch.size]
+        batch = copy_into(floats.reshape(batch.shape), batch)
+    stack = batch.reshape(-1, *batch.shape[-ndim:])
+    stack.flags.writeable = False  # one compiled version then serves memory maps too
+    return stack
+
+
+def map_batches(
+    function: BatchFunction,
+    data: NDArray,
+    ndim: int,
+    result_shape: tuple[int, ...],
+    n_jobs: int | None,
+) -> NDArray:
+    """Apply `function` to batches of the samples that the last `ndim` axes hold."""
+    batch_shape, dtype = data.shape[:-ndim], result_dtype(data)
+    if is_lazy(data):
+        on_block = partial(
+            map_batches, function, ndim=ndim, result_shape=result_shape, n_jobs=n_jobs
+        )
+        return _lazy.map_samples(on_block, data, ndim, result_shape, dtype)
+    out = np.empty(batch_shape + result_shape, dtype)
+
+    def task(region: Region, work: Workspace) -> None:
+        out[region] = function(data[region], work).reshape(out[region].shape)
+
+    per_batch = max(_BATCH_SIZE // math.prod(data.shape[-ndim:]), 1)
+    run(task, plan_tiles(batch_shape, [1] * len(batch_shape), per_batch), n_jobs)
+    return out

@@ -1,0 +1,271 @@
+"""Simulated data with known answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+
+from skshape._params import Sigma, check_positive, check_sigma, check_width
+from skshape.templates import gaussian
+
+__all__ = ["make_five_peaks", "make_image", "make_signal", "make_stamps"]
+
+Seed = int | np.random.RandomState | None
+
+_ARTEFACTS = (
+    "noise",
+    "off_center",
+    "dipole",
+    "streak",
+    "hot_pixel",
+    "bad_column",
+    "blob",
+)
+
+
+def make_stamps(
+    n_samples: int = 1000,
+    *,
+    width: int = 21,
+    sigma: float = 1.4,
+    snr: tuple[float, float] = (8.0, 40.0),
+    real_fraction: float = 0.5,
+    return_kind: bool = False,
+    random_state: Seed = None,
+) -> tuple[NDArray, ...]:
+    """Stamps of faint point sources and of artefacts, in noise of unit variance.
+
+    Sources vary in seeing and centring. An artefact is plain noise, an off-centre
+    source, a dipole, a streak, a hot pixel, a bad column or a broad blob.
+
+    Parameters
+    ----------
+    n_samples : int, default=1000
+        Number of stamps.
+    width : int, default=21
+        Their side, in pixels.
+    sigma : float, default=1.4
+        Typical width of a source, in pixels; the seeing varies it by 10%.
+    snr : tuple of float, default=(8.0, 40.0)
+        Range of the matched-filter signal-to-noise ratio, drawn evenly in its log.
+    real_fraction : float, default=0.5
+        Share of the stamps that hold a source.
+    return_kind : bool, default=False
+        Also return what each stamp shows.
+    random_state : int or RandomState, default=None
+        Seed, for the same stamps on every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, width, width)
+        The stamps, as float32.
+    y : ndarray of shape (n_samples,)
+        1 for a source and 0 for an artefact.
+    kind : ndarray of shape (n_samples,)
+        ``"source"`` or the artefact's name; only with `return_kind`.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_stamps
+    >>> X, y = make_stamps(10, random_state=0)
+    >>> X.shape, int(y.sum())
+    ((10, 21, 21), 5)
+    """
+    rng = check_random_state(random_state)
+    (width,), sigma = check_width(width, 1), check_positive(sigma, "sigma")
+    if not 0 <= real_fraction <= 1:
+        raise ValueError(f"real_fraction must be from 0 to 1; got {real_fraction!r}.")
+    y = (rng.permutation(n_samples) < round(real_fraction * n_samples)).astype(int)
+    kinds = np.where(y == 1, "source", rng.choice(_ARTEFACTS, n_samples))
+    ratios = np.exp(rng.uniform(*np.log(snr), n_samples))
+    grid = np.indices((width, width)) - width // 2
+
+    X = np.empty((n_samples, width, width), dtype=np.float32)
+    for stamp, kind, ratio in zip(X, kinds, ratios, strict=True):
+        shape = _draw(kind, grid, sigma * rng.lognormal(0, 0.1), rng)
+        signal = ratio * shape / (np.linalg.norm(shape) or 1)
+        stamp[...] = signal + rng.normal(size=shape.shape)
+    return (X, y, kinds) if return_kind else (X, y)
+
+
+def _draw(
+    kind: str, grid: NDArray, sigma: float, rng: np.random.RandomState
+) -> NDArray:
+    """One noise-free stamp, of any height."""
+    rows, columns = grid - rng.normal(0, 0.25 * sigma, (2, 1, 1))
+    angle = rng.uniform(0, 2 * np.pi)
+    u = (np.cos(angle) * rows + np.sin(angle) * columns) / sigma
+    v = (np.cos(angle) * columns - np.sin(angle) * rows) / sigma
+
+    def spot(shift: float = 0, length: float = 1, breadth: float = 1) -> NDArray:
+        return np.exp(-(((u - shift) / length) ** 2 + (v / breadth) ** 2) / 2)
+
+    match kind:
+        case "source":
+            return spot()
+        case "off_center":
+            return spot(rng.uniform(2, 5))
+        case "dipole":
+            shift = rng.uniform(0.5, 1.5)
+            return spot(shift) - spot(-shift)
+        case "streak":
+            return spot(length=rng.uniform(3, 10), breadth=rng.uniform(0.5, 1))
+        case "hot_pixel":
+            return 1.0 * (np.maximum(abs(rows), abs(columns)) < 0.5)
+        case "bad_column":
+            return 1.0 * (abs(columns) < 0.5)
+        case "blob":
+            size = rng.uniform(2, 4)
+            return spot(length=size, breadth=size)
+    return np.zeros(u.shape)
+
+
+def make_signal(
+    length: int = 1000,
+    n_peaks: int = 5,
+    *,
+    sigma: float = 5.0,
+    amplitude: tuple[float, float] = (3.0, 10.0),
+    noise: float = 1.0,
+    random_state: Seed = None,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """A signal of Gaussian peaks in white noise.
+
+    Parameters
+    ----------
+    length : int, default=1000
+        Number of samples.
+    n_peaks : int, default=5
+        Number of peaks. They lie at least 6 sigma apart, and 3 from the ends.
+    sigma : float, default=5.0
+        Their width, in samples.
+    amplitude : tuple of float, default=(3.0, 10.0)
+        Range of their heights.
+    noise : float, default=1.0
+        Standard deviation of the noise.
+    random_state : int or RandomState, default=None
+        Seed, for the same signal on every call.
+
+    Returns
+    -------
+    signal : ndarray of shape (length,)
+        The data.
+    positions : ndarray of shape (n_peaks,)
+        True centres, between samples, in rising order.
+    amplitudes : ndarray of shape (n_peaks,)
+        True heights.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_signal
+    >>> signal, positions, amplitudes = make_signal(random_state=0)
+    >>> signal.shape, positions.shape
+    ((1000,), (5,))
+    """
+    signal, positions, amplitudes = make_image(
+        (length,),
+        n_peaks,
+        sigma=sigma,
+        amplitude=amplitude,
+        noise=noise,
+        random_state=random_state,
+    )
+    return signal, positions[:, 0], amplitudes
+
+
+def make_image(
+    shape: Sequence[int] = (256, 256),
+    n_spots: int = 50,
+    *,
+    sigma: Sigma = 1.5,
+    amplitude: tuple[float, float] = (3.0, 10.0),
+    noise: float = 1.0,
+    random_state: Seed = None,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """An image or a volume of Gaussian spots in white noise.
+
+    Parameters
+    ----------
+    shape : sequence of int, default=(256, 256)
+        Shape of the result, on any number of axes.
+    n_spots : int, default=50
+        Number of spots. They lie at least 6 sigma apart, and 3 from the edges.
+    sigma : float or sequence of float, default=1.5
+        Their width in samples, or one per axis.
+    amplitude : tuple of float, default=(3.0, 10.0)
+        Range of their heights.
+    noise : float, default=1.0
+        Standard deviation of the noise.
+    random_state : int or RandomState, default=None
+        Seed, for the same image on every call.
+
+    Returns
+    -------
+    image : ndarray of shape `shape`
+        The data.
+    positions : ndarray of shape (n_spots, len(shape))
+        True centres in array order, between samples.
+    amplitudes : ndarray of shape (n_spots,)
+        True heights.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_image
+    >>> image, positions, amplitudes = make_image((64, 64), 3, random_state=0)
+    >>> positions.shape
+    (3, 2)
+    """
+    rng = check_random_state(random_state)
+    size = np.array(check_width(shape, np.size(shape), "shape"))
+    sigmas = np.array(check_sigma(sigma, len(size)))
+
+    # Each spot has a cell of its own, and keeps 3 sigma from that cell's walls.
+    most = ((size - 1) // (6 * sigmas)).astype(int)
+    if most.prod() < n_spots:
+        raise ValueError(
+            f"Only {most.prod()} peaks of sigma={sigma} fit in shape {tuple(shape)}, 6 "
+            f"sigma apart; {n_spots} were asked for. Ask for fewer, or for more room."
+        )
+    cells = np.maximum(most // 2, 1) if (most // 2).prod() >= n_spots else most
+    side = (size - 1) / np.maximum(cells, 1)
+    chosen = np.sort(rng.permutation(cells.prod())[:n_spots])
+    corners = np.transpose(np.unravel_index(chosen, cells)) * side
+    positions = corners + 3 * sigmas + rng.rand(*corners.shape) * (side - 6 * sigmas)
+    amplitudes = rng.uniform(*amplitude, n_spots)
+
+    image = rng.normal(0, check_positive(noise, "noise", zero=True), tuple(size))
+    for position, height in zip(positions, amplitudes, strict=True):
+        low = np.maximum(position - 9 * sigmas, 0).astype(int)
+        box = tuple(
+            map(slice, low, np.minimum(position + 9 * sigmas + 1, size).astype(int))
+        )
+        axes = zip(np.ogrid[box], position, sigmas, strict=True)
+        image[box] += height * np.exp(-sum(((i - p) / s) ** 2 for i, p, s in axes) / 2)
+    return image, positions, amplitudes
+
+
+def make_five_peaks() -> tuple[NDArray, NDArray, NDArray]:
+    """The five-peak signal published with the Bayes factor (arXiv:2109.12462).
+
+    Returns
+    -------
+    signal : ndarray of shape (1000,)
+        Gaussians of sigma ``150 ** 0.5`` in noise of standard deviation 10.
+    positions : ndarray of shape (5,)
+        True centres.
+    amplitudes : ndarray of shape (5,)
+        True heights.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_five_peaks
+    >>> make_five_peaks()[1]
+    array([ 95, 251, 507, 668, 840])
+    """
+    rng = np.random.RandomState(666)
+    starts, amplitudes = np.array([20, 176, 432, 593, 765]), 100 * abs(rng.randn(5))
+    signal = np.zeros(1000)
+    for start, height in zip(starts, amplitudes, strict=True):
+        signal[start : start + 150] += height * gaussian(150, 150**0.5)
+    return signal + rng.normal(0, 10, 1000), starts + 75, amplitudes
