@@ -1,0 +1,36 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+Z = np.array([0, 1, 3, 1, 0, 2, 0, 1.0])
+K = np.array([0, 1, 2, 1, 0.0])
+S = np.array([0.006032, 0, 5.016126, -0.426379, -0.674969, 0.192753, 0, 0.189959])
+UNIFORM_KL = 2.57828014
+
+
+def assert_scores(actual, expected, tolerance=None):
+    """Equal within the promised tolerance, relative to max(1, |ln BF|)."""
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    tolerance = tolerance or (1e-3 if actual.dtype == np.float32 else 1e-6)
+    assert actual.shape == expected.shape
+    scale = np.fmax(1, abs(expected))
+    np.testing.assert_allclose(actual / scale, expected / scale, rtol=0, atol=tolerance)
+
+
+def run_python(code, cwd, **env):
+    """Standard output of `code`, run in a fresh process."""
+    environment = {**os.environ, **env}
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=cwd,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout

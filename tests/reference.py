@@ -1,0 +1,91 @@
+"""The formulas, written as plainly as possible. Every fast path is tested on these."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.special import betaln, gammaln
+from scipy.stats import t as student
+
+LEAST_UNEXPLAINED = 2.0**-66
+
+
+def kl_divergence(stamp, template, subtract_min=True):
+    stamp = np.array(stamp, dtype=float)
+    present = np.isfinite(stamp)
+    stamp[~present] = np.median(stamp[present]) if present.any() else 0
+    if subtract_min:
+        stamp -= stamp.min()
+    if not stamp.any():
+        stamp += 1
+    p = template / np.sum(template)
+    q = stamp / stamp.sum() + 1e-12
+    return max(np.sum(p[p > 0] * np.log(p[p > 0] / q[p > 0])), 0)
+
+
+def log_bayes_of_r(r, dof, sign="positive", unexplained=None):
+    """`unexplained` is 1 - r^2, for callers that know it better than r tells it."""
+    unexplained = 1 - r**2 if unexplained is None else unexplained
+    unexplained = max(unexplained, LEAST_UNEXPLAINED)
+    r = -r if sign == "negative" else r
+    t = r * math.sqrt(dof / unexplained)
+    tail = 0.5 if sign == "both" else student.cdf(t, dof)
+    if tail < 1e-250:  # T underflows; the whole product is this series
+        n = np.arange(5000)
+        terms = np.cumprod((dof + n) / (dof / 2 + 1 + n) * (1 + r) / 2)
+        return math.log((1 + terms.sum()) / dof)
+    return betaln(0.5, dof / 2) - dof / 2 * math.log(unexplained) + math.log(tail)
+
+
+def log_bayes_factor(
+    window, template, sign="positive", background=0, amplitude_range=None
+):
+    window, template = np.asarray(window, float), np.asarray(template, float)
+    present = np.isfinite(window)
+    axes = np.indices(window.shape)[:, present]
+    terms = [
+        np.prod(
+            [(u - u.mean()) ** n for u, n in zip(axes, powers, strict=True)], axis=0
+        )
+        for powers in itertools.product(range(background + 1), repeat=window.ndim)
+        if sum(powers) <= background and present.any()
+    ]
+    dof = present.sum() - len(terms) - 1
+    if dof < 1:
+        return np.nan
+    x, y = (_residual(values[present], terms) for values in (template, window))
+    if not x.any():
+        return np.nan
+    if not y.any():
+        return min(0, log_bayes_of_r(0, dof, sign))
+
+    r = x @ y / math.sqrt((x @ x) * (y @ y))
+    rest = y - x * (x @ y) / (x @ x)
+    score = log_bayes_of_r(r, dof, sign, rest @ rest / (y @ y))
+    if amplitude_range is not None:
+        score += math.log(y.var() / x.var()) / 2 - math.log(amplitude_range)
+    return score
+
+
+def _residual(values, terms):
+    values = values - values[0]
+    design = np.transpose(terms)
+    rest = values - design @ np.linalg.lstsq(design, values, rcond=1e-10)[0]
+    return rest * (np.linalg.norm(rest) > 1e-12 * np.linalg.norm(values))
+
+
+def log_evidence_flat(window):
+    y = np.asarray(window, float)[np.isfinite(window)]
+    n, m = len(y), (len(y) - 2) / 2
+    return gammaln(m + 0.5) - (m + 0.5) * np.log(np.pi * y.var()) - n / 2 * np.log(n)
+
+
+def scan(data, template, positions=None, **options):
+    """The whole map, or its values at the given index tuples."""
+    shape = np.shape(template)
+    padding = [(w // 2, (w - 1) // 2) for w in shape]
+    padded = np.pad(np.asarray(data, float), padding, constant_values=np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, shape)
+    chosen = np.ndindex(np.shape(data)) if positions is None else positions
+    scores = [log_bayes_factor(windows[tuple(i)], template, **options) for i in chosen]
+    return np.reshape(scores, np.shape(data) if positions is None else -1)
