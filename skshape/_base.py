@@ -1,5 +1,6 @@
 """What the estimators have in common: their stored state, and how they read X."""
 
+import copy
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skshape import _samples, _shapes
+from skshape import _lazy, _samples, _shapes
 from skshape._params import Sigma, Width, check_width
 from skshape._tiles import BatchFunction, map_batches
 
@@ -104,13 +105,25 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         features : ndarray of shape (n_samples, n_features_out)
             Channel after channel; float32 for float32, and float64 otherwise.
         """
-        samples = self._read(X)
+        check_is_fitted(self)
+        if not isinstance(X, np.ndarray) or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        batch = _samples.as_batch(X, least=0)
+        if not _samples.is_lazy(batch):
+            return self._transform(batch)
+        _, n_columns = self._transform(np.empty((0, *batch.shape[1:]))).shape
+        on_block = copy.copy(self)._transform  # as fitted now, whenever it is computed
+        dtype = _samples.result_dtype(batch)
+        return _lazy.map_samples(on_block, batch, batch.ndim - 1, (n_columns,), dtype)
+
+    def _transform(self, batch: NDArray) -> NDArray:
+        samples = self._arrange(batch)
         n_features = len(self._channel_names())
         function = self._batch_function(samples.dtype)
         features = map_batches(
             function, samples, samples.ndim - 2, (n_features,), self.n_jobs
         )
-        return features.reshape(samples.shape[0], samples.shape[1] * n_features)
+        return features.reshape(-1, samples.shape[1] * n_features)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """Names of the columns that `transform` returns.
@@ -142,12 +155,10 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _read(self, X: ArrayLike) -> NDArray:
-        """A view of X as (samples, channels, ...), checked against what was fitted."""
-        check_is_fitted(self)
-        validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+    def _arrange(self, batch: NDArray) -> NDArray:
+        """A view as (samples, channels, ...), checked against what was fitted."""
         layout = self.sample_shape_, self.channel_axis_, type(self).__name__
-        return _samples.arrange(_samples.as_batch(X, least=0), *layout)
+        return _samples.arrange(batch, *layout)
 
     def _window(self, width: Width, samples: NDArray) -> tuple[int, ...]:
         """`width` for each axis, checked to fit in the samples."""

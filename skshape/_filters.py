@@ -1,8 +1,7 @@
 """Correlation of a tile with one array, by the cheapest of three methods."""
 
 import math
-from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -13,20 +12,23 @@ from skshape._kernels.sums import BOX_COST, correlate, correlate_axes
 
 # Measured cost per sample, in taps of a direct correlation.
 _FFT_COST = 260
+_SPECTRA_MEMORY = 16 * 2**20  # bytes
 
 
 class Workspace:
     """Arrays reused from tile to tile: fresh ones cost a page fault per 4 kB."""
 
     def __init__(self) -> None:
+        self.spectra: dict[object, NDArray] = {}
         self._buffers: dict[str, NDArray] = {}
 
-    def __call__(self, name: str, *shape: int) -> NDArray:
+    def __call__(self, name: str, *shape: int, dtype: type = np.float64) -> NDArray:
         size = math.prod(shape)
         if name not in self._buffers or len(self._buffers[name]) < size:
             buffer = np.empty(size + 7)
-            self._buffers[name] = buffer[-buffer.ctypes.data % 64 // 8 :]
-        return self._buffers[name][:size].reshape(shape)
+            skip = -buffer.ctypes.data % 64 // 8 if size > 4096 else 0
+            self._buffers[name] = buffer[skip:]  # large ones start on a cache line
+        return np.ndarray(shape, dtype, self._buffers[name])
 
 
 def aligned(size: int) -> int:
@@ -34,9 +36,10 @@ def aligned(size: int) -> int:
     return size + -size % 8
 
 
-def flat_offsets(window: Sequence[int], tile: Sequence[int]) -> NDArray:
+@lru_cache(maxsize=16)
+def flat_offsets(window: tuple[int, ...], tile: tuple[int, ...]) -> NDArray:
     """Positions of a window's samples in a flattened tile, from its first."""
-    strides = np.cumprod([1, *tile[:0:-1]])[len(window) - 1 :: -1]
+    strides = np.cumprod([1, *tile[:0:-1]])[::-1]
     return (strides @ np.indices(window).reshape(len(window), -1)).astype(np.uint64)
 
 
@@ -70,31 +73,44 @@ class Filter:
             row[: len(factor)] = factor
             cost += min(len(factor), BOX_COST) if (factor == 1).all() else len(factor)
         self.uses_fft = cost > _FFT_COST
-        self._spectrum: tuple[tuple[int, ...], NDArray] = ((), np.empty(0))
 
-    def apply(self, tile: NDArray, out: NDArray, work: Workspace) -> None:
+    def apply(
+        self, tile: NDArray, out: NDArray, work: Workspace, fft_dtype: type = np.float64
+    ) -> None:
         """Write the sums to `out`, which is contiguous and as large as they are."""
         if self._separable and not self.uses_fft:
             passes = np.array(tile.shape), self._factors, self._widths
-            scratch = work("scratch", 2, aligned(tile.size))
+            scratch = work("scratch", 4, aligned(tile.size + 1))
             correlate_axes(tile.ravel(), *passes, scratch, out.ravel())
         else:
-            sums = self._by_fft(tile) if self.uses_fft else self._directly(tile, work)
+            sums = (
+                self._by_fft(tile, work, fft_dtype)
+                if self.uses_fft
+                else self._directly(tile, work)
+            )
             out[...] = sums[tuple(map(slice, out.shape))]
 
     def _directly(self, tile: NDArray, work: Workspace) -> NDArray:
         taps, sums = self.weights.ravel(), work("scratch", tile.size)
-        offsets = flat_offsets(self.weights.shape, tile.shape)
+        offsets = flat_offsets(self.weights.shape, tile.shape[1:])
         correlate(tile.ravel(), 1, 0, tile.size - int(offsets[-1]), taps, offsets, sums)
         return sums.reshape(tile.shape)
 
-    def _by_fft(self, tile: NDArray) -> NDArray:
+    def _by_fft(self, tile: NDArray, work: Workspace, dtype: type) -> NDArray:
         shape = tuple(scipy.fft.next_fast_len(n, real=True) for n in tile.shape[1:])
-        cached_shape, spectrum = self._spectrum
-        if cached_shape != shape:
+        key = self, shape, dtype
+        if key not in work.spectra:
+            if sum(s.nbytes for s in work.spectra.values()) > _SPECTRA_MEMORY:
+                work.spectra.clear()
             spectrum = scipy.fft.rfftn(self.weights, shape).conj()
-            self._spectrum = shape, spectrum
-        product = scipy.fft.rfftn(tile, shape)
+            work.spectra[key] = spectrum.astype(np.result_type(dtype, 1j))
+        padded = work("scratch", len(tile), *shape, dtype=dtype)
+        padded[...] = 0
+        padded[tuple(map(slice, tile.shape))] = tile
+        axes = range(1, tile.ndim)
+        product = scipy.fft.rfftn(padded, axes=axes)
         with np.errstate(all="ignore"):  # the guard catches what overflows
-            product *= spectrum
-        return scipy.fft.irfftn(product, shape, overwrite_x=True)
+            product *= work.spectra[key]
+        # In two steps, as irfftn would allocate one more array.
+        product = scipy.fft.ifftn(product, axes=axes[:-1], overwrite_x=True)
+        return scipy.fft.irfft(product, shape[-1])

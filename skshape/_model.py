@@ -46,7 +46,7 @@ class WindowModel:
 
     def fit_at(self, tile: NDArray, starts: NDArray) -> Fit:
         """Fit the windows of a float64 tile that start at the given flat indices."""
-        offsets = flat_offsets(self.shape, tile.shape)
+        offsets = flat_offsets(self.shape, tile.shape[1:])
         model = self._columns, self.basis, self.template_norm, self.rounding
         data = tile.reshape(-1)
         data.flags.writeable = False  # as memory maps are, which spares a compilation

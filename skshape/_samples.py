@@ -7,6 +7,8 @@ piece.
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -201,7 +203,7 @@ def _unflatten(length: int, ndim: int | None, prefers_signals: bool) -> tuple[in
 
 def _same_order(flat: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """Whether `flat` is `shape` with some neighbouring axes merged."""
-    return set(np.cumprod(flat).tolist()) <= {1, *np.cumprod(shape).tolist()}
+    return set(accumulate(flat, mul)) <= {1, *accumulate(shape, mul)}
 
 
 def arrange(
@@ -219,7 +221,7 @@ def arrange(
                 f"{owner} was fitted on samples of shape {shape}. "
                 + ("For a single sample, pass X[None]." if X.shape == shape else cure)
             )
-        X = X.reshape(X.shape[0], *shape)
+        X = X.reshape(-1, *shape)
     return X[:, None] if channel_axis is None else np.moveaxis(X, channel_axis, 1)
 
 

@@ -30,18 +30,22 @@ class Scorer:
         dtype: np.dtype,
     ) -> None:
         self.model, self.sign, self.amplitude_range = model, sign, amplitude_range
-        self._tolerance = 1e-3 if dtype.type is np.float32 else 1e-6
+        self._dtype = dtype
 
     @cached_property
     def sliding(self) -> SlidingFit:
         """The fast path for overlapping windows."""
-        return SlidingFit(self.model, self._tolerance)
+        return SlidingFit(self.model, 1e-3 if self._dtype.type is np.float32 else 1e-6)
 
     @cached_property
     def flat_score(self) -> float:
         """The score of a complete, constant window."""
         zeros = np.zeros((1, *self.model.shape))
         return float(np.fmin(self.score(self.model.fit_each(zeros), Workspace())[0], 0))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Dask's workers get what defines a scorer, and make their own filters."""
+        return Scorer, (self.model, self.sign, self.amplitude_range, self._dtype)
 
     def score(self, fit: Fit, work: Workspace) -> NDArray:
         """ln BF of each fit; NaN where too few samples remain."""

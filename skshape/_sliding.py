@@ -12,6 +12,11 @@ from skshape._kernels.sliding import center, solve_complete, solve_incomplete
 from skshape._model import Fit, WindowModel
 
 _EPS = float(np.finfo(float).eps)
+# Error of one sum from an FFT, over the norms of the tile and the weights. On noise
+# it is a tenth of this. On the worst inputs found, a lone spike or a match that
+# outweighs the rest of the tile, it is four times this: the allowance has that room.
+_FFT_ERROR_64 = 4 * _EPS
+_FFT_ERROR_32 = 2.0**-24
 # One more pass over a tile costs about as much as direct fits that visit each of
 # its samples this often.
 _PASS_COST = 4
@@ -59,7 +64,7 @@ class SlidingFit:
             everywhere = np.arange(math.prod(shape))
             return self.model.fit_at(tile, _starts(everywhere, shape, tile))
         out = work("fit", 4, math.prod(shape))
-        fit, n_failed = self._attempt(tile, _probe(tile.reshape(-1)), out, work)
+        fit, n_failed = self._attempt(tile, _probe(tile.reshape(-1)), out, work, True)
         if not n_failed:
             return fit
 
@@ -106,13 +111,18 @@ class SlidingFit:
         cleaned[...] = origin
         np.copyto(cleaned, tile, where=keep)
         out = work("second fit", 4, rows.shape[1])
-        self._attempt(cleaned, (origin, unit), out, work)
+        self._attempt(cleaned, (origin, unit), out, work, False)
         for row, second in zip(rows, out, strict=False):
             row[failed] = second[failed]
         return failed[np.isnan(out[1, failed])]
 
     def _attempt(
-        self, tile: NDArray, frame: tuple[float, float], out: NDArray, work: Workspace
+        self,
+        tile: NDArray,
+        frame: tuple[float, float],
+        out: NDArray,
+        work: Workspace,
+        first: bool,
     ) -> tuple[Fit, int]:
         """Fit from sliding sums; returns the fit and how many windows failed."""
         origin, unit = frame
@@ -122,12 +132,15 @@ class SlidingFit:
             tile.reshape(-1), origin, 1 / unit, *planes.reshape(2, -1)
         )
         sums = work("sums", len(self._filters) + 1, *shape)
-        for term, term_sums in zip(self._filters, sums, strict=False):
+        single = first and not n_missing and self._suits_float32(y, energy)
+        for term, term_sums in zip(self._filters[:-1], sums, strict=False):
             term.apply(y, term_sums, work)
+        self._filters[-1].apply(y, sums[-2], work, np.float32 if single else np.float64)
         self._filters[0].apply(squares, sums[-1], work)
         sums = sums.reshape(len(sums), -1)
 
         relative, absolute = self._error_bound(tile.size, energy, origin / unit)
+        absolute += self._fft_bound(energy, _FFT_ERROR_32) if single else 0
         if n_missing:
             gram = self._gram(np.isfinite(tile), work)
             norms = np.where(self._norms > 0, self._norms, 1)
@@ -145,20 +158,37 @@ class SlidingFit:
         """Coefficients of the least trustworthy rss, as a function of the energy.
 
         A sliding sum is off by at most a rounding per addition, times the window's
-        energy. An FFT adds an error in proportion to the norm of the whole tile,
-        which moves ln BF by sqrt(N) times its ratio to the residual. Windows that
-        could be flat to the data's own rounding are left to the direct fit as well.
+        energy. Windows that could be flat to the data's own rounding are left to the
+        direct fit as well.
         """
         size = self.model.template.size
         relative = _EPS * (sum(self.model.shape) + 32) / self._allowance
         absolute = 0.0
         if self.uses_fft:
             relative += _EPS * math.sqrt(tile_size) / self._allowance
-            absolute += size * tile_energy * (4 * _EPS / self._allowance) ** 2
+            absolute += self._fft_bound(tile_energy, _FFT_ERROR_64)
         if self.model.rounding:
             flat = 8 * size * self.model.rounding**2
             relative, absolute = relative + flat, absolute + flat * origin * origin
         return relative, absolute
+
+    def _fft_bound(self, tile_energy: float, error: float) -> float:
+        """The least rss for which an FFT is good enough.
+
+        Its error is a share of the whole tile's norm, and moves ln BF by sqrt(N)
+        times its ratio to the residual.
+        """
+        return self.model.template.size * tile_energy * (error / self._allowance) ** 2
+
+    def _suits_float32(self, y: NDArray, energy: float) -> bool:
+        """Whether a single-precision FFT, a third cheaper, should pass the guard."""
+        if not self._filters[-1].uses_fft or not 1 < energy < 1e30:
+            return False
+        middle = y.reshape(-1)[y.size // 2 :][:257]
+        likely_rss = self.model.template.size * np.median(np.diff(middle) ** 2)
+        return (
+            2 * self._fft_bound(energy, _FFT_ERROR_32) < likely_rss * self._conditioning
+        )
 
     def _gram(self, present: NDArray, work: Workspace) -> NDArray:
         """Products of the model's terms over each window's present samples."""

@@ -2,8 +2,7 @@
 
 import itertools
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
@@ -60,13 +59,6 @@ def _pop(queue: list[Piece]) -> list[Piece]:
         return []
 
 
-def split(start: int, stop: int, most: int) -> list[slice]:
-    """Slices of nearly equal length, at most `most`, that cover a range."""
-    count = -(-(stop - start) // max(most, 1))
-    edges = [start + (stop - start) * i // max(count, 1) for i in range(count + 1)]
-    return list(itertools.starmap(slice, itertools.pairwise(edges)))
-
-
 def plan_tiles(
     shape: Sequence[int], window: Sequence[int], size: int, *, edges: bool = True
 ) -> list[Region]:
@@ -75,27 +67,37 @@ def plan_tiles(
     Windows that cross an edge cost more, so with `edges` they get thin tiles of
     their own, unless everything fits in one.
     """
-    steps = list(shape)
-    if math.prod(map(operator.add, shape, window)) <= size and all(shape):
+    if 0 in shape:
+        return []
+    if math.prod(n + w - 1 for n, w in zip(shape, window, strict=True)) <= size:
         return [tuple(slice(0, n) for n in shape)]
+    spans = []
+    for n, w in zip(shape, window, strict=True):
+        cuts = {0, w // 2, n - (w - 1) // 2, n} if edges and n > 8 * w else {0, n}
+        spans.append([range(*ends) for ends in itertools.pairwise(sorted(cuts))])
+    return [
+        tile for box in itertools.product(*spans) for tile in _cut(box, window, size)
+    ]
 
-    def cost(axis: int) -> float:
-        """Work added by halving an axis; rows are kept long, for the vector units."""
-        overhead = window[axis] - 1 + (64 if axis == len(shape) - 1 else 0)
-        return overhead / steps[axis] if steps[axis] > window[axis] // 2 + 1 else np.inf
 
+def _cut(box: Sequence[range], window: Sequence[int], size: int) -> Iterator[Region]:
+    """Cut a box along the axes where that adds the least work, until its parts fit."""
+    steps = [len(span) for span in box]
+    # Rows are kept long, for the vector units and the memory's prefetcher.
+    overlap = [w - 1 for w in window[:-1]] + [window[-1] + 64]
     while math.prod(n + w - 1 for n, w in zip(steps, window, strict=True)) > size:
-        axis = min(range(len(shape)), key=cost)
-        if cost(axis) == np.inf:
+        axes = [axis for axis, n in enumerate(steps) if n > window[axis] // 2 + 1]
+        if not axes:
             break
-        steps[axis] = min(steps[axis] - 1, math.ceil(steps[axis] * 0.9))
-
-    per_axis = []
-    for n, w, step in zip(shape, window, steps, strict=True):
-        cuts = [0, w // 2, n - (w - 1) // 2, n] if edges and n > 8 * w else [0, n]
-        spans = itertools.pairwise(cuts)
-        per_axis.append([part for span in spans for part in split(*span, step)])
-    return list(itertools.product(*per_axis))
+        axis = min(axes, key=lambda axis: overlap[axis] / steps[axis])
+        count = math.ceil(len(box[axis]) / (steps[axis] * 0.95))
+        steps[axis] = min(math.ceil(len(box[axis]) / count), steps[axis] - 1)
+    steps[-1] += -steps[-1] % 8 * (steps[-1] > 64)  # whole vectors
+    parts = [
+        [slice(start, min(start + step, span.stop)) for start in span[::step]]
+        for span, step in zip(box, steps, strict=True)
+    ]
+    return itertools.product(*parts)
 
 
 def load(
@@ -132,8 +134,7 @@ def as_floats(
         or batch.dtype != dtype
         or not batch.flags.c_contiguous
     ):
-        floats: NDArray = work("floats", batch.size).view(dtype)[: batch.size]
-        batch = copy_into(floats.reshape(batch.shape), batch)
+        batch = copy_into(work("floats", *batch.shape, dtype=dtype), batch)
     stack = batch.reshape(-1, *batch.shape[-ndim:])
     stack.flags.writeable = False  # one compiled version then serves memory maps too
     return stack

@@ -311,9 +311,7 @@ class BayesTemplateTransformer(SampleTransformer):
     def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
         features = self._features()
         if not features or len(set(features)) < len(features):
-            raise ValueError(
-                f"features must be one or more, each once; got {features}."
-            )
+            raise ValueError(f"features must not be empty or repeat; got {features}.")
         for feature in features:
             check_choice(feature, _FEATURE_NAMES, "Each of features")
 

@@ -17,7 +17,7 @@ def cross_entropy(
 
     `p` is the stretch of the flat template from `first` on outside which it is
     zero; only that stretch needs logarithms. A row is read from memory once, and
-    all three passes vectorise in its own dtype. Subtracting the minimum first keeps
+    every pass vectorises. Subtracting the minimum first keeps
     each q within a few roundings, whatever the offset.
 
     A row gets NaN if it has missing pixels, is constant, or has
@@ -25,7 +25,7 @@ def cross_entropy(
     """
     real = stamps.dtype.type
     limit = np.finfo(stamps.dtype).max ** 0.9
-    skipped = 0
+    terms, skipped = np.empty_like(p), 0
     for i in range(len(stamps)):
         stamp = stamps[i]
         low = real(_minimum(stamp) if subtract_min else 0)
@@ -38,9 +38,11 @@ def cross_entropy(
             continue
         scale = real(1 / total)
         support = stamp[first:]
-        entropy = 0.0
         for j in range(len(p)):
-            entropy -= p[j] * log((support[j] - low) * scale + real(FLOOR))
+            terms[j] = p[j] * log((support[j] - low) * scale + real(FLOOR))
+        entropy = 0.0  # summed apart: in the loop above, float64 would halve its lanes
+        for j in range(len(p)):
+            entropy -= terms[j]
         out[i] = entropy
     return skipped
 

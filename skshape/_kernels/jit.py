@@ -13,7 +13,11 @@ F = TypeVar("F", bound=Callable[..., object])
 # Kernels are serial and release the GIL: numba's own thread pool aborts or hangs
 # after fork. The other fastmath flags would delete the checks for NaN.
 _compile: Any = partial(
-    numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
+    numba.njit,
+    nogil=True,
+    no_cfunc_wrapper=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract"},
 )
 
 # numba's cache misses a change to a callee in another file, so each cache entry
@@ -34,4 +38,4 @@ def jit(function: F) -> F:
 
 def inline(function: F) -> F:
     """Compile a scalar helper into its callers, whose loops can then vectorise."""
-    return _compile(forceinline=True)(function)
+    return _compile(forceinline=True, no_cpython_wrapper=True)(function)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from skshape._kernels.jit import inline, jit
 
 _BLOCK = 1024
-# Wider boxes along the last axis are cheaper by `_box_sum_rows`.
-BOX_COST = 24
+# A box of any width costs about as much as this many taps.
+BOX_COST = 13
 
 
 @jit
@@ -25,8 +25,8 @@ def correlate_axes(
 ) -> None:
     """Correlate a flat tile with one row of `factors` along each axis but the first.
 
-    Each pass drops the windows that cross the tile's end. `scratch` has two rows of
-    the tile's size.
+    Each pass drops the windows that cross the tile's end. `scratch` has four rows,
+    each longer than the tile.
     """
     outer, inner = shape[0], len(tile) // shape[0]
     offsets = np.empty(factors.shape[1], dtype=uint64)
@@ -38,10 +38,11 @@ def correlate_axes(
             offsets[k] = k * inner
             is_box &= factors[axis, k] == 1
         result = out if axis == len(widths) - 1 else scratch[axis % 2]
+        is_box &= width > BOX_COST
         if is_box and inner > 1:
             _box_sum(tile, outer, n, inner, width, result)
-        elif is_box and width > BOX_COST:
-            _box_sum_rows(tile, outer, n, width, result)
+        elif is_box:
+            _box_sum_rows(tile, outer, n, width, scratch, result)
         else:
             length = (n - width + 1) * inner
             taps = factors[axis, :width]
@@ -136,19 +137,25 @@ def _box_sum(
 
 @jit
 def _box_sum_rows(
-    source: NDArray, outer: int, n: int, width: int, out: NDArray
+    source: NDArray, outer: int, n: int, width: int, scratch: NDArray, out: NDArray
 ) -> None:
-    """`_box_sum` along the last axis, with the running sum kept in a register."""
-    n_out = n - width + 1
+    """`_box_sum` along the last axis: two running sums at once, in registers."""
+    n_out, w, one = n - width + 1, uint64(width), uint64(1)
+    starts, ends = scratch[2], scratch[3]
     for i in range(outer):
-        for start in range(0, n_out, width):
-            count = min(width, n_out - start)
-            at, to = i * n + start, i * n_out + start
-            running = 0.0
-            for k in range(width - 1, -1, -1):
-                running += source[uint64(at + k)]
-                out[uint64(to + min(k, count - 1))] = running
-            running = 0.0
-            for k in range(1, count):
-                running += source[uint64(at + width + k - 1)]
-                out[uint64(to + k)] += running
+        at, to = uint64(i * n), uint64(i * n_out)
+        for block in range(0, n + 1, width):
+            first, forward, backward = uint64(block), 0.0, 0.0
+            if block + width > n:  # the last block is cut short, and ends no window
+                for k in range(first, uint64(n)):
+                    starts[k] = forward
+                    forward += source[at + k]
+                starts[n] = forward
+                break
+            for k in range(w):
+                starts[first + k] = forward
+                forward += source[at + first + k]
+                backward += source[at + first + w - one - k]
+                ends[first + w - one - k] = backward
+        for j in range(uint64(n_out)):
+            out[to + j] = ends[j] + starts[j + w]
