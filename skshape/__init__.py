@@ -15,15 +15,18 @@ if TYPE_CHECKING:
         scan,
     )
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
+    from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
 __all__ = [
     "BayesTemplateTransformer",
     "KLDivergenceTransformer",
+    "ShapeFeatures",
     "datasets",
     "kl_divergence",
     "log_bayes_factor",
     "log_evidence_flat",
     "log_evidence_shape",
+    "make_stamp_classifier",
     "scan",
     "templates",
 ]
@@ -37,6 +40,8 @@ _HOMES = {
     "scan": "bayes",
     "KLDivergenceTransformer": "divergence",
     "kl_divergence": "divergence",
+    "ShapeFeatures": "vetting",
+    "make_stamp_classifier": "vetting",
 }
 
 

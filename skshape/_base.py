@@ -45,7 +45,9 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
     pos_label: object
     n_jobs: int | None
 
-    _prefers_signals = False
+    _prefers_signals = False  # rows of an even square's length are signals
+    _reads_center_only = False  # batches are cropped to the template's shape
+    _batch_divisor = 1  # makes batches smaller, where they need many copies
 
     @abstractmethod
     def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
@@ -118,10 +120,17 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
 
     def _transform(self, batch: NDArray) -> NDArray:
         samples = self._arrange(batch)
+        if self._reads_center_only:
+            samples = samples[_samples.central(samples.shape[2:], self.template_.shape)]
         n_features = len(self._channel_names())
         function = self._batch_function(samples.dtype)
         features = map_batches(
-            function, samples, samples.ndim - 2, (n_features,), self.n_jobs
+            function,
+            samples,
+            samples.ndim - 2,
+            (n_features,),
+            self.n_jobs,
+            self._batch_divisor,
         )
         return features.reshape(-1, samples.shape[1] * n_features)
 

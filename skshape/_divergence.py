@@ -19,7 +19,7 @@ def cut_gaussian(shape: tuple[int, ...], sigma: tuple[float, ...]) -> NDArray:
 
 
 class Divergence:
-    """Scores the central part of each sample in a batch against a clean template."""
+    """Scores each stamp in a batch against a clean template."""
 
     def __init__(self, template: NDArray, subtract_min: bool = True) -> None:
         self._shape, self._subtract_min = template.shape, bool(subtract_min)
@@ -31,7 +31,6 @@ class Divergence:
 
     def __call__(self, batch: NDArray, work: Workspace) -> NDArray:
         ndim, dtype = len(self._shape), result_dtype(batch)
-        batch = batch[central(batch.shape[-ndim:], self._shape)]
         stamps = as_floats(batch, ndim, work, dtype)
         stamps = stamps.reshape(len(stamps), -1)
         if not self._subtract_min and np.any((stamps < 0) & (stamps > -np.inf)):

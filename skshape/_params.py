@@ -36,6 +36,16 @@ def check_sigma(sigma: Sigma, ndim: int) -> tuple[float, ...]:
     return tuple(check_positive(s, "sigma") for s in _per_axis(sigma, ndim, "sigma"))
 
 
+def check_scales(scales: Sequence[float]) -> tuple[float, ...]:
+    """One or more distinct positive numbers."""
+    values = tuple(
+        check_positive(s, "Each of scales") for s in np.ravel(scales).tolist()
+    )
+    if not 0 < len(set(values)) == len(values):
+        raise ValueError(f"scales must not be empty or repeat; got {scales!r}.")
+    return values
+
+
 def check_width(width: Width, ndim: int, name: str = "width") -> tuple[int, ...]:
     """One positive integer for each axis."""
     widths = _per_axis(width, ndim, name)

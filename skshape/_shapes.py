@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import affine_transform
 from scipy.stats import trim_mean
 from sklearn.utils import column_or_1d
 
@@ -53,6 +54,15 @@ def evaluate(template: Template, shape: tuple[int, ...], sigma: Sigma) -> NDArra
             f"template was asked for shape {shape} but gave {array.shape}."
         )
     return array
+
+
+def stretch(array: NDArray, shape: tuple[int, ...], scale: float) -> NDArray:
+    """`array` made `scale` times as wide, with its edge carried on to fill `shape`."""
+    offset = np.array(array.shape) // 2 - np.array(shape) // 2 / scale
+    zoom = np.full(array.ndim, 1 / scale)
+    return as_template(
+        affine_transform(array, np.diag(zoom), offset, shape, order=1, mode="nearest")
+    )
 
 
 def positive_examples(

@@ -146,6 +146,7 @@ def map_batches(
     ndim: int,
     result_shape: tuple[int, ...],
     n_jobs: int | None,
+    divisor: int = 1,
 ) -> NDArray:
     """Apply `function` to batches of the samples that the last `ndim` axes hold."""
     batch_shape, dtype = data.shape[:-ndim], result_dtype(data)
@@ -159,6 +160,6 @@ def map_batches(
     def task(region: Region, work: Workspace) -> None:
         out[region] = function(data[region], work).reshape(out[region].shape)
 
-    per_batch = max(_BATCH_SIZE // math.prod(data.shape[-ndim:]), 1)
+    per_batch = max(_BATCH_SIZE // divisor // math.prod(data.shape[-ndim:]), 1)
     run(task, plan_tiles(batch_shape, [1] * len(batch_shape), per_batch), n_jobs)
     return out

@@ -330,7 +330,7 @@ class BayesTemplateTransformer(SampleTransformer):
         template = self._make_template(samples, y, window, sigma)
         if template.size <= len(self._scorer(template, samples.dtype).model.terms) + 1:
             warnings.warn(
-                f"A window of {template.size} samples is fitted exactly, so every score "
+                f"A window of {template.size} samples is fitted exactly, so all scores "
                 "will be 0. Use longer samples, a larger width or a lower background.",
                 stacklevel=3,
             )

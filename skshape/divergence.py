@@ -123,6 +123,8 @@ class KLDivergenceTransformer(SampleTransformer):
            [0.64]])
     """
 
+    _reads_center_only = True
+
     def __init__(
         self,
         sigma: Sigma = 1.4,

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from skshape import (
     BayesTemplateTransformer,
     KLDivergenceTransformer,
+    ShapeFeatures,
     kl_divergence,
     log_bayes_factor,
     log_evidence_shape,
@@ -29,7 +30,7 @@ da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
 X, y = make_stamps(60, random_state=0)
-TRANSFORMERS = [KLDivergenceTransformer, BayesTemplateTransformer]
+TRANSFORMERS = [KLDivergenceTransformer, BayesTemplateTransformer, ShapeFeatures]
 
 
 @pytest.mark.parametrize("window", [(8,), (9,), (30,), (4, 7), (20, 3)])

@@ -3,9 +3,9 @@
 import pytest
 from sklearn.utils import estimator_checks as checks
 
-from skshape import BayesTemplateTransformer, KLDivergenceTransformer
+from skshape import BayesTemplateTransformer, KLDivergenceTransformer, ShapeFeatures
 
-ESTIMATORS = [KLDivergenceTransformer(), BayesTemplateTransformer()]
+ESTIMATORS = [KLDivergenceTransformer(), BayesTemplateTransformer(), ShapeFeatures()]
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:A window of", "ignore:X (has|does not have)"

@@ -8,14 +8,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skshape import BayesTemplateTransformer, KLDivergenceTransformer
+from skshape import BayesTemplateTransformer, KLDivergenceTransformer, ShapeFeatures
 from skshape.datasets import make_stamps
 from skshape.templates import gaussian
 
 X = make_stamps(12, random_state=0)[0].astype(float)
 
 
-@pytest.fixture(params=[KLDivergenceTransformer, BayesTemplateTransformer])
+@pytest.fixture(
+    params=[KLDivergenceTransformer, BayesTemplateTransformer, ShapeFeatures]
+)
 def transformer(request):
     return request.param()
 
