@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from skshape import datasets, templates
+    from skshape import datasets, metrics, templates
     from skshape.bayes import (
         BayesTemplateTransformer,
         log_bayes_factor,
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         log_evidence_shape,
         scan,
     )
+    from skshape.detection import TemplateDetector, cut_stamps, detect
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
@@ -21,12 +22,16 @@ __all__ = [
     "BayesTemplateTransformer",
     "KLDivergenceTransformer",
     "ShapeFeatures",
+    "TemplateDetector",
+    "cut_stamps",
     "datasets",
+    "detect",
     "kl_divergence",
     "log_bayes_factor",
     "log_evidence_flat",
     "log_evidence_shape",
     "make_stamp_classifier",
+    "metrics",
     "scan",
     "templates",
 ]
@@ -38,6 +43,9 @@ _HOMES = {
     "log_evidence_flat": "bayes",
     "log_evidence_shape": "bayes",
     "scan": "bayes",
+    "TemplateDetector": "detection",
+    "cut_stamps": "detection",
+    "detect": "detection",
     "KLDivergenceTransformer": "divergence",
     "kl_divergence": "divergence",
     "ShapeFeatures": "vetting",

@@ -41,3 +41,13 @@ def map_windows(
         boundary="none",
         meta=np.empty((0,) * data.ndim, dtype),
     )
+
+
+def compute_each(
+    function: Callable[[NDArray], Any], data: Any, parts: Sequence[tuple[slice, ...]]
+) -> list[Any]:
+    """`function` of each part of `data`, computed where Dask's scheduler sees fit."""
+    import dask
+
+    task = dask.delayed(function, pure=False)
+    return list(dask.compute(*(task(data[part]) for part in parts)))

@@ -7,7 +7,7 @@ piece.
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, count, takewhile
 from operator import mul
 from typing import Any
 
@@ -26,6 +26,11 @@ _LEAST_SQUARE = 49
 def is_lazy(data: object) -> bool:
     """Whether `data` is a Dask array; told without importing Dask."""
     return hasattr(data, "__dask_graph__") and hasattr(data, "numblocks")
+
+
+def computed(data: Any) -> NDArray:
+    """`data` in memory, if it is lazy."""
+    return data.compute() if is_lazy(data) else data
 
 
 def result_dtype(data: NDArray) -> type[np.floating]:
@@ -113,6 +118,42 @@ def as_windows(data: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray:
         f"shape {shape}. Make the template in the shape of one of them, or use "
         "scan to slide it along."
     )
+
+
+def as_searchable(data: ArrayLike, name: str) -> NDArray:
+    """A clean signal, image or volume."""
+    values = as_array(data, name)
+    if not 1 <= values.ndim <= 3 or min(values.shape) < 3:
+        raise ValueError(
+            f"{name} must be a signal, an image or a volume, with 3 or more samples on "
+            f"each axis; got shape {values.shape}. For a signal in a column or a row, "
+            "pass data.ravel(); for several, search each in turn."
+        )
+    return values
+
+
+def _column_names(table: Any) -> Any:
+    names = getattr(getattr(table, "dtype", None), "names", None)
+    return names or getattr(table, "columns", ())
+
+
+def is_table(positions: object) -> bool:
+    """Whether this is a table of detections: NumPy's, pandas' or astropy's."""
+    return "position_0" in _column_names(positions)
+
+
+def as_positions(positions: Any, name: str) -> NDArray:
+    """Positions as finite floats of shape (k, ndim); takes a table of detections too."""
+    if is_table(positions):
+        axes = takewhile(_column_names(positions).__contains__, map("position_{}".format, count()))
+        positions = np.column_stack([positions[axis] for axis in axes])
+    values = np.ma.array(as_array(positions, name), float).filled(np.nan)
+    if values.ndim not in (1, 2) or not np.isfinite(values).all():
+        raise ValueError(
+            f"{name} must be finite positions of shape (k, ndim), or (k,) for a "
+            f"signal; got shape {values.shape}."
+        )
+    return values[:, None] if values.ndim == 1 else values
 
 
 def as_batch(X: Any, least: int) -> NDArray:

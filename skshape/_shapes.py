@@ -12,7 +12,7 @@ from sklearn.utils import column_or_1d
 
 from skshape import templates
 from skshape._params import Sigma, check_choice
-from skshape._samples import as_template, central
+from skshape._samples import as_template, central, computed
 from skshape._tiles import copy_into
 
 Template = str | Callable[[tuple[int, ...], Any], ArrayLike] | ArrayLike
@@ -98,8 +98,7 @@ def learn(windows: NDArray, examples: NDArray, ndim: int) -> NDArray:
     """
     shape = windows.shape[-ndim:]
     most = max(_LEARNING_BUDGET // math.prod(windows.shape[1:]), 8)
-    chosen = windows[examples[:: -(-len(examples) // most)]]
-    chosen = chosen.compute() if hasattr(chosen, "compute") else chosen
+    chosen = computed(windows[examples[:: len(examples) // most + 1]])
     rows = copy_into(np.empty(chosen.shape), chosen).reshape(-1, math.prod(shape))
 
     rim = np.ones(shape, dtype=bool)

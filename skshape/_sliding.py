@@ -64,7 +64,7 @@ class SlidingFit:
             everywhere = np.arange(math.prod(shape))
             return self.model.fit_at(tile, _starts(everywhere, shape, tile))
         out = work("fit", 4, math.prod(shape))
-        fit, n_failed = self._attempt(tile, _probe(tile.reshape(-1)), out, work, True)
+        fit, n_failed = self._attempt(tile, probe(tile.reshape(-1)), out, work, True)
         if not n_failed:
             return fit
 
@@ -79,6 +79,26 @@ class SlidingFit:
         direct = self.model.fit_at(tile, _starts(failed, shape, tile))
         rows[:, failed] = direct[: len(rows)]
         return fit
+
+    def project(self, tile: NDArray, work: Workspace) -> NDArray:
+        """`Fit.along` alone, and NaN where little of the template is over samples.
+
+        Its error is a few roundings of the window's largest value. On a complete
+        tile that needs neither the squares nor the guard, and costs half.
+        """
+        if self.uses_fft or not np.isfinite(tile.sum()):
+            fit = self.fit(tile, work)
+            usable = (fit.template_norm > self.model.template_norm / 5) & (self.model.dof(fit) > 0)
+            return np.where(usable, fit.along, np.nan)
+        shape = self.result_shape(tile)
+        along, sums = work("along", *shape), work("sums", *shape)
+        self._filters[-1].apply(tile, along, work)
+        along *= self._whitening[-1, -1]
+        for term, weight, norm in zip(self._filters[:-1], self._whitening[-1], self._norms, strict=False):
+            if abs(weight) * norm > 1e-14:  # a symmetric template needs no slope
+                term.apply(tile, sums, work)
+                along += np.multiply(sums, weight, out=sums)
+        return along
 
     def result_shape(self, tile: NDArray) -> tuple[int, ...]:
         """How many windows lie inside the tile along each axis."""
@@ -107,7 +127,7 @@ class SlidingFit:
         keep = (cleaned > 0) | ~np.isfinite(tile)
 
         some = failed[:: len(failed) // 16 + 1]
-        origin, unit = _probe(tile.reshape(-1)[_starts(some, shape, tile)])
+        origin, unit = probe(tile.reshape(-1)[_starts(some, shape, tile)])
         cleaned[...] = origin
         np.copyto(cleaned, tile, where=keep)
         out = work("second fit", 4, rows.shape[1])
@@ -211,7 +231,7 @@ def _starts(windows: NDArray, shape: tuple[int, ...], tile: NDArray) -> NDArray:
     return np.ravel_multi_index(np.unravel_index(windows, shape), tile.shape)
 
 
-def _probe(values: NDArray) -> tuple[float, float]:
+def probe(values: NDArray) -> tuple[float, float]:
     """A typical value, and a power of two near the spread, from a few samples."""
     few = values[:: len(values) // 32 | 1].tolist()
     few = sorted(filter(math.isfinite, few)) or [0.0]

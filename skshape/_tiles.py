@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -163,3 +163,18 @@ def map_batches(
     per_batch = max(_BATCH_SIZE // divisor // math.prod(data.shape[-ndim:]), 1)
     run(task, plan_tiles(batch_shape, [1] * len(batch_shape), per_batch), n_jobs)
     return out
+
+
+def map_parts(
+    function: BatchFunction, data: NDArray, parts: Sequence[Any], n_jobs: int | None
+) -> list[NDArray]:
+    """`function` of each indexed part of `data`, computed now even if that is lazy."""
+    if is_lazy(data):
+        return _lazy.compute_each(lambda part: function(part, Workspace()), data, parts)
+    results = {}
+
+    def task(i: int, work: Workspace) -> None:
+        results[i] = function(data[parts[i]], work)
+
+    run(task, range(len(parts)), n_jobs)
+    return [results[i] for i in range(len(parts))]

@@ -1,0 +1,1 @@
+"""The steps behind `detect`, in order: profile, noise, seeds, search, selection."""

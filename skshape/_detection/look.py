@@ -1,0 +1,103 @@
+"""One look at a tile's residual: its noise, its thresholds and its extremes."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.noise import Noise, white_noise
+from skshape._detection.table import nearest_scale, peak_table
+from skshape._detection.tile import Tile
+from skshape._filters import Workspace
+from skshape._kernels.extrema import find_extrema
+from skshape._scoring import Scorer
+from skshape._tiles import load, plan_tiles
+
+if TYPE_CHECKING:
+    from skshape._detection.search import Search
+
+# Peaks this many times over the threshold can afford a sharper, noisier filter,
+# which parts close pairs.
+_BRIGHT = 2.0
+_SHARPENING = 0.7
+
+
+class Look:
+    """The matched filter at each scale on `residual`, from which `peaks` are gone.
+
+    `extremes` has every extreme that may reach a `share` of its threshold.
+    """
+
+    def __init__(
+        self, search: "Search", tile: Tile, residual: NDArray, peaks: NDArray, share: float, work: Workspace
+    ) -> None:
+        self._search, self._tile = search, tile
+        self.white = white_noise(residual, tile.least_noise)
+        self._most_white = 10 * np.quantile(self.white.values, 0.1)
+        self._noises: list[Noise] = []
+        self._thresholds: list[float] = []
+        found = []
+        for k, scale in enumerate(search.scales):
+            response = _respond(residual, search.filters[k], work)
+            noise = Noise(response, self.white, search.profile.core * scale, peaks)
+            self._noises.append(noise)
+            self._thresholds.append(self._threshold(noise, search.filters[k]))
+
+            # Before any peak is off, only white noise is known not to be inflated.
+            least = self._thresholds[k] * (noise.least if len(peaks) else min(noise.least, self.white.values.min()))
+            table = self._extremes(response, k, 0.9 * share * least, 0)
+            bright = table["snr"] > 1.25 * _BRIGHT * table["threshold"]
+            if search.profile.is_bump and scale == min(search.scales) and bright.any():
+                sharp = self._extremes(response, k, _BRIGHT * self._thresholds[k] * noise.least, _SHARPENING)
+                found.append(sharp[sharp["snr"] > _BRIGHT * sharp["threshold"]])
+                table = table[~bright]
+            found.append(table)
+        self.extremes = np.concatenate(found)
+        self.n_independent = self._noises[0].n_independent
+
+    def rate(self, peaks: NDArray) -> None:
+        """Set each peak's significance by the noise at its nearest scale."""
+        nearest, position = nearest_scale(peaks, self._search.scales), peaks["position"]
+        for k, noise in enumerate(self._noises):
+            peaks["noise"][nearest == k] = noise.at(position[nearest == k])
+        peaks["noise"] = np.maximum(peaks["noise"], self._tile.rounding_at(position))
+        peaks["snr"] = abs(peaks["response"]) / peaks["noise"]
+        peaks["threshold"] = np.array(self._thresholds)[nearest]
+
+    def quiet_noise(self, peaks: NDArray) -> NDArray:
+        """The noise at each peak as it would be if no peaks inflated it."""
+        white = np.minimum(self.white.at(peaks["position"]), self._most_white)
+        ratio = np.array([noise.quiet_ratio for noise in self._noises])
+        noise = white * ratio[nearest_scale(peaks, self._search.scales)]
+        return np.maximum(noise, self._tile.rounding_at(peaks["position"]))
+
+    def _threshold(self, noise: Noise, scorer: Scorer) -> float:
+        search = self._search
+        n_tests = len(search.scales) * (1 if search.sign else 2)
+        u = noise.threshold(search.shape, search.false_alarms / n_tests)
+        # Counts have a long upper tail: this is Cornish and Fisher's first correction.
+        skew = self._tile.skewness(self.white) * np.sum(scorer.model.basis[-1] ** 3)
+        return u + max(skew * (search.sign or 1), 0) * (u * u - 1) / 6
+
+    def _extremes(self, response: NDArray, k: int, least: float, sharpening: float) -> NDArray:
+        shape, model = self._search.profile.shape, self._search.filters[k].model
+        sigma = shape.sigma * self._search.scales[k]
+        step = np.ceil(sigma).astype(int)
+        weight = sharpening * (sigma / step) ** 2 * (shape.reach > 0)
+        index = find_extrema(response[(None,) * shape.first_axis], least, step, weight)
+
+        table = peak_table(len(index), response.ndim)
+        table["position"] = np.transpose(np.unravel_index(index, response.shape))
+        table["width"], table["response"] = self._search.scales[k], response.take(index)
+        table["amplitude"] = table["response"] / model.template_norm / model.template_unit
+        self.rate(table)
+        return table
+
+
+def _respond(residual: NDArray, scorer: Scorer, work: Workspace) -> NDArray:
+    """The projection of each sample's window on the template, in the data's units."""
+    out, window = work("response", *residual.shape, dtype=np.float32), scorer.model.shape
+    for region in plan_tiles(out.shape, window, scorer.sliding.tile_size):
+        part = load(residual, region, window, work)[None]
+        out[region] = scorer.sliding.project(part, work).reshape(out[region].shape)
+    return out

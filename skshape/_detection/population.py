@@ -1,0 +1,98 @@
+"""Rules that compare peaks with one another, not with the noise."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from skshape._kernels.extrema import survivors
+
+_SHARE = 0.4  # of the typical height, that a bright peak reaches
+_NEIGHBORS = 96
+_PIVOT_SPACING = 16
+
+
+def thin(positions: NDArray, heights: NDArray, distance: float) -> NDArray:
+    """Mask of the peaks left when each, highest first, removes those too close."""
+    rank = np.argsort(-heights, kind="stable").argsort()
+    pairs = KDTree(positions).query_pairs(distance, output_type="ndarray")
+    pairs = np.take_along_axis(pairs, rank[pairs].argsort(axis=1), axis=1)
+    keep = np.ones(len(rank), bool)
+    survivors(pairs[rank[pairs[:, 0]].argsort()], keep)
+    return keep
+
+
+def typical_height(positions: NDArray, heights: NDArray, at: NDArray) -> NDArray:
+    """The median height of the bright peaks around each position in `at`.
+
+    Among a peak's neighbours, the bright ones are those above `_SHARE` of that median.
+    Starting near the top, short of any outliers, this settles on the top cluster.
+    """
+    if not len(heights):
+        return np.full(len(at), np.inf)
+    k = min(_NEIGHBORS, len(heights))
+    pivots = positions[:: _PIVOT_SPACING if len(heights) > 10 * _NEIGHBORS else 1]
+    nearest = KDTree(positions).query(pivots, range(1, k + 1))[1]
+    ordered = -np.sort(-heights[nearest], axis=1)
+    typical = ordered[:, k // 12]
+    for _ in range(6):
+        count = np.sum(ordered > _SHARE * typical[:, None], axis=1)
+        typical = ordered[np.arange(len(pivots)), count // 2]
+    return typical[KDTree(pivots).query(at)[1]]
+
+
+def may_be_bright(extremes: NDArray, peaks: NDArray) -> NDArray:
+    """Mask of the extremes that `is_bright` may accept, once they are fitted."""
+    columns = ["position", "response"]
+    known = np.concatenate([t[columns][_is_significant(t)] for t in (peaks, extremes)])
+    typical = typical_height(known["position"], abs(known["response"]), extremes["position"])
+    return abs(extremes["response"]) > _SHARE / 2 * np.nan_to_num(typical, posinf=0)
+
+
+def is_bright(peaks: NDArray, distance: float) -> NDArray:
+    """Mask of the peaks that belong to the bright population.
+
+    One that is not significant by itself may still belong, where most of those that
+    are as bright are significant.
+    """
+    if not len(peaks):
+        return np.zeros(0, bool)
+    typical, nearby = _context(peaks, distance)
+    # Among events that keep their distance, a small one alone counts sooner than one
+    # beside a great one, which is often a part of it.
+    least = np.sqrt(typical * nearby) / 2 if distance else _SHARE * typical
+    bright = peaks["height"] > least
+    positions, significant = peaks["position"][bright], _is_significant(peaks[bright])
+    if not significant.all():
+        k = min(4 * _NEIGHBORS, len(positions))
+        nearest = KDTree(positions).query(positions[~significant], range(1, k + 1))[1]
+        significant[~significant] = significant[nearest].mean(axis=1) > 0.5
+        bright[bright] = significant
+    return bright
+
+
+def describe(peaks: NDArray, distance: float) -> NDArray:
+    """Unit-free features of each peak, for a model that learns which to accept."""
+    typical, nearby = _context(peaks, distance)
+    height, amplitude = peaks["height"], abs(peaks["amplitude"])
+    ratios = [height / typical, height / nearby, height / amplitude, peaks["width"]]
+    ratios += [peaks["snr"] / peaks["threshold"], 0.05 + peaks["misfit"] / amplitude]
+    _, nearest = KDTree(peaks["position"]).query(peaks["position"], [2, 3])
+    others = np.append(height, 0)[nearest].max(axis=1)
+    ratios += [0.1 + others / height]
+    logs = np.log(np.clip(ratios, 1e-3, 1e3))
+    return np.column_stack([*logs, np.arcsinh(peaks["log_bayes"]), np.sign(peaks["amplitude"])])
+
+
+def _is_significant(peaks: NDArray) -> NDArray:
+    return peaks["snr"] >= peaks["threshold"]
+
+
+def _context(peaks: NDArray, distance: float) -> tuple[NDArray, NDArray]:
+    """The typical bright height at each peak, and the greatest within two distances."""
+    position, height = peaks["position"], peaks["height"]
+    significant = _is_significant(peaks)
+    typical = typical_height(position[significant], height[significant], position)
+    nearby = height.copy()
+    i, j = KDTree(position).query_pairs(2 * distance, output_type="ndarray").T
+    np.maximum.at(nearby, np.r_[i, j], height[np.r_[j, i]])
+    return typical, nearby
