@@ -145,7 +145,9 @@ def is_table(positions: object) -> bool:
 def as_positions(positions: Any, name: str) -> NDArray:
     """Positions as finite floats of shape (k, ndim); takes a table of detections too."""
     if is_table(positions):
-        axes = takewhile(_column_names(positions).__contains__, map("position_{}".format, count()))
+        axes = takewhile(
+            _column_names(positions).__contains__, map("position_{}".format, count())
+        )
         positions = np.column_stack([positions[axis] for axis in axes])
     values = np.ma.array(as_array(positions, name), float).filled(np.nan)
     if values.ndim not in (1, 2) or not np.isfinite(values).all():

@@ -88,13 +88,17 @@ class SlidingFit:
         """
         if self.uses_fft or not np.isfinite(tile.sum()):
             fit = self.fit(tile, work)
-            usable = (fit.template_norm > self.model.template_norm / 5) & (self.model.dof(fit) > 0)
+            usable = (fit.template_norm > self.model.template_norm / 5) & (
+                self.model.dof(fit) > 0
+            )
             return np.where(usable, fit.along, np.nan)
         shape = self.result_shape(tile)
         along, sums = work("along", *shape), work("sums", *shape)
         self._filters[-1].apply(tile, along, work)
         along *= self._whitening[-1, -1]
-        for term, weight, norm in zip(self._filters[:-1], self._whitening[-1], self._norms, strict=False):
+        for term, weight, norm in zip(
+            self._filters[:-1], self._whitening[-1], self._norms, strict=False
+        ):
             if abs(weight) * norm > 1e-14:  # a symmetric template needs no slope
                 term.apply(tile, sums, work)
                 along += np.multiply(sums, weight, out=sums)

@@ -136,7 +136,10 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
     array([[nan,  5.,  6.],
            [ 6.,  7.,  8.]])
     """
-    data, flat = as_array(data, "data"), np.ndim(positions) == 1 and not is_table(positions)
+    data, flat = (
+        as_array(data, "data"),
+        np.ndim(positions) == 1 and not is_table(positions),
+    )
     centers = as_positions(positions, "positions")
     ndim = data.ndim if flat and not len(centers) else centers.shape[1]
     if ndim > data.ndim or (flat and ndim < data.ndim):
@@ -145,13 +148,19 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
             "Pass an array of shape (k, ndim), even for one position."
         )
     window, shape = check_width(width, ndim), data.shape[-ndim:]
-    starts = np.floor(centers + 0.5).astype(int).reshape(-1, ndim) - np.array(window) // 2
+    starts = (
+        np.floor(centers + 0.5).astype(int).reshape(-1, ndim) - np.array(window) // 2
+    )
     low, high = starts.clip(0, shape), (starts + window).clip(0, shape)
     parts = [(..., *map(slice, *ends)) for ends in zip(low, high, strict=True)]
     pieces = map_parts(lambda piece, _: piece, data, parts, None)
 
-    stamps = np.full((len(starts), *data.shape[:-ndim], *window), np.nan, result_dtype(data))
-    for stamp, piece, first, last in zip(stamps, pieces, low - starts, high - starts, strict=True):
+    stamps = np.full(
+        (len(starts), *data.shape[:-ndim], *window), np.nan, result_dtype(data)
+    )
+    for stamp, piece, first, last in zip(
+        stamps, pieces, low - starts, high - starts, strict=True
+    ):
         copy_into(stamp[(..., *map(slice, first, last))], piece)
     return stamps
 
@@ -254,13 +263,19 @@ class TemplateDetector(VersionedEstimator):
         arrays = _as_arrays(X)
         truths = None if y is None else self._as_truths(y, arrays)
         learns = _shapes.is_named(self.template, "learned")
-        options = self._options(self.sigma, "gaussian" if learns else self.template).resolve(*arrays)
+        options = self._options(
+            self.sigma, "gaussian" if learns else self.template
+        ).resolve(*arrays)
         if learns:
-            options = replace(options, template=_learn_template(options, arrays, truths))
+            options = replace(
+                options, template=_learn_template(options, arrays, truths)
+            )
         array = _shapes.given_array(options.template)
         template = options.profile(arrays[0].ndim).window(1) if array is None else array
 
-        self.classifier_ = None if truths is None else self._learn(options, arrays, truths)
+        self.classifier_ = (
+            None if truths is None else self._learn(options, arrays, truths)
+        )
         self.sigma_, self.template_ = options.sigma, template
         return self
 
@@ -328,40 +343,59 @@ class TemplateDetector(VersionedEstimator):
         return tags
 
     def _options(self, sigma: Sigma | None, template: Template) -> Options:
-        parameters = self.get_params(deep=False) | {"sigma": sigma, "template": template}
+        parameters = self.get_params(deep=False) | {
+            "sigma": sigma,
+            "template": template,
+        }
         del parameters["tolerance"]
         return Options(**parameters)
 
     def _detect(self, X: Sequence[ArrayLike]) -> list[NDArray]:
         ndim = self.template_.ndim
-        is_array = _shapes.is_named(self.template, "learned") or not (isinstance(self.template, str) or callable(self.template))
-        options = self._options(self.sigma_, self.template_ if is_array else self.template)
+        is_array = _shapes.is_named(self.template, "learned") or not (
+            isinstance(self.template, str) or callable(self.template)
+        )
+        options = self._options(
+            self.sigma_, self.template_ if is_array else self.template
+        )
         tables = []
         for data in _as_arrays(X, ndim):
             if self.classifier_ is None:
                 peaks = options.by_rules(data)
             else:
                 peaks, features = options.candidates(data)
-                peaks = peaks[self.classifier_.predict(features)] if len(peaks) else peaks
+                peaks = (
+                    peaks[self.classifier_.predict(features)] if len(peaks) else peaks
+                )
             tables.append(options.table(peaks, ndim))
         return tables
 
-    def _learn(self, options: Options, arrays: list[NDArray], truths: list[NDArray]) -> Any:
+    def _learn(
+        self, options: Options, arrays: list[NDArray], truths: list[NDArray]
+    ) -> Any:
         features, labels = [], []
         for data, true in zip(arrays, truths, strict=True):
             peaks, described = options.candidates(data)
             features.append(described)
-            labels.append(np.isin(range(len(peaks)), self._match(true, peaks["position"])))
+            labels.append(
+                np.isin(range(len(peaks)), self._match(true, peaks["position"]))
+            )
         is_true = np.concatenate(labels)
         if is_true.all():  # nothing to tell them from
             return None
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        return (model if is_true.any() else DummyClassifier()).fit(np.vstack(features), is_true)
+        return (model if is_true.any() else DummyClassifier()).fit(
+            np.vstack(features), is_true
+        )
 
     def _match(self, true: NDArray, found: NDArray) -> NDArray:
-        return match_positions(true, found, check_positive(self.tolerance, "tolerance", zero=True))[1]
+        return match_positions(
+            true, found, check_positive(self.tolerance, "tolerance", zero=True)
+        )[1]
 
-    def _as_truths(self, y: Sequence[ArrayLike], arrays: list[NDArray]) -> list[NDArray]:
+    def _as_truths(
+        self, y: Sequence[ArrayLike], arrays: list[NDArray]
+    ) -> list[NDArray]:
         if self.tolerance is None:
             raise ValueError(
                 "Set tolerance to use true positions: how many samples away from one a "
@@ -399,10 +433,14 @@ def _learn_template(
     if truths is None:
         truths = [options.by_rules(data)["position"] for data in arrays]
     window = options.profile(ndim).window(1).shape
-    stamps = np.concatenate([cut_stamps(*pair, window) for pair in zip(arrays, truths, strict=True)])
+    stamps = np.concatenate(
+        [cut_stamps(*pair, window) for pair in zip(arrays, truths, strict=True)]
+    )
     # The template of dips points upwards, as the named ones do.
     rows = stamps.reshape(len(stamps), -1)
-    height = rows[:, rows.shape[1] // 2] - np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0)
+    height = rows[:, rows.shape[1] // 2] - np.ma.median(
+        np.ma.masked_invalid(rows), axis=1
+    ).filled(0)
     if options.sign != "positive":
         stamps[(height < 0) | (options.sign == "negative")] *= -1
     return _shapes.learn(stamps, np.arange(len(stamps)), ndim)

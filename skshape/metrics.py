@@ -46,12 +46,16 @@ def match_positions(
             f"true has {true.shape[1]} coordinates and found has {found.shape[1]}; "
             "both must have shape (k, ndim)."
         )
-    near = KDTree(true).sparse_distance_matrix(KDTree(found), tolerance, output_type="ndarray")
+    near = KDTree(true).sparse_distance_matrix(
+        KDTree(found), tolerance, output_type="ndarray"
+    )
     pairs = near["i"].astype(np.int32), near["j"].astype(np.int32)
     cost = csr_array((1 + near["v"] / (tolerance or 1), pairs), (len(true), len(found)))
     # Each true position may also stay alone, at a cost above that of any re-pairing.
     alone = (len(true) + 2.0) * identity(len(true), format="csr")
-    rows, columns = min_weight_full_bipartite_matching(hstack([cost, alone], format="csr"))
+    rows, columns = min_weight_full_bipartite_matching(
+        hstack([cost, alone], format="csr")
+    )
     paired = columns < len(found)
     return rows[paired].astype(int), columns[paired].astype(int)
 

@@ -19,18 +19,24 @@ _NEGLIGIBLE = 1e-4  # of a neighbour's amplitude
 class Fitter:
     """Fits tables of peaks to one tile's `data`."""
 
-    def __init__(self, data: NDArray, profile: Profile, scales: tuple[float, ...], sign: int) -> None:
+    def __init__(
+        self, data: NDArray, profile: Profile, scales: tuple[float, ...], sign: int
+    ) -> None:
         self._data, self._cube = data, data[(None,) * profile.shape.first_axis]
         self._profile, self._scales, self._sign = profile, scales, sign
 
-    def add(self, old: NDArray, keep: NDArray, seeds: NDArray, look: Look, share: float) -> NDArray:
+    def add(
+        self, old: NDArray, keep: NDArray, seeds: NDArray, look: Look, share: float
+    ) -> NDArray:
         """The peaks to `keep` and the new ones that reach a `share` of the threshold."""
         old["new"], seeds["new"], seeds["stale"] = False, True, True
         peaks, profile = np.concatenate([old, seeds]), self._profile
         keep = np.append(keep, np.ones(len(seeds), bool))
         while True:
             gone, peaks = peaks[~keep], peaks[keep]
-            _, disturbed, _ = pairs_within(gone, peaks, profile.reach, 1.5 * gone["span"])
+            _, disturbed, _ = pairs_within(
+                gone, peaks, profile.reach, 1.5 * gone["span"]
+            )
             peaks["stale"][disturbed] = True
             if not peaks["stale"].any():
                 return peaks
@@ -44,7 +50,9 @@ class Fitter:
             radius = 2 * profile.window_in_cores * peaks["span"]
             i, j, distance = pairs_within(peaks, peaks, profile.core, radius)
             rank, height = peaks["snr"].argsort().argsort(), abs(peaks["amplitude"])
-            keep[j[keep[i] & (rank[j] < rank[i]) & (distance < peaks["span"][i])]] = False
+            keep[j[keep[i] & (rank[j] < rank[i]) & (distance < peaks["span"][i])]] = (
+                False
+            )
             keep[j[height[j] < _NEGLIGIBLE * height[i]]] = False
 
     def measure(self, peaks: NDArray, widths: NDArray, alone: bool = False) -> Fit:
@@ -58,13 +66,18 @@ class Fitter:
         as the lobes of one event, add to it: the greater reading counts.
         """
         shape = self._profile.shape
-        reach = np.minimum(np.maximum(shape.reach / self._data.ndim, 2), shape.reach)
+        reach = np.minimum(
+            np.maximum(4 * shape.sigma / self._data.ndim, 2), shape.reach
+        )
+        reach = reach if self._profile.is_bump else shape.reach
         widths = np.take(self._scales, nearest_scale(peaks, self._scales))
         heights = 1e-3 * abs(peaks["amplitude"])
         for alone in (True, False):
             fit = self._measure(shape._replace(reach=reach), peaks, widths, alone)
             norm = np.where(fit.template_norm > 0, fit.template_norm, np.inf)
-            heights = np.maximum(heights, np.sign(peaks["amplitude"]) * fit.along / norm)
+            heights = np.maximum(
+                heights, np.sign(peaks["amplitude"]) * fit.along / norm
+            )
         return heights
 
     def residual(self, peaks: NDArray, work: Workspace) -> NDArray:
@@ -77,7 +90,9 @@ class Fitter:
         """Whether each peak grew as wide as it may."""
         return peaks["width"] >= _WIDEST * max(self._scales)
 
-    def _measure(self, shape: kernels.Shape, peaks: NDArray, widths: NDArray, alone: bool) -> Fit:
+    def _measure(
+        self, shape: kernels.Shape, peaks: NDArray, widths: NDArray, alone: bool
+    ) -> Fit:
         rows, widths = _rows(peaks), widths.astype(float)
         return Fit(*kernels.measure(self._cube, shape, rows, widths, alone))
 
@@ -85,11 +100,23 @@ class Fitter:
         """Fit the stale peaks, and any that they disturb, in place."""
         shape, finest = self._profile.shape, min(self._scales)
         rows, free = _rows(peaks), peaks["free"].copy()
-        state = peaks["stale"].copy(), free, look.quiet_noise(peaks), self._bounds(peaks)
+        state = (
+            peaks["stale"].copy(),
+            free,
+            look.quiet_noise(peaks),
+            self._bounds(peaks),
+        )
         fit = Fit(*kernels.fit(self._cube, shape, rows, *state, finest))
         peaks["position"] = rows[:, shape.first_axis : 3]
-        peaks["width"], peaks["span"] = rows[:, kernels.WIDTH], rows[:, kernels.WIDTH].clip(finest)
-        peaks["amplitude"], peaks["free"], peaks["stale"] = rows[:, kernels.AMPLITUDE], free, False
+        peaks["width"], peaks["span"] = (
+            rows[:, kernels.WIDTH],
+            rows[:, kernels.WIDTH].clip(finest),
+        )
+        peaks["amplitude"], peaks["free"], peaks["stale"] = (
+            rows[:, kernels.AMPLITUDE],
+            free,
+            False,
+        )
 
         # Significance is known only at the scales that were searched.
         refitted, scores = fit.count > 0, np.empty(len(peaks))
@@ -98,7 +125,9 @@ class Fitter:
         dof = (fit.count.round() - len(shape.powers) - 1).clip(1)
         log_bayes(abs(fit.along), fit.across, dof, abs(self._sign), scores)
         excess = fit.across**2 / dof - look.white.at(peaks["position"]) ** 2
-        np.copyto(peaks["response"], np.where(free, at_scale.along, fit.along), where=refitted)
+        np.copyto(
+            peaks["response"], np.where(free, at_scale.along, fit.along), where=refitted
+        )
         np.copyto(peaks["misfit"], np.sqrt(excess.clip(0)), where=refitted)
         np.copyto(peaks["log_bayes"], scores, where=refitted)
 
@@ -108,7 +137,9 @@ class Fitter:
         drift = three(peaks["width"][:, None] * self._profile.core, 0.0)
         bounds = np.empty((len(peaks), 2, 4))
         bounds[:, 0, :3] = np.maximum(position - drift, 0)
-        bounds[:, 1, :3] = np.minimum(position + drift, np.subtract(self._cube.shape, 1))
+        bounds[:, 1, :3] = np.minimum(
+            position + drift, np.subtract(self._cube.shape, 1)
+        )
         bounds[:, 0, 3] = min(_NARROWEST / self._profile.sigma.min(), *self._scales)
         bounds[:, 1, 3] = _WIDEST * max(self._scales)
         return bounds

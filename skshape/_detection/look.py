@@ -29,7 +29,13 @@ class Look:
     """
 
     def __init__(
-        self, search: "Search", tile: Tile, residual: NDArray, peaks: NDArray, share: float, work: Workspace
+        self,
+        search: "Search",
+        tile: Tile,
+        residual: NDArray,
+        peaks: NDArray,
+        share: float,
+        work: Workspace,
     ) -> None:
         self._search, self._tile = search, tile
         self.white = white_noise(residual, tile.least_noise)
@@ -44,11 +50,18 @@ class Look:
             self._thresholds.append(self._threshold(noise, search.filters[k]))
 
             # Before any peak is off, only white noise is known not to be inflated.
-            least = self._thresholds[k] * (noise.least if len(peaks) else min(noise.least, self.white.values.min()))
+            least = self._thresholds[k] * (
+                noise.least if len(peaks) else min(noise.least, self.white.values.min())
+            )
             table = self._extremes(response, k, 0.9 * share * least, 0)
             bright = table["snr"] > 1.25 * _BRIGHT * table["threshold"]
             if search.profile.is_bump and scale == min(search.scales) and bright.any():
-                sharp = self._extremes(response, k, _BRIGHT * self._thresholds[k] * noise.least, _SHARPENING)
+                sharp = self._extremes(
+                    response,
+                    k,
+                    _BRIGHT * self._thresholds[k] * noise.least,
+                    _SHARPENING,
+                )
                 found.append(sharp[sharp["snr"] > _BRIGHT * sharp["threshold"]])
                 table = table[~bright]
             found.append(table)
@@ -79,7 +92,9 @@ class Look:
         skew = self._tile.skewness(self.white) * np.sum(scorer.model.basis[-1] ** 3)
         return u + max(skew * (search.sign or 1), 0) * (u * u - 1) / 6
 
-    def _extremes(self, response: NDArray, k: int, least: float, sharpening: float) -> NDArray:
+    def _extremes(
+        self, response: NDArray, k: int, least: float, sharpening: float
+    ) -> NDArray:
         shape, model = self._search.profile.shape, self._search.filters[k].model
         sigma = shape.sigma * self._search.scales[k]
         step = np.ceil(sigma).astype(int)
@@ -89,14 +104,19 @@ class Look:
         table = peak_table(len(index), response.ndim)
         table["position"] = np.transpose(np.unravel_index(index, response.shape))
         table["width"], table["response"] = self._search.scales[k], response.take(index)
-        table["amplitude"] = table["response"] / model.template_norm / model.template_unit
+        table["amplitude"] = (
+            table["response"] / model.template_norm / model.template_unit
+        )
         self.rate(table)
         return table
 
 
 def _respond(residual: NDArray, scorer: Scorer, work: Workspace) -> NDArray:
     """The projection of each sample's window on the template, in the data's units."""
-    out, window = work("response", *residual.shape, dtype=np.float32), scorer.model.shape
+    out, window = (
+        work("response", *residual.shape, dtype=np.float32),
+        scorer.model.shape,
+    )
     for region in plan_tiles(out.shape, window, scorer.sliding.tile_size):
         part = load(residual, region, window, work)[None]
         out[region] = scorer.sliding.project(part, work).reshape(out[region].shape)

@@ -43,7 +43,9 @@ class Blocks(NamedTuple):
                 index = np.clip((axis + 0.5) * count / n - 0.5, 0, count - 1)
                 low, share = index.astype(int), index % 1
                 below, above = values.take(low, k), values.take(low + 1, k, mode="clip")
-                values = below + (above - below) * np.expand_dims(share, [*range(1, len(axes) - k)])
+                values = below + (above - below) * np.expand_dims(
+                    share, [*range(1, len(axes) - k)]
+                )
         return np.broadcast_to(values, [len(axis) for axis in axes])
 
     def pooled(self, other_variance: float = 0.0) -> "Blocks":
@@ -74,7 +76,9 @@ def white_noise(data: NDArray, least: float) -> Blocks:
     level = np.maximum(level, max(least, 1e-9 * np.median(level)))
 
     # Smooth noise makes the estimates worse, which shows from block to block.
-    bends = np.concatenate([np.diff(np.log(level), 2, k).ravel() for k in range(data.ndim)])
+    bends = np.concatenate(
+        [np.diff(np.log(level), 2, k).ravel() for k in range(data.ndim)]
+    )
     observed = np.median(bends**2) / 0.455 / 6 if len(bends) else 0.0
     variance = min(max(observed, 0.5 / _EFFICIENCY / per_block), 0.02)
     return Blocks(level, data.shape, variance).pooled()
@@ -86,7 +90,9 @@ class Noise:
     The table `fitted` has the peaks that have been taken off the data.
     """
 
-    def __init__(self, response: NDArray, white: Blocks, core: NDArray, fitted: NDArray) -> None:
+    def __init__(
+        self, response: NDArray, white: Blocks, core: NDArray, fitted: NDArray
+    ) -> None:
         self._white = white
         per_block = np.clip(response.size / np.prod(1.25 * core) / 8, *_RESPONSE_VALUES)
         axes, counts = _lattice([n - 1 for n in response.shape], 1.25 * core, per_block)
@@ -124,7 +130,9 @@ class Noise:
         formula on one axis), with Student's tail for the error of the noise level.
         """
         tries = self.roughness * shape / math.sqrt(2 * math.pi)
-        error = self._ratio.variance + self._white.variance * (self._white.values.size > 1)
+        error = self._ratio.variance + self._white.variance * (
+            self._white.values.size > 1
+        )
         dof = max(0.5 / error, 3)
 
         def excess(u: float) -> float:
@@ -133,7 +141,13 @@ class Noise:
             return log_tail + log_count - math.log(false_alarms)
 
         low, high = 1.5, 1e6
-        return low if excess(low) < 0 else high if excess(high) > 0 else brentq(excess, low, high)
+        return (
+            low
+            if excess(low) < 0
+            else high
+            if excess(high) > 0
+            else brentq(excess, low, high)
+        )
 
 
 def _quiet(ratios: NDArray) -> float:
@@ -148,14 +162,22 @@ def _allow_for_peaks(ratio: Blocks, fitted: NDArray, dof: float) -> NDArray:
     """
     bins = {"bins": ratio.values.shape, "range": [(0, n) for n in ratio.shape]}
     count, _ = np.histogramdd(fitted["position"], **bins)
-    balance, _ = np.histogramdd(fitted["position"], weights=np.sign(fitted["amplitude"]), **bins)
+    balance, _ = np.histogramdd(
+        fitted["position"], weights=np.sign(fitted["amplitude"]), **bins
+    )
     spread = ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
-    crowded = (abs(balance) > 0.7 * count) & np.any(fitted["snr"] > 2 * fitted["threshold"])
+    crowded = (abs(balance) > 0.7 * count) & np.any(
+        fitted["snr"] > 2 * fitted["threshold"]
+    )
     return np.where(crowded, np.minimum(spread, 1.5 * _quiet(spread)), spread)
 
 
 def _roughness(
-    response: NDArray, axes: list[NDArray], white: Blocks, ratio: Blocks, default: NDArray
+    response: NDArray,
+    axes: list[NDArray],
+    white: Blocks,
+    ratio: Blocks,
+    default: NDArray,
 ) -> NDArray:
     """Along each axis, the arc cosine of the correlation of neighbouring values."""
     axes = [axis[:: math.ceil(len(axis) / 8000 ** (1 / len(axes)))] for axis in axes]
@@ -163,7 +185,9 @@ def _roughness(
     here, angles = response[np.ix_(*axes)] / noise, default.copy()
     for k in range(len(axes)):
         beside = response[np.ix_(*(a + (i == k) for i, a in enumerate(axes)))] / noise
-        difference, total = (_spread(v, whole).item() for v in (beside - here, beside + here))
+        difference, total = (
+            _spread(v, whole).item() for v in (beside - here, beside + here)
+        )
         if difference:
             angles[k] = 2 * math.atan2(difference, total)
     return angles
@@ -179,7 +203,10 @@ def _lattice(
         counts[k] = max(round(points[k] / per_block ** (1 / (len(shape) - rank))), 1)
         per_block /= points[k] / counts[k]
     sizes = (points // counts * counts).astype(int)
-    axes = [((np.arange(m) + 0.5) * n / m).astype(int) for n, m in zip(shape, sizes, strict=True)]
+    axes = [
+        ((np.arange(m) + 0.5) * n / m).astype(int)
+        for n, m in zip(shape, sizes, strict=True)
+    ]
     return axes, counts.tolist()
 
 

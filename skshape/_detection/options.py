@@ -45,7 +45,9 @@ class Options:
         check_choice(self.background, (0, 1, 2), "background")
         check_positive(self.false_alarms, "false_alarms")
         if self.min_amplitude is not None and not self._is_auto:
-            check_positive(self.min_amplitude, 'min_amplitude, if not "auto",', zero=True)
+            check_positive(
+                self.min_amplitude, 'min_amplitude, if not "auto",', zero=True
+            )
         if self.min_distance is not None:
             check_positive(self.min_distance, "min_distance", zero=True)
         if is_named(self.template, "learned"):
@@ -56,26 +58,32 @@ class Options:
         if self.sigma is not None:
             return self
         if given_array(self.template) is not None:
-            return replace(self, sigma=tuple(self.profile(arrays[0].ndim).sigma.tolist()))
+            return replace(
+                self, sigma=tuple(self.profile(arrays[0].ndim).sigma.tolist())
+            )
         loose = replace(self, width=None, min_amplitude=None)
-        sigma = find_sigma(arrays, lambda s, shape: replace(loose, sigma=s)._search(shape))
+        sigma = find_sigma(
+            arrays, lambda s, shape: replace(loose, sigma=s)._search(shape)
+        )
         return replace(self, sigma=sigma)
 
     def profile(self, ndim: int) -> Profile:
         """The template to look for."""
-        return Profile.make(self.template, self.sigma, self.width, self.background, ndim)
+        return Profile.make(
+            self.template, self.sigma, self.width, self.background, ndim
+        )
 
     def by_rules(self, data: NDArray) -> NDArray:
         """The peaks that the parameters accept."""
-        peaks = self._find(data, lenient=self._is_auto)
         if not self._is_auto:
-            return peaks
+            return self._find(data)
+        peaks = self._find(data, _LENIENCY, bright_only=True)
         separates_events = self._distance > 8 * np.max(np.array(self.sigma))
         return peaks[population.is_bright(peaks, self._distance * separates_events)]
 
     def candidates(self, data: NDArray) -> tuple[NDArray, NDArray]:
         """Peaks for a model to choose from, and their features."""
-        peaks = self._find(data, lenient=True)
+        peaks = self._find(data, _LENIENCY)
         return peaks, population.describe(peaks, self._distance)
 
     def table(self, peaks: NDArray, ndim: int) -> NDArray:
@@ -108,16 +116,20 @@ class Options:
         # Lines in a spectrum differ in width; the spots of one image seldom do.
         varied = len(shape) == 1 and profile.is_bump and not self._is_auto
         scales = ((1, 2) if varied else (1,)) if self.scales is None else self.scales
-        return Search(profile, check_scales(scales), SIGNS[self.sign], self.false_alarms, shape)
+        return Search(
+            profile, check_scales(scales), SIGNS[self.sign], self.false_alarms, shape
+        )
 
-    def _find(self, data: NDArray, lenient: bool) -> NDArray:
-        search = self._search(data.shape)
-        if lenient:
-            search = replace(search, leniency=_LENIENCY, bright_only=self._is_auto)
+    def _find(
+        self, data: NDArray, leniency: float = 1, bright_only: bool = False
+    ) -> NDArray:
+        search = replace(
+            self._search(data.shape), leniency=leniency, bright_only=bright_only
+        )
         peaks = search_tiles(data, search, self.n_jobs)
         if self.min_amplitude is not None and not self._is_auto:
             peaks = peaks[abs(peaks["amplitude"]) >= float(self.min_amplitude)]
         if self._distance:
-            heights = peaks["height"] if lenient else abs(peaks["amplitude"])
+            heights = peaks["height"] if leniency < 1 else abs(peaks["amplitude"])
             peaks = peaks[population.thin(peaks["position"], heights, self._distance)]
         return peaks

@@ -44,7 +44,9 @@ def may_be_bright(extremes: NDArray, peaks: NDArray) -> NDArray:
     """Mask of the extremes that `is_bright` may accept, once they are fitted."""
     columns = ["position", "response"]
     known = np.concatenate([t[columns][_is_significant(t)] for t in (peaks, extremes)])
-    typical = typical_height(known["position"], abs(known["response"]), extremes["position"])
+    typical = typical_height(
+        known["position"], abs(known["response"]), extremes["position"]
+    )
     return abs(extremes["response"]) > _SHARE / 2 * np.nan_to_num(typical, posinf=0)
 
 
@@ -73,14 +75,30 @@ def is_bright(peaks: NDArray, distance: float) -> NDArray:
 def describe(peaks: NDArray, distance: float) -> NDArray:
     """Unit-free features of each peak, for a model that learns which to accept."""
     typical, nearby = _context(peaks, distance)
-    height, amplitude = peaks["height"], abs(peaks["amplitude"])
-    ratios = [height / typical, height / nearby, height / amplitude, peaks["width"]]
-    ratios += [peaks["snr"] / peaks["threshold"], 0.05 + peaks["misfit"] / amplitude]
-    _, nearest = KDTree(peaks["position"]).query(peaks["position"], [2, 3])
-    others = np.append(height, 0)[nearest].max(axis=1)
-    ratios += [0.1 + others / height]
+    height = peaks["height"]
+    ratios = [
+        height / typical,
+        height / nearby,
+        peaks["snr"] / peaks["threshold"],
+        peaks["width"],
+        _room(peaks["position"], (height >= nearby) & (height > _SHARE / 2 * typical)),
+    ]
     logs = np.log(np.clip(ratios, 1e-3, 1e3))
-    return np.column_stack([*logs, np.arcsinh(peaks["log_bayes"]), np.sign(peaks["amplitude"])])
+    return np.column_stack([*logs, np.arcsinh(peaks["log_bayes"])])
+
+
+def _room(positions: NDArray, bright: NDArray) -> NDArray:
+    """The distance to the two nearest bright peaks, over its usual value, up to 1.
+
+    In a train of events, one that is not part of it has about half the usual room.
+    """
+    if bright.sum() < 4:
+        return np.ones(len(positions))
+    tree = KDTree(positions[bright])
+    gaps = tree.query(positions, 3)[0]
+    room = np.where(bright, gaps[:, 1:].sum(axis=1), gaps[:, :2].sum(axis=1))
+    nearest = tree.query(positions, min(tree.n, 24))[1]
+    return np.minimum(room / np.median(room[bright][nearest], axis=1), 1)
 
 
 def _is_significant(peaks: NDArray) -> NDArray:

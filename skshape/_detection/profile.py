@@ -30,11 +30,20 @@ class Profile:
 
     @classmethod
     def make(
-        cls, template: Template, sigma: Sigma | None, width: Width | None, background: int, ndim: int
+        cls,
+        template: Template,
+        sigma: Sigma | None,
+        width: Width | None,
+        background: int,
+        ndim: int,
     ) -> Self:
         """The profile for users' parameters; only an array can do without `sigma`."""
         array, table = given_array(template), np.empty((0,) * ndim)
-        if array is not None and array.ndim != ndim or (is_named(template, "step") and ndim > 1):
+        if (
+            array is not None
+            and array.ndim != ndim
+            or (is_named(template, "step") and ndim > 1)
+        ):
             raise ValueError(
                 f"template must have as many axes as the data, which has {ndim}; "
                 '"step" is for signals.'
@@ -43,8 +52,13 @@ class Profile:
         n_points = (_TABLE_POINTS[ndim],) * ndim
         if array is not None:
             reach = extent = np.maximum(np.array(array.shape) // 2, 1.0)
-            axes = [n // 2 + e * np.linspace(-1, 1, p) for n, e, p in zip(array.shape, extent, n_points, strict=True)]
-            table = map_coordinates(array, np.meshgrid(*axes, indexing="ij"), mode="nearest")
+            axes = [
+                n // 2 + e * np.linspace(-1, 1, p)
+                for n, e, p in zip(array.shape, extent, n_points, strict=True)
+            ]
+            table = map_coordinates(
+                array, np.meshgrid(*axes, indexing="ij"), mode="nearest"
+            )
         else:
             reach = np.maximum(sigmas * (8 if is_named(template, "step") else 4), 2.5)
             extent = sigmas * (5.5 if is_named(template, "gaussian") else 12)

@@ -57,12 +57,16 @@ class Search:
             if number == 0:
                 # Crowded or broad peaks inflate the noise and hide behind it. Likely
                 # ones are taken off on trial, and the next round judges them.
+                has_peaks = np.any(extremes["snr"] > 2 * extremes["threshold"])
                 least = extremes["threshold"] * look.quiet_noise(extremes)
+                least *= 1 if has_peaks else 10
                 extremes["free"] = ~passes & (abs(extremes["response"]) > least)
                 passes |= extremes["free"]
                 passes[~passes] = _is_clean(extremes[~passes], look, fitter)
             extremes["free"] |= self.free_widths
-            seeds = choose_seeds(extremes[passes], peaks, residual, self.profile, self.sign)
+            seeds = choose_seeds(
+                extremes[passes], peaks, tile.data, residual, self.profile, self.sign
+            )
 
             noise_before = peaks["noise"].copy()
             look.rate(peaks)
@@ -98,4 +102,6 @@ def _is_settled(peaks: NDArray, dropped: NDArray, look: Look) -> bool:
     new = peaks[peaks["new"]]
     change = np.sum(dropped["snr"] ** 2) + np.sum(new["snr"] ** 2)
     excess = new["snr"] / new["threshold"]
-    return change < look.n_independent / 30 and bool(np.all((excess > 0.8) & (excess < 2)))
+    return change < look.n_independent / 30 and bool(
+        np.all((excess > 0.8) & (excess < 2))
+    )

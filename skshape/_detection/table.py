@@ -31,7 +31,9 @@ def peak_table(count: int, ndim: int) -> NDArray:
 _tree = partial(KDTree, balanced_tree=False, compact_nodes=False)  # quicker to build
 
 
-def pairs_within(a: NDArray, b: NDArray, unit: NDArray, radius: NDArray) -> tuple[NDArray, ...]:
+def pairs_within(
+    a: NDArray, b: NDArray, unit: NDArray, radius: NDArray
+) -> tuple[NDArray, ...]:
     """Pairs of rows of tables `a` and `b` that are closer than a's `radius` units."""
     if not len(a):
         return np.empty(0, int), np.empty(0, int), np.empty(0)

@@ -25,7 +25,10 @@ def search_tiles(data: NDArray, search: Search, n_jobs: int | None) -> NDArray:
     size = max(_TILE_SIZE * max(data.ndim - 1, 1), np.prod(5 * margin))
     regions = plan_tiles(data.shape, (2 * margin + 1).tolist(), size, edges=False)
     outer = [
-        tuple(slice(max(s.start - m, 0), s.stop + m) for s, m in zip(r, margin, strict=True))
+        tuple(
+            slice(max(s.start - m, 0), s.stop + m)
+            for s, m in zip(r, margin, strict=True)
+        )
         for r in regions
     ]
     found = map_parts(search, data, outer, n_jobs)
@@ -36,10 +39,14 @@ def search_tiles(data: NDArray, search: Search, n_jobs: int | None) -> NDArray:
         position = found[i]["position"]
         position += [s.start for s in padded]
         low, high = np.transpose([(s.start, s.stop) for s in region]) - 0.5
-        found[i] = found[i][np.all((position > low - slack) & (position < high + slack), axis=1)]
+        found[i] = found[i][
+            np.all((position > low - slack) & (position < high + slack), axis=1)
+        ]
     peaks = np.concatenate(found)
     if len(regions) > 1:
-        peaks = peaks[thin(peaks["position"] / slack, peaks["snr"], 2 * min(search.scales))]
+        peaks = peaks[
+            thin(peaks["position"] / slack, peaks["snr"], 2 * min(search.scales))
+        ]
     return peaks[np.lexsort(peaks["position"].T[::-1])]
 
 
@@ -57,14 +64,25 @@ def find_sigma(
     ]
     for data, region in parts[:: len(parts) // _MOST_TRIALS + 1]:
         values, trials = computed(data[region]), []
-        largest = min(max(values.shape) / 16, min(values.shape) / 4, _WIDEST_TRIAL[data.ndim])
+        largest = min(
+            max(values.shape) / 16, min(values.shape) / 4, _WIDEST_TRIAL[data.ndim]
+        )
         sigmas = 2.0 ** np.arange(int(np.log2(max(largest, 1))) + 1)
         for sigma in sigmas:
             search = search_at(sigma, data.shape)
-            search = replace(search, scales=(1.0,), free_widths=True, false_alarms=search.false_alarms / len(sigmas))
+            search = replace(
+                search,
+                scales=(1.0,),
+                free_widths=True,
+                false_alarms=search.false_alarms / len(sigmas),
+            )
             peaks = search(values, Workspace())
-            trials.append((np.log(peaks["snr"] / 3).clip(0) ** 2, peaks["width"] * sigma))
+            trials.append(
+                (np.log(peaks["snr"] / 3).clip(0) ** 2, peaks["width"] * sigma)
+            )
         weights, widths = max(trials, key=lambda trial: trial[0].sum())
         if weights.sum():
-            return float(np.quantile(widths, 0.5, weights=weights, method="inverted_cdf"))
+            return float(
+                np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
+            )
     return _SIGMA_OF_NOTHING

@@ -7,7 +7,9 @@ from skshape._kernels.jit import inline, jit
 
 
 @jit
-def find_extrema(values: NDArray, least: float, step: NDArray, weight: NDArray) -> NDArray:
+def find_extrema(
+    values: NDArray, least: float, step: NDArray, weight: NDArray
+) -> NDArray:
     """Flat indices of a 3-D map's maxima above `least` and minima below -`least`.
 
     They are those of the map sharpened along each axis, by `weight` times its second
@@ -20,16 +22,22 @@ def find_extrema(values: NDArray, least: float, step: NDArray, weight: NDArray) 
             row = values[a, b]
             for start in range(0, n2, 64):
                 part, count = row[start : start + 64], 0
-                for c in range(len(part)):  # this loop vectorises, and most parts end here
+                for c in range(
+                    len(part)
+                ):  # this loop vectorises, and most parts end here
                     count += abs(part[c]) > limit
                 for c in range(start, start + len(part) * (count > 0)):
-                    if abs(row[c]) > limit and _is_extreme(values, a, b, c, step, weight):
+                    if abs(row[c]) > limit and _is_extreme(
+                        values, a, b, c, step, weight
+                    ):
                         found.append((a * n1 + b) * n2 + c)
     return np.array(found, dtype=np.int64)
 
 
 @inline
-def _is_extreme(values: NDArray, a: int, b: int, c: int, step: NDArray, weight: NDArray) -> bool:
+def _is_extreme(
+    values: NDArray, a: int, b: int, c: int, step: NDArray, weight: NDArray
+) -> bool:
     n0, n1, n2 = values.shape
     sign = 1 if values[a, b, c] > 0 else -1
     height = sign * _sharpened(values, a, b, c, step, weight)
@@ -45,12 +53,18 @@ def _is_extreme(values: NDArray, a: int, b: int, c: int, step: NDArray, weight: 
 
 
 @inline
-def _sharpened(values: NDArray, a: int, b: int, c: int, step: NDArray, weight: NDArray) -> float:
+def _sharpened(
+    values: NDArray, a: int, b: int, c: int, step: NDArray, weight: NDArray
+) -> float:
     n0, n1, n2 = values.shape
     total = center = float(values[a, b, c])
     for axis in range(3):
         if weight[axis]:
-            i, j, k = step[0] * (axis == 0), step[1] * (axis == 1), step[2] * (axis == 2)
+            i, j, k = (
+                step[0] * (axis == 0),
+                step[1] * (axis == 1),
+                step[2] * (axis == 2),
+            )
             before = values[max(a - i, 0), max(b - j, 0), max(c - k, 0)]
             after = values[min(a + i, n0 - 1), min(b + j, n1 - 1), min(c + k, n2 - 1)]
             bend = 2 * center - before - after

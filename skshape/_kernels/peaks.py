@@ -34,7 +34,9 @@ class Shape(NamedTuple):
 
 
 @inline
-def _box(shape: tuple[int, ...], peak: NDArray, radius: NDArray, width: float) -> NDArray:
+def _box(
+    shape: tuple[int, ...], peak: NDArray, radius: NDArray, width: float
+) -> NDArray:
     """Rows of start and stop of the samples within `radius * width` of a peak."""
     box = np.empty((2, 3), np.int64)
     for k in range(3):
@@ -44,7 +46,9 @@ def _box(shape: tuple[int, ...], peak: NDArray, radius: NDArray, width: float) -
 
 
 @jit
-def _draw(shape: Shape, peak: NDArray, width: float, box: NDArray, out: NDArray) -> None:
+def _draw(
+    shape: Shape, peak: NDArray, width: float, box: NDArray, out: NDArray
+) -> None:
     """Write the template on a box to `out[0]`, and its derivatives to the next rows.
 
     Those are by the shift along each axis, in units of the peak's own sigma, and by
@@ -120,7 +124,9 @@ def _size(box: NDArray) -> int:
 
 
 @jit
-def _neighbors(shape: Shape, peaks: NDArray, i: int, width: float, widest: float) -> list[int]:
+def _neighbors(
+    shape: Shape, peaks: NDArray, i: int, width: float, widest: float
+) -> list[int]:
     """The other peaks that reach into the window of peak `i`."""
     axis, found = shape.first_axis, []
     band = shape.reach[axis] * width + shape.extent[axis] * widest
@@ -173,7 +179,9 @@ def _gather(
 
 
 @jit
-def _regress(shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDArray) -> NDArray:
+def _regress(
+    shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDArray
+) -> NDArray:
     """Cholesky factor of the rows' products, with a zero row for a useless term.
 
     Its last column has the data's projection on what each term adds to those before.
@@ -186,7 +194,10 @@ def _regress(shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDAr
     factor = np.zeros((n, n))
     for i in range(n):
         for k in range(i, n):
-            if first < i <= first + shape.first_axis or first < k <= first + shape.first_axis:
+            if (
+                first < i <= first + shape.first_axis
+                or first < k <= first + shape.first_axis
+            ):
                 continue  # a shift along an axis that the data do not have
             total = 0.0
             for j in range(rows.shape[1]):
@@ -201,7 +212,9 @@ def _regress(shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDAr
 
 
 @jit
-def measure(data: NDArray, shape: Shape, peaks: NDArray, widths: NDArray, alone: bool) -> NDArray:
+def measure(
+    data: NDArray, shape: Shape, peaks: NDArray, widths: NDArray, alone: bool
+) -> NDArray:
     """The rows of a `Fit` of the template at each peak whose given width is not 0.
 
     The other peaks are taken off first, unless each is measured `alone`.
@@ -210,7 +223,9 @@ def measure(data: NDArray, shape: Shape, peaks: NDArray, widths: NDArray, alone:
     for i in range(len(peaks)):
         if widths[i]:
             box = _box(data.shape, peaks[i], shape.reach, widths[i])
-            others = _neighbors(shape, peaks, i, -np.inf if alone else widths[i], widest)
+            others = _neighbors(
+                shape, peaks, i, -np.inf if alone else widths[i], widest
+            )
             rows = _gather(data, shape, peaks, others, box)
             _summarize(_regress(shape, peaks[i], widths[i], box, rows), out[:, i])
     return out
@@ -262,7 +277,9 @@ def fit(
             box = _box(data.shape, peak, shape.reach, width)
             others = _neighbors(shape, peaks, i, width, widest)
             rows = _gather(data, shape, peaks, others, box)
-            change, factor = _descend(shape, peak, free[i], bounds[i], box, rows, noise[i])
+            change, factor = _descend(
+                shape, peak, free[i], bounds[i], box, rows, noise[i]
+            )
             width_error[i] = abs(factor[-2, -1])
             _summarize(factor, out[:, i])
             stale[i] = peak[WIDTH] > 1.05 * width  # it needs a larger window
@@ -306,14 +323,22 @@ def _descend(
             step[k] = total / factor[t + k, t + k] if factor[t + k, t + k] > 0 else 0.0
             largest = max(largest, abs(step[k]))
         # No fit need be finer than the noise, or than the peak's unlikeness.
-        precision = 0.05 * noise + 0.1 * math.sqrt(max(factor[-1, -1] ** 2 - 2 * (factor[0, 0] * noise) ** 2, 0))
-        if gain < precision**2 or largest <= 1e-5 * abs(amplitude) or iteration == _MAX_STEPS:
+        precision = 0.05 * noise + 0.1 * math.sqrt(
+            max(factor[-1, -1] ** 2 - 2 * (factor[0, 0] * noise) ** 2, 0)
+        )
+        if (
+            gain < precision**2
+            or largest <= 1e-5 * abs(amplitude)
+            or iteration == _MAX_STEPS
+        ):
             break
         scale = math.copysign(length, amplitude) / max(abs(amplitude), 2 * largest)
         moved = 0.0
         for k in range(n_moving):
             unit = peak[WIDTH] * (shape.sigma[k] if k < 3 else 1.0)
-            new = min(max(peak[k] + scale * step[k + 1] * unit, bounds[0, k]), bounds[1, k])
+            new = min(
+                max(peak[k] + scale * step[k + 1] * unit, bounds[0, k]), bounds[1, k]
+            )
             moved, peak[k] = max(moved, abs(new - peak[k]) / unit), new
         change, length = change + moved * abs(factor[t, -1]), length * 0.9
         if moved == 0:
