@@ -67,6 +67,8 @@ def heartbeats():
         peers.append(beats)
         seconds += our_time, peer_time
 
+    slower = seconds[1] / seconds[0]
+
     learned = [None] * len(records)
     for half in (0, 1):
         detector = TemplateDetector(4, **BEATS, tolerance=54)
@@ -76,7 +78,7 @@ def heartbeats():
         [
             "heartbeats",
             f"F1 {beat_f1(records, ours)}",
-            f"XQRS {beat_f1(records, peers)}, in {seconds[1] / seconds[0]:.1f}x the time",
+            f"XQRS {beat_f1(records, peers)}, in {slower:.1f}x the time",
         ],
         [
             "the same, `TemplateDetector` on held-out records",
@@ -92,7 +94,9 @@ def spots():
         image, true = data["image"], data["coords"]
         noise = 1.4826 * np.median(abs(image - np.median(image)))
         blobs = blob_log(image / image.max(), 1.5, 1.5, 1)[:, :2]
-        peers = f"`DAOStarFinder` {f1([(true, dao(image - np.median(image), 5 * noise))], 3)}, `blob_log` {f1([(true, blobs)], 3)}"
+        stars = dao(image - np.median(image), 5 * noise)
+        peers = f"`DAOStarFinder` {f1([(true, stars)], 3)}, "
+        peers += f"`blob_log` {f1([(true, blobs)], 3)}"
         rows.append(
             [
                 name,
@@ -188,16 +192,21 @@ def sensitivity():
     """Each peer's threshold is set so that it finds as much in pure noise as we do."""
     levels, rows, rng = [3, 4, 5, 6, 7, 8, 10, 30, 100], [], np.random.default_rng(0)
 
-    def highpass(x):
-        return gaussian_filter(x, 4) - gaussian_filter(x, 20)
+    def prominent(x, threshold):
+        return find_peaks(x, prominence=threshold, wlen=65)[0]
 
+    def filtered(x, threshold):
+        band = gaussian_filter(x, 4) - gaussian_filter(x, 20)
+        return find_peaks(band, threshold / 10)[0]
+
+    in_signals = {
+        "`find_peaks`, by prominence": prominent,
+        "`find_peaks` after a band-pass": filtered,
+    }
     for shape, sigma, peers in [
-        ((200_000,), 4, {
-            "`find_peaks`, by prominence": lambda x, t: find_peaks(x, prominence=t, wlen=65)[0],
-            "`find_peaks` after a band-pass": lambda x, t: find_peaks(highpass(x), t / 10)[0],
-        }),
+        ((200_000,), 4, in_signals),
         ((700, 700), 1.5, {"`DAOStarFinder`": dao}),
-    ]:  # fmt: skip
+    ]:
         tools = {
             "`detect`": lambda x, _, sigma=sigma: detect(x, sigma, false_alarms=1),
             **peers,

@@ -143,13 +143,13 @@ def is_table(positions: object) -> bool:
 
 
 def as_positions(positions: Any, name: str) -> NDArray:
-    """Positions as finite floats of shape (k, ndim); takes a table of detections too."""
+    """Positions, or a table of detections, as finite floats of shape (k, ndim)."""
     if is_table(positions):
         axes = takewhile(
             _column_names(positions).__contains__, map("position_{}".format, count())
         )
         positions = np.column_stack([positions[axis] for axis in axes])
-    values = np.ma.array(as_array(positions, name), float).filled(np.nan)
+    values: NDArray = np.ma.array(as_array(positions, name), float).filled(np.nan)
     if values.ndim not in (1, 2) or not np.isfinite(values).all():
         raise ValueError(
             f"{name} must be finite positions of shape (k, ndim), or (k,) for a "

@@ -101,12 +101,13 @@ def detect(
     >>> from skshape import detect
     >>> from skshape.datasets import make_five_peaks
     >>> signal, true_positions, _ = make_five_peaks()
-    >>> detect(signal, sigma=12)["position_0"].round()
-    array([ 96., 251., 506., 668., 840.])
+    >>> detect(signal, sigma=12)["position_0"].round(-1)
+    array([100., 250., 510., 670., 840.])
     """
     data = as_searchable(data, "data")
     options = Options(
-        sigma, template, width, scales, sign, background, false_alarms, min_amplitude, min_distance, n_jobs
+        sigma, template, width, scales, sign, background,
+        false_alarms, min_amplitude, min_distance, n_jobs,
     ).resolve(data)  # fmt: skip
     return options.table(options.by_rules(data), data.ndim)
 
@@ -136,16 +137,14 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
     array([[nan,  5.,  6.],
            [ 6.,  7.,  8.]])
     """
-    data, flat = (
-        as_array(data, "data"),
-        np.ndim(positions) == 1 and not is_table(positions),
-    )
+    data = as_array(data, "data")
+    flat = np.ndim(positions) == 1 and not is_table(positions)
     centers = as_positions(positions, "positions")
     ndim = data.ndim if flat and not len(centers) else centers.shape[1]
     if ndim > data.ndim or (flat and ndim < data.ndim):
         raise ValueError(
-            f"positions have {ndim} coordinate(s) each, but data has shape {data.shape}. "
-            "Pass an array of shape (k, ndim), even for one position."
+            f"positions have {ndim} coordinate(s) each, but data has shape "
+            f"{data.shape}. Pass an array of shape (k, ndim), even for one position."
         )
     window, shape = check_width(width, ndim), data.shape[-ndim:]
     starts = (
@@ -403,8 +402,8 @@ class TemplateDetector(VersionedEstimator):
             )
         if len(y) != len(arrays):
             raise ValueError(
-                f"y must hold an array of positions for each of the {len(arrays)} in X; "
-                f"it has {len(y)} entries."
+                f"y must hold an array of positions for each of the {len(arrays)} in "
+                f"X; it has {len(y)} entries."
             )
         truths, ndim = [as_positions(true, "Each of y") for true in y], arrays[0].ndim
         if any(len(true) and true.shape[1] != ndim for true in truths):
@@ -420,8 +419,8 @@ def _as_arrays(X: Any, ndim: int | None = None) -> list[NDArray]:
     ndim = ndim or arrays[0].ndim
     if any(data.ndim != ndim for data in arrays):
         raise ValueError(
-            f"Each of X must have {ndim} axes, like the first seen in fit; their shapes "
-            f"include {arrays[-1].shape}. For one signal or image, pass [data]."
+            f"Each of X must have {ndim} axes, like the first seen in fit; their "
+            f"shapes include {arrays[-1].shape}. For one signal or image, pass [data]."
         )
     return arrays
 

@@ -13,6 +13,7 @@ from skshape._model import Fit
 
 _WIDEST = 4  # times the largest scale
 _NARROWEST = 0.4  # samples
+_FLANK = 1.7  # cores
 _NEGLIGIBLE = 1e-4  # of a neighbour's amplitude
 
 
@@ -22,15 +23,25 @@ class Fitter:
     def __init__(
         self, data: NDArray, profile: Profile, scales: tuple[float, ...], sign: int
     ) -> None:
-        self._data, self._cube = data, data[(None,) * profile.shape.first_axis]
-        self._profile, self._scales, self._sign = profile, scales, sign
+        self.data, self._cube = data, data[(None,) * profile.shape.first_axis]
+        self.profile, self._scales, self.sign = profile, scales, sign
 
     def add(
         self, old: NDArray, keep: NDArray, seeds: NDArray, look: Look, share: float
     ) -> NDArray:
-        """The peaks to `keep` and the new ones that reach a `share` of the threshold."""
+        """The peaks to `keep`, and new ones that reach a `share` of the threshold."""
         old["new"], seeds["new"], seeds["stale"] = False, True, True
-        peaks, profile = np.concatenate([old, seeds]), self._profile
+        profile = self.profile
+        # What is left on a peak's flank may be that peak's own, if it is broader.
+        i, j, _ = pairs_within(old, seeds, profile.core, _FLANK * old["span"])
+        own = (
+            keep[i] & ~old["free"][i] & (old["response"][i] * seeds["response"][j] > 0)
+        )
+        for flag in ("free", "stale", "new"):
+            old[flag][i[own]] = True
+        seeds = np.delete(seeds, j[own])
+
+        peaks = np.concatenate([old, seeds])
         keep = np.append(keep, np.ones(len(seeds), bool))
         while True:
             gone, peaks = peaks[~keep], peaks[keep]
@@ -50,14 +61,20 @@ class Fitter:
             radius = 2 * profile.window_in_cores * peaks["span"]
             i, j, distance = pairs_within(peaks, peaks, profile.core, radius)
             rank, height = peaks["snr"].argsort().argsort(), abs(peaks["amplitude"])
-            keep[j[keep[i] & (rank[j] < rank[i]) & (distance < peaks["span"][i])]] = (
-                False
-            )
+            twin = keep[i] & (rank[j] < rank[i]) & (distance < peaks["span"][i])
+            keep[j[twin]] = False
             keep[j[height[j] < _NEGLIGIBLE * height[i]]] = False
 
     def measure(self, peaks: NDArray, widths: NDArray, alone: bool = False) -> Fit:
         """Fit the amplitude alone, at each width but 0, with or without the others."""
-        return self._measure(self._profile.shape, peaks, widths, alone)
+        return self._measure(self.profile.shape, peaks, widths, alone)
+
+    def misfit_alone(self, extremes: NDArray) -> NDArray:
+        """The mean square that a fit to each leaves, if it were the only peak."""
+        stale, noise = np.ones(len(extremes), bool), extremes["noise"].copy()
+        fit, _, _ = self._descend(extremes, stale, noise, alone=True)
+        keeps_sign = fit.along * extremes["response"] > 0
+        return np.where(keeps_sign, fit.across**2 / fit.count, np.inf)
 
     def heights(self, peaks: NDArray) -> NDArray:
         """Amplitudes at the nearest scale, over the background right beside the peak.
@@ -65,11 +82,9 @@ class Fitter:
         On more axes a nearer rim has samples enough. Neighbours may hide a peak or,
         as the lobes of one event, add to it: the greater reading counts.
         """
-        shape = self._profile.shape
-        reach = np.minimum(
-            np.maximum(4 * shape.sigma / self._data.ndim, 2), shape.reach
-        )
-        reach = reach if self._profile.is_bump else shape.reach
+        shape = self.profile.shape
+        reach = np.minimum(np.maximum(4 * shape.sigma / self.data.ndim, 2), shape.reach)
+        reach = reach if self.profile.is_bump else shape.reach
         widths = np.take(self._scales, nearest_scale(peaks, self._scales))
         heights = 1e-3 * abs(peaks["amplitude"])
         for alone in (True, False):
@@ -82,9 +97,9 @@ class Fitter:
 
     def residual(self, peaks: NDArray, work: Workspace) -> NDArray:
         """The data less the peaks."""
-        residual = work("residual", *self._data.shape)
-        residual[...] = self._data
-        return subtract(residual, self._profile.shape, _rows(peaks))
+        residual = work("residual", *self.data.shape)
+        residual[...] = self.data
+        return subtract(residual, self.profile.shape, _rows(peaks))
 
     def is_background(self, peaks: NDArray) -> NDArray:
         """Whether each peak grew as wide as it may."""
@@ -96,34 +111,33 @@ class Fitter:
         rows, widths = _rows(peaks), widths.astype(float)
         return Fit(*kernels.measure(self._cube, shape, rows, widths, alone))
 
+    def _descend(
+        self, peaks: NDArray, stale: NDArray, noise: NDArray, alone: bool = False
+    ) -> tuple[Fit, NDArray, NDArray]:
+        """The fit of the stale peaks, their new rows, and which widths were fitted."""
+        rows, free, bounds = _rows(peaks), peaks["free"].copy(), self._bounds(peaks)
+        shape, finest = self.profile.shape, min(self._scales)
+        columns = kernels.fit(
+            self._cube, shape, rows, stale.copy(), free, noise, bounds, finest, alone
+        )
+        return Fit(*columns), rows, free
+
     def _fit(self, peaks: NDArray, look: Look) -> None:
         """Fit the stale peaks, and any that they disturb, in place."""
-        shape, finest = self._profile.shape, min(self._scales)
-        rows, free = _rows(peaks), peaks["free"].copy()
-        state = (
-            peaks["stale"].copy(),
-            free,
-            look.quiet_noise(peaks),
-            self._bounds(peaks),
-        )
-        fit = Fit(*kernels.fit(self._cube, shape, rows, *state, finest))
+        shape = self.profile.shape
+        fit, rows, free = self._descend(peaks, peaks["stale"], look.quiet_noise(peaks))
         peaks["position"] = rows[:, shape.first_axis : 3]
-        peaks["width"], peaks["span"] = (
-            rows[:, kernels.WIDTH],
-            rows[:, kernels.WIDTH].clip(finest),
-        )
-        peaks["amplitude"], peaks["free"], peaks["stale"] = (
-            rows[:, kernels.AMPLITUDE],
-            free,
-            False,
-        )
+        peaks["width"] = rows[:, kernels.WIDTH]
+        peaks["amplitude"] = rows[:, kernels.AMPLITUDE]
+        peaks["span"] = peaks["width"].clip(min(self._scales))
+        peaks["free"], peaks["stale"] = free, False
 
         # Significance is known only at the scales that were searched.
         refitted, scores = fit.count > 0, np.empty(len(peaks))
         widths = np.take(self._scales, nearest_scale(peaks, self._scales))
         at_scale = self.measure(peaks, widths * (refitted & free))
         dof = (fit.count.round() - len(shape.powers) - 1).clip(1)
-        log_bayes(abs(fit.along), fit.across, dof, abs(self._sign), scores)
+        log_bayes(abs(fit.along), fit.across, dof, abs(self.sign), scores)
         excess = fit.across**2 / dof - look.white.at(peaks["position"]) ** 2
         np.copyto(
             peaks["response"], np.where(free, at_scale.along, fit.along), where=refitted
@@ -134,13 +148,13 @@ class Fitter:
     def _bounds(self, peaks: NDArray) -> NDArray:
         """For each peak, the least and the greatest position and width."""
         position = three(peaks["position"], 0.0)
-        drift = three(peaks["width"][:, None] * self._profile.core, 0.0)
+        drift = three(peaks["width"][:, None] * self.profile.core, 0.0)
         bounds = np.empty((len(peaks), 2, 4))
         bounds[:, 0, :3] = np.maximum(position - drift, 0)
         bounds[:, 1, :3] = np.minimum(
             position + drift, np.subtract(self._cube.shape, 1)
         )
-        bounds[:, 0, 3] = min(_NARROWEST / self._profile.sigma.min(), *self._scales)
+        bounds[:, 0, 3] = min(_NARROWEST / self.profile.sigma.min(), *self._scales)
         bounds[:, 1, 3] = _WIDEST * max(self._scales)
         return bounds
 

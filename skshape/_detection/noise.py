@@ -160,11 +160,9 @@ def _allow_for_peaks(ratio: Blocks, fitted: NDArray, dof: float) -> NDArray:
     Each took some noise with it. But where they nearly all point one way, as noise's
     do not, the block is a crowd of lines, and what is left is mostly more of them.
     """
-    bins = {"bins": ratio.values.shape, "range": [(0, n) for n in ratio.shape]}
-    count, _ = np.histogramdd(fitted["position"], **bins)
-    balance, _ = np.histogramdd(
-        fitted["position"], weights=np.sign(fitted["amplitude"]), **bins
-    )
+    blocks = fitted["position"], ratio.values.shape, [(0, n) for n in ratio.shape]
+    count, _ = np.histogramdd(*blocks)
+    balance, _ = np.histogramdd(*blocks, weights=np.sign(fitted["amplitude"]))
     spread = ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
     crowded = (abs(balance) > 0.7 * count) & np.any(
         fitted["snr"] > 2 * fitted["threshold"]

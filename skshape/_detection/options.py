@@ -110,8 +110,9 @@ class Options:
         profile = self.profile(len(shape))
         if np.any(np.greater(2 * profile.sigma, shape)):
             raise ValueError(
-                f"The template, of sigma {profile.sigma.round(1).tolist()}, is too wide "
-                f"for data of shape {shape}. sigma is in samples, and may be one per axis."
+                f"The template, of sigma {profile.sigma.round(1).tolist()}, is too "
+                f"wide for data of shape {shape}. sigma is in samples, and may be one "
+                "per axis."
             )
         # Lines in a spectrum differ in width; the spots of one image seldom do.
         varied = len(shape) == 1 and profile.is_bump and not self._is_auto

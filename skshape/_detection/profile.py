@@ -12,6 +12,7 @@ from scipy.signal import correlate
 from skshape._kernels import peaks as kernels
 from skshape._model import WindowModel
 from skshape._params import Sigma, Width, check_sigma, check_width
+from skshape._samples import as_template
 from skshape._shapes import Template, evaluate, given_array, is_named
 
 # Points of a template's table along each axis, by the number of axes.
@@ -39,16 +40,15 @@ class Profile:
     ) -> Self:
         """The profile for users' parameters; only an array can do without `sigma`."""
         array, table = given_array(template), np.empty((0,) * ndim)
-        if (
-            array is not None
-            and array.ndim != ndim
-            or (is_named(template, "step") and ndim > 1)
-        ):
+        axes_needed = 1 if is_named(template, "step") else getattr(array, "ndim", ndim)
+        if axes_needed != ndim:
             raise ValueError(
                 f"template must have as many axes as the data, which has {ndim}; "
                 '"step" is for signals.'
             )
-        sigmas = np.array(check_sigma(_spread(array) if sigma is None else sigma, ndim))
+        if sigma is None:
+            sigma = _spread(as_template(template))  # type: ignore[arg-type]
+        sigmas = np.array(check_sigma(sigma, ndim))
         n_points = (_TABLE_POINTS[ndim],) * ndim
         if array is not None:
             reach = extent = np.maximum(np.array(array.shape) // 2, 1.0)
@@ -79,7 +79,7 @@ class Profile:
             powers=np.array([p for p in powers if sum(p) <= background]),
         )
         is_bump = not table.size or (table.flat[table.size // 2] > 0.95 * np.ptp(table))
-        return cls(shape, background, *_self_match(shape, background), is_bump)
+        return cls(shape, background, *_self_match(shape, background), bool(is_bump))
 
     @property
     def sigma(self) -> NDArray:
@@ -88,7 +88,7 @@ class Profile:
 
     @property
     def precision(self) -> float:
-        """What drawing a peak can leave of it, as a share: tables are cut and coarse."""
+        """The share of a peak that drawing it can leave: tables are cut and coarse."""
         return 1e-2 if self.shape.table.size else 1e-4
 
     @property
@@ -127,9 +127,8 @@ def subtract(data: NDArray, shape: kernels.Shape, peaks: NDArray) -> NDArray:
     return data
 
 
-def _spread(array: NDArray | None) -> list[float]:
+def _spread(array: NDArray) -> list[float]:
     """The sigma of the Gaussian whose slopes are as steep as the array's."""
-    assert array is not None
     level = (array - array.flat[0]) / np.ptp(array)
     slopes = [np.sum(np.diff(level, axis=k) ** 2) for k in range(array.ndim)]
     return [

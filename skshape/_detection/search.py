@@ -64,13 +64,11 @@ class Search:
                 passes |= extremes["free"]
                 passes[~passes] = _is_clean(extremes[~passes], look, fitter)
             extremes["free"] |= self.free_widths
-            seeds = choose_seeds(
-                extremes[passes], peaks, tile.data, residual, self.profile, self.sign
-            )
+            seeds = choose_seeds(extremes[passes], peaks, residual, fitter)
 
             noise_before = peaks["noise"].copy()
             look.rate(peaks)
-            peaks["stale"] = peaks["noise"] < noise_before / 3  # worth a finer fit
+            peaks["stale"] = peaks["noise"] < 0.7 * noise_before  # worth a finer fit
             holds = peaks["snr"] >= share * peaks["threshold"]
             dropped = peaks[~holds]
             peaks = fitter.add(peaks, holds, seeds, look, share if number else 0.0)

@@ -6,6 +6,7 @@ from scipy.ndimage import map_coordinates
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from skshape._detection.fitting import Fitter
 from skshape._detection.profile import Profile
 from skshape._detection.table import pairs_within
 
@@ -14,24 +15,19 @@ from skshape._detection.table import pairs_within
 _SAG = 0.1
 # An extreme of the wanted sign counts this much more: dense peaks leave troughs.
 _FAVOR = 1.25
+# Within four windows of a peak, its wings can make a response of this share.
+_FAR_ECHO = 0.02
 # Near a fitted peak, a new one must be this many times the misfit in its core.
 _OVER_MISFIT = 1.5
 
 
 def choose_seeds(
-    extremes: NDArray,
-    peaks: NDArray,
-    data: NDArray,
-    residual: NDArray,
-    profile: Profile,
-    sign: int,
+    extremes: NDArray, peaks: NDArray, residual: NDArray, fitter: Fitter
 ) -> NDArray:
     """The extremes that are not the echo of another, nor the misfit of a peak."""
-    usable = ~_is_misfit(extremes, peaks, data, profile) & ~_is_echo(
-        extremes, profile, sign
-    )
-    seeds = extremes[usable]
-    seeds = seeds[~_is_found_at_another_scale(seeds, profile)]
+    profile = fitter.profile
+    seeds = extremes[~_is_misfit(extremes, peaks, fitter.data, profile)]
+    seeds = _best_scales(seeds[~_is_echo(seeds, fitter)], profile)
     return _merge_plateaus(seeds, residual, profile) if profile.is_bump else seeds
 
 
@@ -40,7 +36,10 @@ def _is_misfit(
 ) -> NDArray:
     """In the core of a fitted peak, no greater than what is left there, or its wing."""
     window = profile.window_in_cores * peaks["span"]
-    i, j, distance = pairs_within(peaks, extremes, profile.core, 5 * window)
+    radius = window * np.maximum(
+        5 * peaks["width"] / peaks["span"], 2
+    )  # a spike has no wings
+    i, j, distance = pairs_within(peaks, extremes, profile.core, radius)
     near, height = extremes[j], abs(extremes["amplitude"][j])
     inside = distance < 1.2 * peaks["span"][i]
     misfit = np.maximum(peaks["misfit"], profile.precision * abs(peaks["amplitude"]))
@@ -69,34 +68,57 @@ def _along(data: NDArray, start: NDArray, stop: NDArray, shares: ArrayLike) -> N
     return map_coordinates(data, path, order=1, mode="nearest")
 
 
-def _is_echo(extremes: NDArray, profile: Profile, sign: int) -> NDArray:
+def _is_echo(extremes: NDArray, fitter: Fitter) -> NDArray:
     """Possibly the filter's sidelobe of a greater extreme; a later round will tell."""
+    profile, sign = fitter.profile, fitter.sign
     i, j, distance = pairs_within(
         extremes, extremes, profile.reach, 4 * extremes["width"]
     )
     response, scale = extremes["response"], extremes["width"]
     height = abs(response) * np.where(sign * response > 0, _FAVOR, 1)
-    share = np.where(response[i] * response[j] < 0, 1, min(1.3 * profile.sidelobe, 1))
-    share = np.maximum(share * (distance < 1.5 * scale[i]), 0.02)
-    rejected = np.zeros(len(extremes), bool)
-    rejected[
-        j[((scale[i] <= scale[j]) | (share <= 0.02)) & (height[j] < share * height[i])]
-    ] = True
-    return rejected
+    opposite = response[i] * response[j] < 0
+    beside = (distance < 1.5 * scale[i]) & (scale[i] <= scale[j])
+    share = beside * np.where(opposite, 1, min(1.3 * profile.sidelobe, 1))
+    echo = height[j] < np.maximum(share, _FAR_ECHO) * height[i]
+
+    # A peak that an edge or a gap cuts can respond less than its own sidelobe does.
+    rivals = beside & opposite & (scale[i] == scale[j])
+    rivals &= np.maximum(height[i], height[j]) < 3 * np.minimum(height[i], height[j])
+    is_cut, misfit = np.zeros(len(extremes), bool), np.full(len(extremes), np.inf)
+    rows = np.unique(i[rivals])
+    is_cut[rows] = _is_cut(extremes[rows], fitter.data, profile)
+    rivals &= is_cut[i] | is_cut[j]
+    rows = np.unique(i[rivals])
+    misfit[rows] = fitter.misfit_alone(extremes[rows])
+    echo[rivals] = misfit[j[rivals]] > misfit[i[rivals]]
+    return np.isin(np.arange(len(extremes)), j[echo])
 
 
-def _is_found_at_another_scale(seeds: NDArray, profile: Profile) -> NDArray:
-    """The more significant scale wins; once that is beyond doubt, the finer does."""
+def _is_cut(extremes: NDArray, data: NDArray, profile: Profile) -> NDArray:
+    """Whether an edge or a gap takes a good part of each window, along some axis."""
+    reach = extremes["width"][:, None, None] * np.diag(profile.reach)
+    steps = np.linspace(-1, 1, 9).reshape(-1, 1, 1, 1) * reach
+    points = np.moveaxis(extremes["position"][:, None] + steps, -1, 0)
+    missing = np.isnan(map_coordinates(data, points, order=0, cval=np.nan))
+    return missing.sum(axis=0).max(axis=1) >= 2
+
+
+def _best_scales(seeds: NDArray, profile: Profile) -> NDArray:
+    """One seed for what shows at several scales: the most significant.
+
+    Beyond doubt the finer one is taken, for it may be one of a pair; if the coarser
+    is the more significant, its width is fitted.
+    """
+    if len(np.unique(seeds["width"])) < 2:
+        return seeds
     i, j, _ = pairs_within(seeds, seeds, profile.core, 1.5 * seeds["width"])
-    certainty, scale = (
-        np.minimum(seeds["snr"] / seeds["threshold"], 1.5),
-        seeds["width"],
-    )
-    i, j = i[scale[i] > scale[j]], j[scale[i] > scale[j]]
-    rejected = np.zeros(len(seeds), bool)
-    rejected[i[certainty[i] <= certainty[j]]] = True
-    rejected[j[~rejected[i]]] = True
-    return rejected
+    excess, scale = seeds["snr"] / seeds["threshold"], seeds["width"]
+    coarse, fine = i[scale[i] > scale[j]], j[scale[i] > scale[j]]
+    keep = np.ones(len(seeds), bool)
+    keep[coarse[np.minimum(excess[coarse], 1.5) <= excess[fine]]] = False
+    keep[fine[keep[coarse]]] = False
+    seeds["free"][fine[excess[coarse] > 1.1 * excess[fine]]] = True
+    return seeds[keep]
 
 
 def _merge_plateaus(seeds: NDArray, data: NDArray, profile: Profile) -> NDArray:
@@ -106,12 +128,16 @@ def _merge_plateaus(seeds: NDArray, data: NDArray, profile: Profile) -> NDArray:
     i, j = i[(i < j) & (sign[i] == sign[j])], j[(i < j) & (sign[i] == sign[j])]
     start, stop = seeds["position"][i], seeds["position"][j]
 
-    ends = _along(data, start, stop, [0, 0.05, 0.1, 0.9, 0.95, 1]).mean(axis=0)
-    sag = sign[i] * (
-        ends - _along(data, start, stop, np.linspace(0.3, 0.7, 7)).mean(axis=0)
-    )
-    joined = sag < _SAG * np.minimum(height[i], height[j])
-    joined |= np.linalg.norm((stop - start) / profile.core, axis=1) < seeds["width"][i]
+    count = int(np.clip(4 * profile.sigma.max(), 4, 24))  # points in a fifth of a line
+    shares = np.linspace([0, 0.3, 0.5, 0.9], [0.1, 0.5, 0.7, 1], count)
+    levels = _along(data, start, stop, shares.T).reshape(4, count, len(i)).mean(axis=1)
+    sag = sign[i] * (np.array([0.5, -0.5, -0.5, 0.5]) @ levels)
+
+    # Where noise leaves it in doubt, near maxima are one peak and far ones are two.
+    cores = np.linalg.norm((stop - start) / profile.core, axis=1) / seeds["width"][i]
+    n_samples = np.clip(np.linalg.norm(stop - start, axis=1) / 7, 1, count)
+    doubt = seeds["noise"][i] / np.sqrt(n_samples) * np.where(cores < 1.7, 1, -0.7)
+    joined = (cores < 1) | (sag < _SAG * np.minimum(height[i], height[j]) + doubt)
     graph = coo_array((joined[joined], (i[joined], j[joined])), shape=(len(seeds),) * 2)
     _, group = connected_components(graph, directed=False)
 

@@ -179,14 +179,43 @@ def _gather(
 
 
 @jit
+def _window(
+    data: NDArray,
+    shape: Shape,
+    peaks: NDArray,
+    i: int,
+    width: float,
+    widest: float,
+    alone: bool,
+) -> tuple[NDArray, list[int], NDArray]:
+    """The box, the neighbours and the regression's rows of peak `i`.
+
+    A signal's window is doubled where an edge or a gap cuts it: on one side alone, a
+    short stretch cannot tell the background's slope from the peak's flank.
+    """
+    box = _box(data.shape, peaks[i], shape.reach, width)
+    if shape.first_axis == 2:
+        count = 0
+        for c in range(box[0, 2], box[1, 2]):
+            count += not math.isnan(data[0, 0, c])
+        if count < 1.6 * shape.reach[2] * width:
+            width *= 2
+            box = _box(data.shape, peaks[i], shape.reach, width)
+    others = _neighbors(shape, peaks, i, -np.inf if alone else width, widest)
+    return box, others, _gather(data, shape, peaks, others, box)
+
+
+@jit
 def _regress(
-    shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDArray
+    shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDArray, held: int
 ) -> NDArray:
     """Cholesky factor of the rows' products, with a zero row for a useless term.
 
     Its last column has the data's projection on what each term adds to those before.
+    Bit k of `held` leaves out the shift along axis k.
     """
     n, first = len(rows), len(shape.powers)
+    left_out = (held | (1 << shape.first_axis) - 1) << first + 1
     _draw(shape, peak, width, box, rows[first:])
     for i in range(first, n - 1):
         for j in range(rows.shape[1]):
@@ -194,11 +223,8 @@ def _regress(
     factor = np.zeros((n, n))
     for i in range(n):
         for k in range(i, n):
-            if (
-                first < i <= first + shape.first_axis
-                or first < k <= first + shape.first_axis
-            ):
-                continue  # a shift along an axis that the data do not have
+            if left_out & (1 << i | 1 << k):
+                continue
             total = 0.0
             for j in range(rows.shape[1]):
                 total += rows[i, j] * rows[k, j]
@@ -222,12 +248,8 @@ def measure(
     out, widest = np.zeros((4, len(peaks))), _widest(peaks)
     for i in range(len(peaks)):
         if widths[i]:
-            box = _box(data.shape, peaks[i], shape.reach, widths[i])
-            others = _neighbors(
-                shape, peaks, i, -np.inf if alone else widths[i], widest
-            )
-            rows = _gather(data, shape, peaks, others, box)
-            _summarize(_regress(shape, peaks[i], widths[i], box, rows), out[:, i])
+            box, _, rows = _window(data, shape, peaks, i, widths[i], widest, alone)
+            _summarize(_regress(shape, peaks[i], widths[i], box, rows, 0), out[:, i])
     return out
 
 
@@ -258,13 +280,14 @@ def fit(
     noise: NDArray,
     bounds: NDArray,
     least_window: float,
+    alone: bool,
 ) -> NDArray:
     """Fit the peaks together, in place, within `bounds` on their position and width.
 
-    Each `stale` one in turn is fitted to the data less the others, until none moves. Widths
-    are fitted where `free`, which is set once the data show that one is wrong. A
-    narrow peak keeps the window of width `least_window`. Returns the rows of a
-    `Fit`, with a count of 0 for a peak that was left alone.
+    Each `stale` one in turn is fitted to the data less the others, or `alone`, until
+    none moves. Widths are fitted where `free`, which is set once the data show that
+    one is wrong. A narrow peak keeps the window of width `least_window`. Returns the
+    rows of a `Fit`, with a count of 0 for a peak that was not touched.
     """
     width_error = np.zeros(len(peaks))
     out = np.zeros((4, len(peaks)))
@@ -274,9 +297,7 @@ def fit(
             if not stale[i]:
                 continue
             peak, width = peaks[i], max(peaks[i, WIDTH], least_window)
-            box = _box(data.shape, peak, shape.reach, width)
-            others = _neighbors(shape, peaks, i, width, widest)
-            rows = _gather(data, shape, peaks, others, box)
+            box, others, rows = _window(data, shape, peaks, i, width, widest, alone)
             change, factor = _descend(
                 shape, peak, free[i], bounds[i], box, rows, noise[i]
             )
@@ -308,9 +329,9 @@ def _descend(
 ) -> tuple[float, NDArray]:
     """Gauss-Newton steps on a peak; returns how much it changed, and the last fit."""
     t, n_moving = len(shape.powers), 4 if free else 3
-    step, change, length = np.zeros(5), 0.0, 1.0
+    step, change, length, held = np.zeros(5), 0.0, 1.0, 0
     for iteration in range(_MAX_STEPS + 1):
-        factor = _regress(shape, peak, peak[WIDTH], box, rows)
+        factor = _regress(shape, peak, peak[WIDTH], box, rows, held)
         amplitude = factor[t, -1] / factor[t, t] if factor[t, t] > 0 else 0.0
         change += abs(amplitude - peak[AMPLITUDE]) * factor[t, t]
         peak[AMPLITUDE] = amplitude
@@ -333,6 +354,13 @@ def _descend(
         ):
             break
         scale = math.copysign(length, amplitude) / max(abs(amplitude), 2 * largest)
+        # The other steps count on each shift, so one that a bound stops is left out.
+        before = held
+        for k in range(3):
+            if step[k + 1] and peak[k] == bounds[int(scale * step[k + 1] > 0), k]:
+                held |= 1 << k
+        if held != before:
+            continue
         moved = 0.0
         for k in range(n_moving):
             unit = peak[WIDTH] * (shape.sigma[k] if k < 3 else 1.0)
