@@ -1,5 +1,32 @@
 import os
+import sys
+
+import pytest
 
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "agg"
+
+EXTRAS = {"PIL", "astropy", "dask", "matplotlib", "pandas", "skops", "tifffile"}
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    """Tests and examples write their files here, and leave no figure open."""
+    monkeypatch.chdir(tmp_path)
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A test or an example that needs an extra is skipped where that is missing."""
+    try:
+        return (yield)
+    except Exception as error:
+        cause = getattr(error, "failures", [error])[0]  # of a doctest
+        cause = getattr(cause, "exc_info", (None, cause))[1]
+        if isinstance(cause, ModuleNotFoundError) and cause.name in EXTRAS:
+            pytest.skip(f"needs {cause.name}")
+        raise

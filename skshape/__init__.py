@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from skshape import datasets, metrics, templates
+    from skshape import datasets, io, metrics, plot, templates
     from skshape.bayes import (
         BayesTemplateTransformer,
         log_bayes_factor,
@@ -26,12 +26,14 @@ __all__ = [
     "cut_stamps",
     "datasets",
     "detect",
+    "io",
     "kl_divergence",
     "log_bayes_factor",
     "log_evidence_flat",
     "log_evidence_shape",
     "make_stamp_classifier",
     "metrics",
+    "plot",
     "scan",
     "templates",
 ]

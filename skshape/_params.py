@@ -31,6 +31,23 @@ def check_positive(value: Any, name: str, *, zero: bool = False) -> float:
     return float(value)
 
 
+def check_pos_label(
+    pos_label: object, classes: Collection[Any], *, may_lack: bool = False
+) -> object:
+    """The positive class, which 0 and 1, -1 and 1, and booleans need not name."""
+    if pos_label is None and not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
+        raise ValueError(
+            f"y has the labels {sorted(classes)}: pass pos_label to say which of them "
+            "is the positive class."
+        )
+    pos_label = 1 if pos_label is None else pos_label
+    if pos_label not in classes and not may_lack:
+        raise ValueError(
+            f"No sample has pos_label={pos_label!r}; the labels are {sorted(classes)}."
+        )
+    return pos_label
+
+
 def check_sigma(sigma: Sigma, ndim: int) -> tuple[float, ...]:
     """One positive number for each axis."""
     return tuple(check_positive(s, "sigma") for s in _per_axis(sigma, ndim, "sigma"))

@@ -11,7 +11,7 @@ from scipy.stats import trim_mean
 from sklearn.utils import column_or_1d
 
 from skshape import templates
-from skshape._params import Sigma, check_choice
+from skshape._params import Sigma, check_choice, check_pos_label
 from skshape._samples import as_template, central, computed
 from skshape._tiles import copy_into
 
@@ -74,19 +74,7 @@ def positive_examples(
     labels = column_or_1d(y)
     if len(labels) != n_samples:
         raise ValueError(f"X has {n_samples} samples, but y has {len(labels)} labels.")
-    classes = set(labels.tolist())
-    if pos_label is None and not (classes <= {0, 1} or classes <= {-1, 1}):
-        raise ValueError(
-            f"y has the labels {sorted(classes)}: pass pos_label to say which of them "
-            "marks the examples to learn the template from."
-        )
-    pos_label = 1 if pos_label is None else pos_label
-    if pos_label not in classes:
-        raise ValueError(
-            f"No sample has pos_label={pos_label!r} to learn the template from; "
-            f"y has the labels {sorted(classes)}."
-        )
-    return np.flatnonzero(labels == pos_label)
+    return np.flatnonzero(labels == check_pos_label(pos_label, set(labels.tolist())))
 
 
 def learn(windows: NDArray, examples: NDArray, ndim: int) -> NDArray:

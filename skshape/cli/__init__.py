@@ -1,17 +1,32 @@
-"""The ``skshape`` command."""
+"""The ``skshape`` command. Only the module of the command that runs is imported."""
 
-import argparse
+import os
+import sys
+import warnings
 from collections.abc import Sequence
+from importlib import import_module
+
+from skshape.cli._console import USER_ERRORS, describe, say
+from skshape.cli._parser import make_parser
+
+__all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
-    parser = argparse.ArgumentParser(prog="skshape")
-    commands = parser.add_subparsers(required=True)
-    commands.add_parser("demo", help="show what skshape does, on simulated data")
-    parser.parse_args(argv)
-
-    from skshape.cli.demo import demo
-
-    demo()
-    return 0
+    args = make_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: say(f"warning: {text}")
+            status = import_module(f"skshape.cli._{args.command}").run(args)
+            sys.stdout.flush()
+            return status
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        say("interrupted")
+        return 130
+    except USER_ERRORS as error:
+        say(f"error: {describe(error, args)}")
+        return 1

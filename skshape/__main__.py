@@ -1,0 +1,6 @@
+"""``python -m skshape``."""
+
+from skshape.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,56 @@
+"""What the commands say on standard error: errors in one line, and progress."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+USER_ERRORS = (ValueError, OSError, LookupError, ImportError, MemoryError)
+
+
+def say(text: str) -> None:
+    """Print one line, over any progress bar."""
+    clear = "\r\x1b[K" * sys.stderr.isatty()
+    line = "".join(c for c in " ".join(text.split()) if c.isprintable())
+    print(f"{clear}skshape: {line}", file=sys.stderr)
+
+
+def describe(error: BaseException, args: Namespace) -> str:
+    """The file that an error is about, and its message in the command's terms."""
+    files = getattr(error, "__notes__", [])
+    text = str(error) or type(error).__name__
+    if isinstance(error, OSError) and error.strerror:
+        files, text = files or [error.filename], error.strerror
+
+    def as_option(match: re.Match[str]) -> str:
+        name, values = match[1], re.findall(r"\d+", match[2] or "")
+        flag = f"--{name.replace('_', '-')}={','.join(values)}"
+        return flag if name in vars(args) else match[0]
+
+    text = re.sub(r"\b(\w+)=(\([\d, ]+\))?", as_option, text)
+    return "".join(f"{file}: " for file in files[:1] if file) + text
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file in any error."""
+    try:
+        yield
+    except USER_ERRORS as error:
+        error.add_note(str(path))
+        raise
+
+
+def progress(items: Sequence[Item], unit: str) -> Iterable[Item]:
+    """The items, with a bar if standard error is a terminal and tqdm is there."""
+    if not sys.stderr.isatty() or not find_spec("tqdm"):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, unit=unit, leave=False)

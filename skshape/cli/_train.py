@@ -1,0 +1,107 @@
+"""``skshape train``."""
+
+from argparse import Namespace
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.metrics import confusion_matrix, roc_auc_score
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
+from sklearn.pipeline import Pipeline
+
+from skshape import io, make_stamp_classifier
+from skshape._extras import require
+from skshape.cli import _outputs
+from skshape.cli._console import about, progress
+from skshape.cli._labelled import Labelled, read_labelled
+from skshape.cli._report import make_report
+
+_N_FOLDS = 5
+_LEAST_SIDE = 7  # of a stamp: a shorter axis holds channels
+
+
+def run(args: Namespace) -> int:
+    """Cross-validate the default classifier, then fit it to all stamps and save it."""
+    inputs = [path for path in (args.file, args.real, args.bogus) if path]
+    _outputs.check_outputs([args.output, args.report], inputs)
+    require("skops")
+    if args.report:
+        _outputs.pyplot()
+
+    X, is_real, groups = read_labelled(args)
+    rows = np.flatnonzero([np.ma.filled(np.isfinite(x), False).any() for x in X])
+    n_empty = len(X) - len(rows)
+    data = Labelled(X[rows], is_real[rows], None if groups is None else groups[rows])
+    model = make_stamp_classifier(
+        args.sigma,
+        sample_shape=args.sample_shape,
+        channel_axis=_channel_axis(X, args),
+        n_jobs=args.n_jobs,
+        random_state=0,
+    )
+    probability = _cross_validate(model, data)
+    threshold = _threshold(probability[data.is_real], args.recall)
+    classifier = FixedThresholdClassifier(model, threshold=threshold)
+    classifier.fit(data.X, data.is_real.astype(int))
+
+    matrix = confusion_matrix(data.is_real, probability >= threshold)
+    n_bogus, n_real = matrix.sum(axis=1)
+    facts = {
+        "Files": ", ".join(path.name for path in inputs),
+        "Stamps": f"{n_real:,} real and {n_bogus:,} bogus, of shape {X.shape[1:]}"
+        + f"; {n_empty:,} with no pixels left out" * bool(n_empty),
+        "Cross-validated AUC": f"{roc_auc_score(data.is_real, probability):.3f}",
+        "Threshold": f"{threshold:.3g}",
+        "Real stamps kept": f"{matrix[1, 1] / n_real:.1%}",
+        "Bogus stamps rejected": f"{matrix[0, 0] / n_bogus:.1%}",
+    }
+    if args.report:
+        page = make_report(facts, matrix, classifier, data, probability, rows)
+        with about(args.report), io.replacing(args.report) as temporary:
+            temporary.write_text(page, "utf-8", errors="replace")
+    with about(args.output):
+        io.save_model(classifier, args.output)
+
+    for name, value in facts.items():
+        print(f"{name}: {value}")
+    print(f"Confusion matrix:\n{'called bogus':>22}{'called real':>14}")
+    for name, (rejected, kept) in zip(("bogus", "real"), matrix, strict=True):
+        print(f"{name:>8}{rejected:14,}{kept:14,}")
+    return 0
+
+
+def _channel_axis(X: NDArray, args: Namespace) -> int | None:
+    if args.channel_axis is not None or X.ndim < 3:
+        return args.channel_axis
+    return next((axis for axis in (1, -1) if X.shape[axis] < _LEAST_SIDE), None)
+
+
+def _cross_validate(model: Pipeline, data: Labelled) -> NDArray:
+    """Each stamp's probability, from a model that has not seen it."""
+    X, y, groups = data
+    if min(y.sum(), (~y).sum()) < _N_FOLDS:
+        raise ValueError(
+            f"There are {y.sum()} real and {(~y).sum()} bogus stamps; at least "
+            f"{_N_FOLDS} of each are needed."
+        )
+    if groups is not None and min(len(set(groups[y == k])) for k in (0, 1)) < _N_FOLDS:
+        raise ValueError(f"Each class must be spread over {_N_FOLDS} groups or more.")
+    features = clone(model[0]).fit_transform(X)  # these learn nothing from the data
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    folds = splitter(_N_FOLDS, shuffle=True, random_state=0).split(features, y, groups)
+    probability = np.empty(len(y))
+    for train, test in progress([fold for fold in folds if len(fold[1])], "fold"):
+        fitted = clone(model[1:]).fit(features[train], y[train])
+        probability[test] = fitted.predict_proba(features[test])[:, 1]
+    return probability
+
+
+def _threshold(of_real: NDArray, recall: float | None) -> float:
+    """The highest that keeps this share of the real stamps."""
+    if recall is None:
+        return 0.5
+    return float(-np.quantile(-of_real, recall, method="inverted_cdf"))

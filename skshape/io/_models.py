@@ -1,0 +1,77 @@
+"""Model files in the skops format, which, unlike a pickle, cannot run code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from skshape._extras import require
+from skshape.io._contents import PathLike, check_has_bytes, reading_as
+from skshape.io._write import replacing
+
+# What skshape's models hold, beyond the plain values, arrays and scikit-learn
+# estimators that skops trusts by itself.
+_TRUSTED = (
+    "numpy.dtype",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "skshape.bayes.BayesTemplateTransformer",
+    "skshape.detection.TemplateDetector",
+    "skshape.divergence.KLDivergenceTransformer",
+    "skshape.vetting.ShapeFeatures",
+)
+
+
+def save_model(model: Any, path: PathLike) -> None:
+    """Write a fitted model as a skops file, whole or not at all.
+
+    Parameters
+    ----------
+    model : estimator
+        Such as a Pipeline from `skshape.make_stamp_classifier`.
+    path : str or path
+        The file to write.
+
+    Examples
+    --------
+    >>> from skshape import KLDivergenceTransformer
+    >>> from skshape.io import save_model
+    >>> save_model(KLDivergenceTransformer(sigma=2), "model.skops")
+    """
+    with replacing(path) as temporary:
+        require("skops.io").dump(model, temporary)
+
+
+def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
+    """Read a model that `save_model` or ``skshape train`` wrote.
+
+    Parameters
+    ----------
+    path : str or path
+        The skops file.
+    trusted : sequence of str, default=()
+        Full names of further types to allow. A file that holds any type but these,
+        skshape's and those that skops deems safe is refused.
+
+    Returns
+    -------
+    model : estimator
+        As it was saved.
+
+    Examples
+    --------
+    >>> from skshape import KLDivergenceTransformer
+    >>> from skshape.io import load_model, save_model
+    >>> save_model(KLDivergenceTransformer(sigma=2), "model.skops")
+    >>> load_model("model.skops")
+    KLDivergenceTransformer(sigma=2)
+    """
+    skops, allowed = require("skops.io"), [*_TRUSTED, *trusted]
+    check_has_bytes(Path(path))
+    with reading_as("a skops model; pickles are never read"):
+        unknown = sorted(set(skops.get_untrusted_types(file=path)) - set(allowed))
+    if unknown:
+        raise ValueError(
+            f"The model holds types that skshape does not write: {unknown}. If you "
+            "know them to be safe, load it in Python with load_model(path, trusted)."
+        )
+    with reading_as("a model"):
+        return skops.load(path, trusted=allowed)

@@ -1,0 +1,145 @@
+"""Writing tables, whole or not at all."""
+
+import csv
+import json
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TextIO
+
+import numpy as np
+
+from skshape._extras import require
+from skshape.io._contents import PathLike
+from skshape.io._tables import FORMATS, IMAGE_SHAPES
+
+_CELLS_AT_ONCE = 2**16
+# What a spreadsheet would run; signed numbers and sexagesimal angles are harmless.
+_FORMULA = re.compile(r"[\t\r]|\s*(?![+-][\d.: ]*$)[=+@-]")
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """A temporary path, whose file takes the place of `path` if all goes well.
+
+    Parameters
+    ----------
+    path : str or path
+        The file to write. After an error or Ctrl-C it is as it was before.
+
+    Yields
+    ------
+    temporary : pathlib.Path
+        Where to write. It has the same name, in a hidden folder beside `path`.
+
+    Examples
+    --------
+    >>> from skshape.io import replacing
+    >>> with replacing("notes.txt") as temporary:
+    ...     temporary.write_text("whole")
+    5
+    """
+    target = Path(path).resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise ValueError(f"{path} must be a file's name, in a folder that exists.")
+    with TemporaryDirectory(prefix=".skshape-", dir=target.parent) as folder:
+        temporary = Path(folder, Path(path).name)
+        yield temporary
+        os.replace(temporary, target)
+
+
+def write_table(table: Any, file: PathLike | TextIO) -> None:
+    """Write a table, whole or not at all.
+
+    Parameters
+    ----------
+    table : structured ndarray, dict of columns or astropy.table.Table
+        Such as the result of `skshape.detect`.
+    file : str, path or open text file
+        The extension tells the format: ``.csv``, ``.ecsv``, ``.parquet``, ``.hdf5`` or
+        ``.fits``. An open file gets CSV.
+
+    Notes
+    -----
+    In CSV, a cell that holds an array is a JSON list, and text that a spreadsheet
+    would take for a formula gets an apostrophe in front. The other formats are exact.
+
+    Examples
+    --------
+    >>> import sys
+    >>> from skshape.io import write_table
+    >>> write_table({"file": ["=a.tif"], "snr": [1.5]}, sys.stdout)
+    file,snr
+    '=a.tif,1.5
+    """
+    if not isinstance(file, str | os.PathLike):
+        return _write_csv(table, file)
+    suffix = Path(file).suffix.lower()
+    if suffix != ".csv" and suffix not in FORMATS:
+        raise ValueError(f"The extension must be one of .csv, {', '.join(FORMATS)}.")
+    with replacing(file) as temporary:
+        if suffix == ".csv":
+            with temporary.open(
+                "w", encoding="utf-8", errors="backslashreplace", newline=""
+            ) as text:
+                _write_csv(table, text)
+        else:
+            _write_with_astropy(table, temporary, *FORMATS[suffix])
+
+
+def _write_with_astropy(table: Any, path: Path, name: str, package: str) -> None:
+    table = require("astropy.table").Table(table, copy=False)
+    require(package)
+    shapes = {k: list(c.shape[1:]) for k, c in table.columns.items() if c.ndim > 2}
+    table.meta = {k: v for k, v in table.meta.items() if k != IMAGE_SHAPES}
+    if shapes and name != "fits":  # whose header cannot hold them, and need not
+        table.meta[IMAGE_SHAPES] = shapes
+    options = {"path": "data", "serialize_meta": True} if name == "hdf5" else {}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Keyword name"
+            )  # FITS has a way for these
+            table.write(path, format=name, **options)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"This table does not fit in {path.suffix} ({error}). Write .ecsv instead."
+        ) from error
+
+
+def _write_csv(table: Any, file: TextIO) -> None:
+    if isinstance(table, np.ndarray):
+        table = {name: table[name] for name in table.dtype.names or ()}
+    elif not isinstance(table, dict):  # times and sky coordinates become numbers
+        table = require("astropy.table").represent_mixins_as_columns(table).columns
+    writer, columns = csv.writer(file, lineterminator="\n"), list(table.values())
+    writer.writerow(map(_as_text, table))
+    step = _CELLS_AT_ONCE // max(sum(np.size(c[:1]) for c in columns), 1) + 1
+    for start in range(0, len(columns[0]), step):
+        cells = [_cells(column[start : start + step]) for column in columns]
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _cells(column: Any) -> list[str]:
+    values = np.ma.asarray(column)
+    if values.ndim > 1 or values.dtype == object:
+        return [
+            _as_text(cell)
+            if isinstance(cell, str)
+            else json.dumps(cell, default=_plain)
+            for cell in values.tolist()
+        ]
+    cells = np.where(np.ma.getmaskarray(values), "", np.asarray(values).astype(str))
+    return list(map(_as_text, cells) if values.dtype.kind in "SU" else cells)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _as_text(cell: str) -> str:
+    return "'" * bool(_FORMULA.match(cell)) + cell.replace("\r", "\n")

@@ -1,0 +1,175 @@
+"""The displays hold the right numbers, and draw them."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from skshape import (
+    BayesTemplateTransformer,
+    KLDivergenceTransformer,
+    TemplateDetector,
+    make_stamp_classifier,
+    scan,
+)
+from skshape.datasets import make_five_peaks, make_image, make_stamps
+from skshape.plot import (
+    FitDisplay,
+    GalleryDisplay,
+    ProbabilityDisplay,
+    ScanDisplay,
+    ScoreDisplay,
+)
+from skshape.templates import gaussian
+
+plt = pytest.importorskip("matplotlib.pyplot")
+
+X, y = make_stamps(400, random_state=0)
+WORDS = np.where(y == 1, "real", "spurious")
+
+
+def published_filter(labels=y):
+    return make_pipeline(KLDivergenceTransformer(), LogisticRegression()).fit(X, labels)
+
+
+def drawn(display):
+    display.figure_.canvas.draw()
+    return display
+
+
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_the_curve_of_a_one_score_pipeline_is_its_own(output):
+    model = published_filter().set_output(transform=output).fit(X, y)
+    search = GridSearchCV(model, {}, cv=2).fit(X, y)
+    display = drawn(ScoreDisplay.from_estimator(search, X, y))
+    expected = model[-1].coef_[0] * display.curve[0] + model[-1].intercept_
+    assert_allclose(display.curve[1], 1 / (1 + np.exp(-expected)), rtol=1e-4)
+    counts = [patch.get_data().values.sum() for patch in display.ax_.patches]
+    assert counts == [200, 200]
+
+
+def test_a_score_is_chosen_by_name_and_its_curve_rises_with_the_positive_class():
+    bayes = BayesTemplateTransformer().fit(X)
+    display = ScoreDisplay.from_estimator(
+        bayes, X, WORDS, feature="log_bayes_max", pos_label="real"
+    )
+    assert_array_equal(display.scores, bayes.transform(X)[:, 1])
+    assert display.class_names == ["spurious", "real"]
+    assert display.curve[1, 0] < 0.5 < display.curve[1, -1]
+
+
+def test_scores_that_are_not_finite_are_left_out():
+    display = ScoreDisplay.from_scores([0, 0, 1, 1], [1, np.nan, 2, np.inf])
+    assert_array_equal(display.scores, [1, 2])
+
+
+def test_probabilities_are_those_of_the_positive_class_on_the_given_axes():
+    model, (_, ax) = published_filter(WORDS), plt.subplots()
+    display = ProbabilityDisplay.from_estimator(
+        model, X, WORDS, threshold=0.3, pos_label="real", ax=ax
+    )
+    assert_array_equal(drawn(display).probabilities, model.predict_proba(X)[:, 0])
+    assert ax.lines[0].get_xdata() == [0.3, 0.3]
+
+
+@pytest.mark.parametrize(
+    ("select", "rows"),
+    [
+        ("false_positives", [1, 0]),
+        ("false_negatives", [4, 3]),
+        ("true_positives", [5]),
+        ("true_negatives", [2]),
+        ("most_confident", [5, 1, 0]),
+        ("least_confident", [0, 3, 2]),
+        ([4, 0], [4, 0]),
+        (np.arange(6) == 2, [2]),
+        ([], []),
+    ],
+)
+def test_a_gallery_shows_the_selection_with_the_surest_first(select, rows):
+    p, labels = np.array([0.5, 0.8, 0.25, 0.4, 0.1, 0.9]), [0, 0, 0, 1, 1, 1]
+    display = GalleryDisplay.from_predictions(
+        X[:6].reshape(6, 441), p, labels, select=select, max_stamps=3
+    )
+    assert drawn(display).indices.tolist() == rows
+    assert_array_equal(display.stamps[:, 0], X[rows])
+    assert_array_equal(display.probabilities, p[rows])
+
+
+def test_a_gallery_follows_the_models_threshold_and_channels():
+    channels = np.stack([X, -X], axis=-1)
+    model = make_stamp_classifier(estimator=LogisticRegression(), channel_axis=-1)
+    frozen = FrozenEstimator(model.fit(channels, y))
+    strict = FixedThresholdClassifier(frozen, threshold=0.97).fit(channels, y)
+    display = GalleryDisplay.from_estimator(
+        strict, channels, y, select="false_negatives", max_stamps=400
+    )
+    missed = (y == 1) & (model.predict_proba(channels)[:, 1] < 0.97)
+    assert sorted(display.indices) == np.flatnonzero(missed).tolist()
+    assert len(display.ax_.images) == 2 * missed.sum() > 0
+
+
+@pytest.mark.parametrize("shape", [(30,), (7, 9), (7, 8, 9)])
+@pytest.mark.parametrize("value", [np.nan, 1.0, 3e38])
+def test_flat_missing_and_extreme_stamps_are_drawn(shape, value):
+    stamps = np.full((2, *shape), value, "f4")
+    stamps[0].flat[0] *= -1
+    gallery = drawn(GalleryDisplay.from_predictions(stamps, [0.1, 0.9]))
+    fit = drawn(FitDisplay.from_template(stamps[0], gaussian(shape, 1.4)))
+    assert len(gallery.ax_.images) + len(gallery.ax_.lines) == 2
+    assert np.isfinite(fit.fit).all()
+
+
+def test_the_fit_is_the_templates_on_its_background_despite_holes():
+    bayes = BayesTemplateTransformer(background=1, channel_axis=1)
+    model = make_pipeline(bayes.fit(np.zeros((1, 2, 21, 21))))
+    stamp = np.multiply.outer([7, -2], gaussian((21, 21), 1.4)) + np.arange(21)
+    holed = np.ma.masked_where(stamp > 16, stamp)
+    display = drawn(FitDisplay.from_estimator(model, holed))
+    assert_allclose(display.amplitudes, [7, -2])
+    assert_allclose(display.fit, stamp[:, 4:17, 4:17])
+    assert display.axes_.shape == (2, 3)
+
+
+def test_a_scan_marks_the_detections_on_the_coordinate():
+    signal, positions, _ = make_five_peaks()
+    detector, (figure, axes) = TemplateDetector(12).fit([signal]), plt.subplots(1, 2)
+    display = ScanDisplay.from_estimator(
+        detector, signal, threshold=20, coordinate=-2 * np.arange(1000), ax=axes[1]
+    )
+    assert_array_equal(
+        display.log_bayes, scan(signal, detector.template_, background=1)
+    )
+    marks = drawn(display).axes_[0].collections[0].get_offsets()
+    assert_allclose(marks[:, 0], -2 * positions, atol=4)
+    assert display.axes_[1].lines[-1].get_ydata() == [20, 20]
+    assert figure.axes == [axes[0], *display.axes_]
+
+
+@pytest.mark.parametrize("shape", [(40, 60), (12, 40, 60)])
+def test_marks_on_images_are_at_column_and_row(shape):
+    image, positions, _ = make_image(shape, 3, random_state=0)
+    template = gaussian((9,) * len(shape), 1.5)
+    display = drawn(ScanDisplay.from_template(image, template, positions=positions))
+    assert_allclose(display.axes_[1].collections[0].get_offsets(), positions[:, :-3:-1])
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: ScoreDisplay.from_scores(WORDS, y), "pos_label"),
+        (lambda: ScoreDisplay.from_estimator(published_filter(), X, y, feature=1), "0"),
+        (lambda: GalleryDisplay.from_predictions(X, y, select="true_positives"), "y"),
+        (lambda: GalleryDisplay.from_predictions(X, y, select="best"), "select"),
+        (lambda: FitDisplay.from_estimator(LogisticRegression(), X[0]), "skshape"),
+        (lambda: FitDisplay.from_template(X[0], gaussian((31, 31), 2)), "covers"),
+        (lambda: ScanDisplay.from_template(X[0], X[1], positions=[3]), "positions"),
+        (lambda: ScanDisplay.from_template(X[0], X[1], coordinate=[3]), "coordinate"),
+    ],
+)
+def test_bad_input_is_explained(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
