@@ -43,7 +43,7 @@ def log_bayes_factor(
 
     Parameters
     ----------
-    windows : array-like of shape (..., *template.shape)
+    windows : array-like of shape ``(..., *template.shape)``
         Axes before the template's are a batch. NaN, inf and masked samples are left
         out. A Dask array gives a lazy Dask array.
     template : array-like
@@ -131,7 +131,7 @@ def log_evidence_shape(
 
     Parameters
     ----------
-    windows : array-like of shape (..., *template.shape)
+    windows : array-like of shape ``(..., *template.shape)``
         Axes before the template's are a batch. Missing samples are left out.
     template : array-like
         The shape to look for.

@@ -127,7 +127,7 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
 
     Returns
     -------
-    stamps : ndarray of shape (k, ..., *width)
+    stamps : ndarray of shape ``(k, ..., *width)``
         Floats, with NaN beyond the edge and where `data` is masked.
 
     Examples

@@ -22,7 +22,7 @@ def kl_divergence(
 
     Parameters
     ----------
-    stamps : array-like of shape (..., *template.shape)
+    stamps : array-like of shape ``(..., *template.shape)``
         Axes before the template's are a batch. NaN, inf and masked pixels take the
         median of the others. A Dask array gives a lazy Dask array.
     template : array-like

@@ -50,7 +50,7 @@ class ShapeFeatures(SampleTransformer):
     ----------
     template_ : ndarray
         The template at scale 1, in the shape of the part that is read.
-    templates_ : ndarray of shape (len(scales), *template_.shape)
+    templates_ : ndarray of shape ``(len(scales), *template_.shape)``
         The template at each scale.
     sample_shape_ : tuple of int
         Shape of one sample, channels included.

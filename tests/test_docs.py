@@ -1,13 +1,58 @@
-"""Every Python block in the README and the manual runs."""
+"""Every code block in the README and the manual runs, and does what its page says."""
 
-import re
+import runpy
+from importlib import import_module
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+import pytest
+
+import skshape
+from skshape.metrics import precision_recall_f1
+
+DOCS = Path(__file__).parents[1] / "docs"
+examples = runpy.run_path(str(DOCS / "examples.py"))
+
+CLAIMS = {
+    "README": lambda n: n["search"].best_score_ > 0.93,
+    "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
+    "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
+    "deploying": lambda n: (n["lazy_features"] == n["features"]).mean().compute() > 0.9,
+    "methods": lambda n: n["scan"](n["signal"], n["template"]).argmax() == 507,
+    "searching": lambda n: (
+        precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95
+        and len(n["candidates"]) > len(n["sources"]) + 5
+        and len(n["steps"]) >= len(n["own_shape"]) == len(n["several_widths"]) == 5
+    ),
+    "tuning": lambda n: (
+        n["search"].best_params_["shape__sigma"] == 2
+        and n["detector"].best_params_ == {"sigma": 8}
+    ),
+    "vetting": lambda n: 0.92 < n["recall"] < 0.98,
+}
 
 
-def test_the_readme_pipeline_tells_sources_from_artefacts():
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    names = {}
-    exec(code, names)
-    assert names["search"].best_score_ > 0.93
+@pytest.mark.parametrize(
+    "page",
+    [page for page in examples["PAGES"] if "```python" in page.read_text("utf-8")],
+    ids=lambda page: page.stem,
+)
+def test_a_page_runs_and_makes_its_pictures(page):
+    if page.stem == "cli":
+        for package in ("astropy", "matplotlib", "pandas", "skops"):
+            pytest.importorskip(package)
+    assert CLAIMS[page.stem](examples["run_page"](page))
+    assert all(Path(name).exists() for name in examples["pictures"](page))
+
+
+@pytest.mark.parametrize(
+    "module", ["", ".templates", ".datasets", ".metrics", ".plot", ".io"]
+)
+def test_each_public_name_is_in_the_reference_with_an_example(module):
+    home, listed = (
+        import_module(f"skshape{module}"),
+        (DOCS / "reference.md").read_text(),
+    )
+    for name in home.__all__:
+        if not isinstance(getattr(home, name), type(skshape)):
+            assert f"`{name}`" in listed
+            assert ">>>" in getattr(home, name).__doc__

@@ -17,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
             warnings.showwarning = lambda text, *_, **__: say(f"warning: {text}")
             status = import_module(f"skshape.cli._{args.command}").run(args)
             sys.stdout.flush()

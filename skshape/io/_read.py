@@ -156,8 +156,8 @@ def _on_coordinate(data: NDArray, axis: NDArray) -> tuple[NDArray, NDArray]:
         before, after = axis[known[turns[0] : turns[0] + 2]]
         raise ValueError(
             f"The coordinate must rise or fall throughout, but {after:g} follows "
-            f"{before:g}. To read a signal without it, name its column with key=NAME, "
-            f"or its number from 0 if there is no header. {OPTIONS}"
+            f"{before:g}. Name the right column with coordinate=NAME, or only the "
+            f"signal's with key=NAME; without a header, they count from 0. {OPTIONS}"
         )
     if len(known) < len(axis):
         data = np.ma.masked_where(~np.isfinite(axis), data)

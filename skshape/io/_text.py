@@ -35,8 +35,9 @@ class TextTable:
         """The columns, by the header's names or else by number from 0."""
         rows = self._rows()
         names = self._header(rows[min(rows)]) if rows else []
+        lines = list(rows)
         if names:
-            del rows[min(rows)]
+            del rows[lines[0]]
         if not rows:
             raise ValueError(f"The file holds no rows of numbers. {OPTIONS}")
         frame = self._parse(rows)
@@ -47,7 +48,7 @@ class TextTable:
                 f"Line {min(rows)} has {used[-1] + 1} values, but the header above it "
                 f"has {len(names)} name(s). {OPTIONS}"
             )
-        self._check_no_cell_is_lost(rows, len(used))
+        self._check_no_cell_is_lost(rows, lines, len(used))
         if self._separator == _WHITESPACE and len(names) != frame.shape[1]:
             names = []  # some have spaces in them
         entries: dict[str, Entry] = {}
@@ -109,22 +110,27 @@ class TextTable:
         cells = (
             self._parse(row, dtype=str, na_filter=False).iloc[0].str.strip().tolist()
         )
-        is_text = [dtype.kind not in "iuf" for dtype in self._parse(row).dtypes]
-        has_words = any(
-            text and re.search(r"[^\W\d]", cell)
-            for text, cell in zip(is_text, cells, strict=True)
-        )
-        # pandas writes no name over its index.
-        return cells if has_words or cells == ["", "0"] else []
+        kinds = [dtype.kind for dtype in self._parse(row).dtypes]
+        pairs = list(zip(kinds, cells, strict=True))
+        has_words = any(k not in "iuf" and re.search(r"[^\W\d]", c) for k, c in pairs)
+        # A column may be named 2, but beside 2.5 a word is a spoilt measurement.
+        has_fractions = any(k == "f" and self.decimal in c for k, c in pairs)
+        is_index = cells == ["", "0"]  # as pandas writes a Series
+        return cells if (has_words and not has_fractions) or is_index else []
 
-    def _check_no_cell_is_lost(self, rows: dict[int, str], n_columns: int) -> None:
+    def _check_no_cell_is_lost(
+        self, rows: dict[int, str], lines: list[int], n_columns: int
+    ) -> None:
         """An empty cell leaves no mark in a single column, nor between spaces."""
-        numbers = np.array(list(rows))
-        if n_columns == 1 and len(np.unique(np.diff(numbers))) > 1:
-            raise ValueError(
-                f"Line {numbers[np.diff(numbers).argmax()] + 1} is empty. Write nan "
-                "there if a sample is missing, or else remove the line."
-            )
+        if n_columns == 1:
+            gaps = np.diff(lines)
+            empty = [lines[i] + 1 for i in np.flatnonzero(gaps > gaps.min(initial=2))]
+            empty += [min(rows)] * (rows[min(rows)] == '""')  # as under a title
+            if empty:
+                raise ValueError(
+                    f"Line {min(empty)} is empty. Write nan there if a sample is "
+                    "missing; else remove it, or pass it over with skip_rows=N."
+                )
         if n_columns > 2 and self._separator == _WHITESPACE:
             for number, line in rows.items():
                 if len(line.split()) < n_columns:
@@ -134,6 +140,8 @@ class TextTable:
                     )
 
     def _numbers(self, column: Any) -> NDArray:
+        if column.isna().all():
+            raise ValueError(f"Column {column.name}, counted from 0, is empty.")
         if column.dtype.kind in "iuf":
             return column.to_numpy()
         cells = column.dropna().astype(str)
@@ -141,6 +149,6 @@ class TextTable:
         bad = cells[require("pandas").to_numeric(plain, errors="coerce").isna()]
         number, cell = next(iter((bad if len(bad) else cells).items()))
         raise ValueError(
-            f"Line {number} has {cell[:40]!r} where a number should be. Write nan for "
-            f"a missing sample, and choose other columns with key=NAME. {OPTIONS}"
+            f"Line {number} has {cell[:40]!r} where a number should be. {OPTIONS} "
+            "Write nan for a missing sample, or choose another column with key=NAME."
         )

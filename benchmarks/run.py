@@ -1,0 +1,12 @@
+"""Run every benchmark, each in a process of its own; --write renews the docs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+SCRIPTS = "transformers vetting detection speed exactness scale commands"
+
+if __name__ == "__main__":
+    for name in SCRIPTS.split():
+        script = Path(__file__).with_name(f"{name}.py")
+        subprocess.run([sys.executable, script, *sys.argv[1:]], check=True)

@@ -1,0 +1,22 @@
+"""Sphinx settings. Build with `sphinx-build -W docs docs/_build`."""
+
+import skshape
+
+project = "skshape"
+version = release = skshape.__version__
+extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
+exclude_patterns = ["_build"]
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+autodoc_typehints = "none"
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator,TransformerMixin,tuple",
+    "exclude-members": "get_metadata_routing,set_output",
+}
+numpydoc_show_class_members = False
+
+html_show_copyright = False
+html_theme_options = {"page_width": "1150px", "body_max_width": "none"}

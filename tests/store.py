@@ -1,0 +1,61 @@
+"""Store a fitted model of each kind in the current format, with what it gives.
+
+Run this once for each format version, with the oldest libraries that are allowed.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+from sklearn.model_selection import FixedThresholdClassifier
+
+import skshape
+from skshape._base import FORMAT_VERSION
+from skshape.datasets import make_signal, make_stamps
+
+STORED = Path(__file__).absolute().parent / "stored"
+
+
+def output(model, inputs):
+    """What a model gives on the stored inputs."""
+    if isinstance(model, skshape.TemplateDetector):
+        return np.array(model.detect(inputs["signal"]).tolist())
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(inputs["stamps"])
+    return model.transform(inputs["stamps"])
+
+
+def main():
+    folder = STORED / f"format-{FORMAT_VERSION}"
+    folder.mkdir(parents=True)
+    X, y = make_stamps(300, random_state=0)
+    signals, truths, _ = zip(
+        *(make_signal(random_state=i) for i in range(9)), strict=True
+    )
+    inputs = {"stamps": X[:4].astype(float), "signal": signals[8]}
+    inputs["stamps"][0, :3] = np.nan
+
+    features = ["center", "max", "offset", "amplitude"]
+    classifier = skshape.make_stamp_classifier(random_state=0)
+    detector = skshape.TemplateDetector(5, template="learned", tolerance=5)
+    models = {
+        "kl.pickle": skshape.KLDivergenceTransformer(template="learned").fit(X, y),
+        "bayes.pickle": skshape.BayesTemplateTransformer(features=features).fit(X),
+        "features.pickle": skshape.ShapeFeatures().fit(X),
+        "rules.pickle": skshape.TemplateDetector().fit(signals[:1]),
+        "detector.pickle": detector.fit(signals[:8], truths[:8]),
+        "classifier.skops": FixedThresholdClassifier(classifier, threshold=0.5).fit(
+            X, y
+        ),
+    }
+    for name, model in models.items():
+        if name.endswith(".skops"):
+            skshape.io.save_model(model, folder / name)
+        else:
+            (folder / name).write_bytes(pickle.dumps(model))
+    outputs = {name: output(model, inputs) for name, model in models.items()}
+    np.savez_compressed(folder / "expected.npz", **inputs, **outputs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,30 @@
+"""Models stored by earlier releases open, and give what they gave then."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skshape._base import FORMAT_VERSION
+from skshape.io import load_model
+
+from store import STORED, output
+
+
+def test_every_format_version_has_stored_models():
+    versions = range(1, FORMAT_VERSION + 1)
+    assert all(list(STORED.glob(f"format-{n}/*.pickle")) for n in versions)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize(
+    "path",
+    sorted([*STORED.glob("*/*.pickle"), *STORED.glob("*/*.skops")]),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_a_stored_model_gives_its_stored_output(path):
+    is_skops = path.suffix == ".skops"
+    model = load_model(path) if is_skops else pickle.loads(path.read_bytes())
+    with np.load(path.with_name("expected.npz")) as stored:
+        assert_allclose(output(model, stored), stored[path.name], rtol=1e-5, atol=1e-6)
