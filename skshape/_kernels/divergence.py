@@ -29,7 +29,7 @@ def cross_entropy(
     for i in range(len(stamps)):
         stamp = stamps[i]
         low = real(_minimum(stamp) if subtract_min else 0)
-        total = 0.0
+        total = np.float64(0)
         for j in range(len(stamp)):
             total += stamp[j] - low
         if not 1 / limit < total < limit:
@@ -40,7 +40,7 @@ def cross_entropy(
         support = stamp[first:]
         for j in range(len(p)):
             terms[j] = p[j] * log((support[j] - low) * scale + real(FLOOR))
-        entropy = 0.0  # summed apart: in the loop above, float64 would halve its lanes
+        entropy = np.float64(0)  # apart: in the loop above it would halve the lanes
         for j in range(len(p)):
             entropy -= terms[j]
         out[i] = entropy
