@@ -129,6 +129,11 @@ def as_searchable(data: ArrayLike, name: str) -> NDArray:
             f"each axis; got shape {values.shape}. For a signal in a column or a row, "
             "pass data.ravel(); for several, search each in turn."
         )
+    if values.ndim == 3 and values.shape[-1] <= 4:
+        raise ValueError(
+            f"{name} has shape {values.shape}, as a colour image does. Choose a "
+            "channel or, if it is a thin volume, move that axis to the front."
+        )
     return values
 
 

@@ -1,5 +1,6 @@
 """From a signal, image or volume to a table of what is in it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -380,6 +381,13 @@ class TemplateDetector(VersionedEstimator):
                 np.isin(range(len(peaks)), self._match(true, peaks["position"]))
             )
         is_true = np.concatenate(labels)
+        if is_true.sum() < sum(map(len, truths)) / 4:
+            warnings.warn(
+                f"Only {is_true.sum()} of the true positions have a candidate within "
+                "tolerance. Are they in samples and in array order, (row, column), and "
+                "do sigma and sign suit them?",
+                stacklevel=3,
+            )
         if is_true.all():  # nothing to tell them from
             return None
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))

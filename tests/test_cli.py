@@ -73,6 +73,13 @@ def test_detect_prints_the_table_of_the_python_call(skshape):
     assert column(out, "position_1") == table["position_1"].tolist() != []
 
 
+def test_frames_are_searched_one_by_one(skshape):
+    np.save("a.npy", [SIGNAL, 0 * SIGNAL, SIGNAL[::-1]])
+    out = skshape("detect a.npy --frames")
+    assert column(out, "frame", int) == [0] * 5 + [2] * 5
+    assert_allclose(column(out, "position_0"), [*PEAKS, *(999 - PEAKS[::-1])], atol=2)
+
+
 def test_a_template_comes_from_a_file(skshape):
     np.save("a.npy", SIGNAL[:, None])
     np.save("shape.npy", gaussian(99, 12))
@@ -118,6 +125,7 @@ def test_the_extension_chooses_the_format(skshape, suffix, n_peaks):
         ("train a.npy -o m", "a.npy: Stamps must be"),
         ("train a.npz --labels name -o m", r"\['a', 'b'\].*--pos-label"),
         ("train a.npz --labels nothing -o m", r"--labels=NAME.*'name'"),
+        ("train a.npz --labels three -o m", r"\['-1', '0', '1'\]"),
         ("train a.npz --labels gaps -o m", "missing values"),
         ("train a.npz --labels id --pos-label 3 -o m", "1 real and 299 bogus"),
         ("train a.npz --groups label -o m", "5 groups"),
@@ -129,8 +137,8 @@ def test_the_extension_chooses_the_format(skshape, suffix, n_peaks):
 def test_a_mistake_gets_one_line_and_writes_nothing(skshape, line, cause):
     np.save("a.npy", SIGNAL)
     np.save("square.npy", np.ones((9, 100)))
-    names, gaps = np.where(y, "a", "b"), np.where(y, 1, np.nan)
-    np.savez("a.npz", X=X, label=y, name=names, gaps=gaps, id=np.arange(300))
+    names, gaps, ids = np.where(y, "a", "b"), np.where(y, 1, np.nan), np.arange(300)
+    np.savez("a.npz", X=X, label=y, name=names, gaps=gaps, id=ids, three=ids % 3 - 1)
     Path("a.csv").write_text("1;2\n2;3")
     os.link("a.csv", "link.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -203,12 +211,14 @@ def test_a_table_trains_on_channels_and_keeps_its_columns(skshape, labels, optio
     table["verdict"] = "old"
     table.write("t.parquet")
     skshape(f"train t.parquet --key a --key b --groups id -o m {options}")
-    skshape("vet m t.parquet --key a --key b -o out.parquet")
+    skshape("vet m t.parquet -o out.parquet")
     result = Table.read("out.parquet")
     assert result.colnames == [*table.colnames, "probability", "verdict_1"]
     assert_array_equal(result["b"], X[::-1].reshape(-1, 441))
     assert np.mean((result["verdict_1"] == "real") == y) > 0.95
-    skshape("vet m t.parquet --key a", error=r"t.parquet: .*\(2, 21, 21\)")
+    skshape("vet m t.parquet --key b --key a", error="--key 'a' --key 'b', in that")
+    np.save("a.npy", X)
+    skshape("vet m a.npy", error=r"a.npy: .*\(21, 21\).*\(2, 21, 21\)")
 
 
 def test_vet_takes_classifiers_saved_from_python_and_no_other_model(skshape):

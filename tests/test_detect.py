@@ -274,6 +274,13 @@ def test_evenly_crowded_peaks_do_not_hide_one_another():
     assert_allclose(table["position_0"], centers, atol=1)
 
 
+@pytest.mark.parametrize("zoom", [2, 3])
+def test_repeated_pixels_are_correlated_noise(zoom):
+    image, positions, _ = make_image((150, 150), 20, amplitude=(5, 9), random_state=0)
+    table = detect(np.kron(image, np.ones((zoom, zoom))), 1.5 * zoom, **STRICT)
+    assert precision_recall_f1(zoom * (positions + 0.5), table, 2 * zoom)[2] == 1
+
+
 def test_scales_report_the_best_width_for_each_peak():
     data = noise() + 12 * (bump(200, 2) + bump(500, 4) + bump(800, 16))
     table = detect(data, 4, scales=[0.5, 1, 2, 4], **STRICT)
@@ -367,6 +374,7 @@ def test_tiles_threads_memory_maps_and_dask_find_each_peak_once(monkeypatch, tmp
     [
         (T[:, None], {}, "ravel"),
         (np.zeros((4,) * 4), {}, "volume"),
+        (noise((30, 30, 3)), {}, "colour"),
         (T, {"sigma": 0}, "sigma"),
         (T, {"sigma": 600}, "too wide"),
         (T, {"width": 1}, "width"),

@@ -54,6 +54,21 @@ def test_grid_search_finds_the_width_and_the_result_pickles():
     assert pickle.loads(pickle.dumps(search)).score(X, y) == search.score(X, y) > 0.9
 
 
+def test_labels_teach_it_which_events_of_a_train_to_keep():
+    beats, data = np.arange(50, 8000, 100), np.zeros(8000)
+    data[beats], data[beats[::4] + 50] = 300, 200  # some extra ones fall in between
+    signal = gaussian_filter(data, 3) + np.random.default_rng(0).normal(size=8000)
+    detector = TemplateDetector(3, min_distance=30, min_amplitude="auto", tolerance=2)
+    assert detector.fit([signal]).score([signal], [beats]) < 0.9
+    assert detector.fit([signal], [beats]).score([signal], [beats]) == 1
+
+
+def test_positions_in_the_wrong_order_get_a_warning():
+    image, positions, _ = make_image((100, 100), 9, random_state=0)
+    with pytest.warns(UserWarning, match="row, column"):
+        TemplateDetector(1.5, tolerance=1).fit([image], [positions[:, ::-1]])
+
+
 def test_sigma_is_settled_in_fit():
     assert TemplateDetector().fit(X).sigma_ == pytest.approx(5, rel=0.2)
 

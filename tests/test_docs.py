@@ -1,5 +1,6 @@
 """Every code block in the README and the manual runs, and does what its page says."""
 
+import re
 import runpy
 from importlib import import_module
 from pathlib import Path
@@ -54,5 +55,5 @@ def test_each_public_name_is_in_the_reference_with_an_example(module):
     )
     for name in home.__all__:
         if not isinstance(getattr(home, name), type(skshape)):
-            assert f"`{name}`" in listed
+            assert re.search(rf"[`.]{name}[`(]", listed)
             assert ">>>" in getattr(home, name).__doc__

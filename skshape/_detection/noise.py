@@ -74,6 +74,9 @@ def white_noise(data: NDArray, least: float) -> Blocks:
         differences = sum(terms[1:], terms[0])
     level = _spread(differences, counts) / np.linalg.norm(taps) ** data.ndim
     level = np.maximum(level, max(least, 1e-9 * np.median(level)))
+    # Where pixels are repeated, mixed differences vanish by chance and tell nothing.
+    if data.ndim > 1 and level.min() < 1e-6 * level.max():
+        level[...] = level.min()
 
     # Smooth noise makes the estimates worse, which shows from block to block.
     bends = np.concatenate(
@@ -157,16 +160,26 @@ def _quiet(ratios: NDArray) -> float:
 def _allow_for_peaks(ratio: Blocks, fitted: NDArray, dof: float) -> NDArray:
     """Correct the spread of each block, of `dof` values, for the peaks fitted in it.
 
-    Each took some noise with it. But where they nearly all point one way, as noise's
-    do not, the block is a crowd of lines, and what is left is mostly more of them.
+    Each took some noise with it. But where their weight lies nearly all on one side,
+    as that of noise does not, the block is a crowd of lines, and what is left is mostly
+    more of them. The greatest weighs as the second does: one line is no crowd.
     """
-    blocks = fitted["position"], ratio.values.shape, [(0, n) for n in ratio.shape]
-    count, _ = np.histogramdd(*blocks)
-    balance, _ = np.histogramdd(*blocks, weights=np.sign(fitted["amplitude"]))
-    spread = ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
-    crowded = (abs(balance) > 0.7 * count) & np.any(
-        fitted["snr"] > 2 * fitted["threshold"]
+    counts = ratio.values.shape
+    index = (fitted["position"] * counts // ratio.shape).astype(int)
+    block = np.ravel_multi_index(tuple(index.T), counts)
+    order = np.lexsort((abs(fitted["response"]), block))
+    block, response = block[order], fitted["response"][order]
+    weight = abs(response)
+    top = np.flatnonzero((np.diff(block) == 0) & (np.diff(block, append=-1)[1:] != 0))
+    weight[top + 1] = weight[top]
+
+    count, total, balance = (
+        np.bincount(block, w, math.prod(counts)).reshape(counts)
+        for w in (None, weight, weight * np.sign(response))
     )
+    spread = ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
+    has_lines = np.any(fitted["snr"] > 2 * fitted["threshold"])
+    crowded = has_lines & (abs(balance) > 0.7 * total)
     return np.where(crowded, np.minimum(spread, 1.5 * _quiet(spread)), spread)
 
 

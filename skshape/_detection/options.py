@@ -78,13 +78,12 @@ class Options:
         if not self._is_auto:
             return self._find(data)
         peaks = self._find(data, _LENIENCY, bright_only=True)
-        separates_events = self._distance > 8 * np.max(np.array(self.sigma))
-        return peaks[population.is_bright(peaks, self._distance * separates_events)]
+        return peaks[population.is_bright(peaks, self._distance * self._are_events)]
 
     def candidates(self, data: NDArray) -> tuple[NDArray, NDArray]:
         """Peaks for a model to choose from, and their features."""
         peaks = self._find(data, _LENIENCY)
-        return peaks, population.describe(peaks, self._distance)
+        return peaks, population.describe(peaks, self._distance, self._are_events)
 
     def table(self, peaks: NDArray, ndim: int) -> NDArray:
         """The public columns of `peaks`."""
@@ -105,6 +104,11 @@ class Options:
     def _distance(self) -> float:
         """Fitted positions are inexact, so half a sample is forgiven."""
         return max((self.min_distance or 0) - 0.5, 0)
+
+    @property
+    def _are_events(self) -> bool:
+        """Whether `min_distance` reaches beyond one peak, to the lobes around it."""
+        return bool(self._distance > 8 * np.max(np.array(self.sigma)))
 
     def _search(self, shape: tuple[int, ...]) -> Search:
         profile = self.profile(len(shape))

@@ -72,19 +72,19 @@ def is_bright(peaks: NDArray, distance: float) -> NDArray:
     return bright
 
 
-def describe(peaks: NDArray, distance: float) -> NDArray:
-    """Unit-free features of each peak, for a model that learns which to accept."""
+def describe(peaks: NDArray, distance: float, are_events: bool) -> NDArray:
+    """Unit-free features of each peak, for a model that learns which to accept.
+
+    An event has several lobes. The shape of its greatest differs from one recording
+    to the next, so events are only compared with those around them.
+    """
     typical, nearby = _context(peaks, distance)
     height = peaks["height"]
-    ratios = [
-        height / typical,
-        height / nearby,
-        peaks["snr"] / peaks["threshold"],
-        peaks["width"],
-        _room(peaks["position"], (height >= nearby) & (height > _SHARE / 2 * typical)),
-    ]
-    logs = np.log(np.clip(ratios, 1e-3, 1e3))
-    return np.column_stack([*logs, np.arcsinh(peaks["log_bayes"])])
+    stands_out = (height >= nearby) & (height > _SHARE / 2 * typical)
+    ratios = [height / typical, height / nearby, _room(peaks["position"], stands_out)]
+    own = [] if are_events else [peaks["snr"] / peaks["threshold"], peaks["width"]]
+    logs = np.log(np.clip(ratios + own, 1e-3, 1e3))
+    return logs.T if are_events else np.c_[logs.T, np.arcsinh(peaks["log_bayes"])]
 
 
 def _room(positions: NDArray, bright: NDArray) -> NDArray:

@@ -28,7 +28,6 @@ def choose_seeds(
     profile = fitter.profile
     seeds = extremes[~_is_misfit(extremes, peaks, fitter.data, profile)]
     seeds = _best_scales(seeds[~_is_echo(seeds, fitter)], profile)
-    seeds = seeds[~_is_trough(seeds, peaks, fitter)]
     return _merge_plateaus(seeds, residual, profile) if profile.is_bump else seeds
 
 
@@ -61,17 +60,6 @@ def _is_misfit(
             hollow > height / 4 + 4 * near["noise"]
         )
     return np.isin(np.arange(len(extremes)), j[explained])
-
-
-def _is_trough(seeds: NDArray, peaks: NDArray, fitter: Fitter) -> NDArray:
-    """Of the unwanted sign, and beside a much greater peak: its foot, not a dip."""
-    unwanted = np.flatnonzero(fitter.sign * seeds["response"] < 0)
-    reach = fitter.profile.reach
-    i, j, _ = pairs_within(peaks, seeds[unwanted], reach, 1.5 * peaks["span"])
-    beside = fitter.sign * peaks["response"][i] > 3 * abs(
-        seeds["response"][unwanted[j]]
-    )
-    return np.isin(np.arange(len(seeds)), unwanted[j[beside]])
 
 
 def _along(data: NDArray, start: NDArray, stop: NDArray, shares: ArrayLike) -> NDArray:

@@ -3,7 +3,7 @@
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -47,7 +47,7 @@ def about(path: Path) -> Iterator[None]:
         raise
 
 
-def progress(items: Sequence[Item], unit: str) -> Iterable[Item]:
+def progress(items: Collection[Item], unit: str) -> Iterable[Item]:
     """The items, with a bar if standard error is a terminal and tqdm is there."""
     if not sys.stderr.isatty() or not find_spec("tqdm"):
         return items

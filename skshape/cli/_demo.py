@@ -13,7 +13,13 @@ from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from skshape import BayesTemplateTransformer, KLDivergenceTransformer, detect, plot
+from skshape import (
+    BayesTemplateTransformer,
+    KLDivergenceTransformer,
+    TemplateDetector,
+    detect,
+    plot,
+)
 from skshape.cli import _outputs
 from skshape.datasets import make_five_peaks, make_stamps
 from skshape.templates import gaussian
@@ -86,5 +92,5 @@ def _search() -> Pictures:
         i = abs(positions - position).argmin()
         found = f"{position:10.1f}{positions[i]:8}{amplitude:12.1f}{amplitudes[i]:8.1f}"
         print(f"{found}{snr:8.1f}{log_bayes:9.1f}")
-    scan = partial(plot.ScanDisplay.from_template, signal, gaussian(150, 150**0.5))
-    return {"scan": partial(scan, positions=table)}
+    detector = TemplateDetector(sigma=150**0.5).fit([signal])
+    return {"scan": partial(plot.ScanDisplay.from_estimator, detector, signal)}

@@ -56,6 +56,14 @@ def _search(
 ) -> Columns:
     reading = {name: getattr(args, name) for name in _READING}
     data, coordinate = io.read_data(path, args.key, **reading)
+    if args.frames:
+        if data.ndim < 2:
+            raise ValueError("--frames needs a stack of signals or images.")
+        detector.fit(list(data))
+        tables = [detector.detect([frame])[0] for frame in progress(data, "frame")]
+        frames = np.repeat(np.arange(len(data)), list(map(len, tables)))
+        return {"frame": frames} | _columns(np.concatenate(tables))
+
     (table,) = detector.fit([data]).detect([data])
     if picture:
         figure = plot.ScanDisplay.from_estimator(
@@ -64,18 +72,22 @@ def _search(
         figure.suptitle(f"{len(table)} in {path.name}", parse_math=False)
         _outputs.save_figure(figure, picture)
 
-    columns = {name: table[name] for name in table.dtype.names or ()}
+    columns = _columns(table)
     if coordinate is not None:
         samples = np.arange(len(coordinate))
         columns["coordinate"] = np.interp(table["position_0"], samples, coordinate)
     return columns
 
 
+def _columns(table: NDArray) -> Columns:
+    return {name: table[name] for name in table.dtype.names or ()}
+
+
 def _concatenate(results: list[Columns]) -> Columns:
     """One table, with NaN in the columns that a file does not have."""
-    rank = {"file": 0, "position": 1, "coordinate": 2}
+    rank = {"file": 0, "frame": 1, "position": 2, "coordinate": 3}
     names = list(dict.fromkeys(name for columns in results for name in columns))
-    names.sort(key=lambda name: rank.get(name.partition("_")[0], 3))
+    names.sort(key=lambda name: rank.get(name.partition("_")[0], 4))
     return {
         n: np.concatenate([c.get(n, np.full(len(c["snr"]), np.nan)) for c in results])
         for n in names

@@ -11,7 +11,7 @@ from skshape import io
 from skshape.cli._console import about
 
 _LABEL_NAMES = ("label", "labels", "y")
-_USUAL_LABELS = {"1": ("0", "-1"), "true": ("false",), "real": ("bogus",)}
+_USUAL_LABELS = [("1", "0"), ("1", "-1"), ("true", "false"), ("real", "bogus")]
 
 
 class Labelled(NamedTuple):
@@ -28,6 +28,8 @@ def read_labelled(args: Namespace) -> Labelled:
     if given == [True, False, False]:
         with about(args.file):
             X, _, columns = io.read_stamps(args.file, args.key)
+            if not len(X):
+                raise ValueError("The file holds no stamps.")
             found = [name for name in columns if name.lower() in _LABEL_NAMES]
             name = args.labels or (found[0] if len(found) == 1 else None)
             is_real = _is_real(_column(columns, name, "labels"), args.pos_label)
@@ -74,11 +76,11 @@ def _is_real(labels: NDArray, pos_label: str | None) -> NDArray:
         labels = labels.astype(int)
     words = np.strings.lower(np.strings.strip(labels.astype(str)))
     classes = np.unique(words).tolist()
-    usual = [k for k, rest in _USUAL_LABELS.items() if set(classes) <= {k, *rest}]
+    usual = [pair[0] for pair in _USUAL_LABELS if set(classes) <= set(pair)]
     positive = pos_label.lower() if pos_label else next(iter(usual), None)
     if positive not in classes:
         raise ValueError(
             f"The labels are {classes[:20]}. Name that of real stamps with "
-            "pos_label=LABEL."
+            "pos_label=LABEL; all others then count as bogus."
         )
     return words == positive

@@ -92,6 +92,12 @@ def _add_detect(parser: argparse.ArgumentParser) -> None:
         help=".npy, .npz, FITS, TIFF, PNG or a table",
     )
     add("-o", "--output", type=Path, help=_TABLE_HELP)
+    add = parser.add_mutually_exclusive_group().add_argument
+    add(
+        "--frames",
+        action="store_true",
+        help="search each image of a stack on its own, not the stack as a volume",
+    )
     add(
         "--plot",
         type=Path,

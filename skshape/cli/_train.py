@@ -47,6 +47,7 @@ def run(args: Namespace) -> int:
     threshold = _threshold(probability[data.is_real], args.recall)
     classifier = FixedThresholdClassifier(model, threshold=threshold)
     classifier.fit(data.X, data.is_real.astype(int))
+    classifier.keys_ = args.key or []  # for vet, to take the channels in this order
 
     matrix = confusion_matrix(data.is_real, probability >= threshold)
     n_bogus, n_real = matrix.sum(axis=1)

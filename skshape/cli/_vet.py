@@ -1,5 +1,6 @@
 """``skshape vet``."""
 
+import math
 from argparse import Namespace
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from skshape import io
 from skshape.cli import _outputs
-from skshape.cli._console import about, progress
+from skshape.cli._console import about, progress, say
 
 _BATCH = 8192  # stamps
 
@@ -19,9 +20,11 @@ def run(args: Namespace) -> int:
     _outputs.check_table_format(args.output)
     with about(args.model):
         model = _load_classifier(args)
+    trained_on = getattr(model, "keys_", [])
+    _check_keys(args.key or [], trained_on)
     with about(args.file):
-        X, table, _ = io.read_stamps(args.file, args.key)
-        probability = _probabilities(model, X)
+        X, table, _ = io.read_stamps(args.file, args.key, prefer=trained_on)
+        probability = _probabilities(model, _as_trained(X, model))
 
     # `predict` would compute all features again.
     threshold = getattr(model, "best_threshold_", getattr(model, "threshold", "auto"))
@@ -51,6 +54,29 @@ def _load_classifier(args: Namespace) -> Any:
     jobs = [name for name in inner.get_params() if name.endswith("n_jobs")]
     inner.set_params(**dict.fromkeys(jobs, args.n_jobs))
     return model
+
+
+def _check_keys(keys: list[str], trained_on: list[str]) -> None:
+    """Other names may hold the same channels; the same ones in another order do not."""
+    given, known = ([key.lower() for key in names] for names in (keys, trained_on))
+    if given and known and given != known:
+        options = " ".join(f"--key {key!r}" for key in trained_on)
+        if any(k in known and k != old for k, old in zip(given, known, strict=False)):
+            raise ValueError(f"The model was trained with {options}, in that order.")
+        say(f"warning: the model was trained with {options}, not on {', '.join(keys)}.")
+
+
+def _as_trained(X: NDArray, model: Any) -> NDArray:
+    """The stamps, checked to have the size that the model was fitted on."""
+    steps = getattr(getattr(model, "estimator_", model), "steps", [(None, None)])
+    shape = getattr(steps[0][1], "sample_shape_", X.shape[1:])
+    X = X[None] if X.shape == shape else X
+    if math.prod(X.shape[1:]) != math.prod(shape):
+        raise ValueError(
+            f"The stamps have shape {X.shape[1:]}, and the model takes {shape}. Give a "
+            "--key for each channel, cut them to that size, or train on this one."
+        )
+    return X
 
 
 def _probabilities(model: Any, X: NDArray) -> NDArray:

@@ -39,6 +39,8 @@ class Contents(NamedTuple):
                 f"There are several candidates: {self.listing(names)}. "
                 "Choose with key=NAME."
             )
+        alike = [name for name in self.entries if name.lower() == key.lower()]
+        key = alike[0] if len(alike) == 1 else key
         if key not in self.entries:
             raise ValueError(
                 f"Nothing is named {key!r}. Choose from {self.listing(self.entries)}."
@@ -88,5 +90,5 @@ def reading_as(kind: str) -> Iterator[None]:
     except Exception as error:
         raise ValueError(
             f"The file cannot be read as {kind}. Is it cut short, or of another kind "
-            f"than its extension says? The reader says: {error}"
+            f"than its extension says? The reader says: {str(error)[:200]}"
         ) from error

@@ -164,7 +164,12 @@ def _on_coordinate(data: NDArray, axis: NDArray) -> tuple[NDArray, NDArray]:
     return data, np.interp(np.arange(len(axis)), known, axis[known])
 
 
-def read_stamps(path: PathLike, key: str | Sequence[str] | None = None) -> Stamps:
+def read_stamps(
+    path: PathLike,
+    key: str | Sequence[str] | None = None,
+    *,
+    prefer: Sequence[str] = (),
+) -> Stamps:
     """Read a stack of stamps, and what the file says about each.
 
     Parameters
@@ -174,6 +179,8 @@ def read_stamps(path: PathLike, key: str | Sequence[str] | None = None) -> Stamp
     key : str or sequence of str, default=None
         Which array, extension or column; by default the only one that holds stamps.
         Several are stacked as channels, on axis 1.
+    prefer : sequence of str, default=()
+        The names to take without a `key`, if the file has them all.
 
     Returns
     -------
@@ -192,6 +199,8 @@ def read_stamps(path: PathLike, key: str | Sequence[str] | None = None) -> Stamp
     keys = [key] if key is None or isinstance(key, str) else list(key)
     with _open(Path(path)) as contents:
         shapes = {name: entry.shape for name, entry in contents.entries.items()}
+        if key is None and prefer and set(prefer) <= set(shapes):
+            keys = list(prefer)
         rows = [name for name, shape in shapes.items() if len(shape) > 1]
         images = [n for n in rows if len(shapes[n]) > 2 or shapes[n][1] == 441]
         names = [contents.choose(k, images or rows) for k in keys]

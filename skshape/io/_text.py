@@ -71,9 +71,9 @@ class TextTable:
         text = self.path.read_text(self.encoding, errors="replace")
         if "\0" in text:
             raise ValueError(
-                "This is not text in that encoding; Windows often writes "
-                "encoding=utf-16. Other formats are told by their extension: .npy, "
-                ".npz, .fits, .tif, .png, .ecsv, .parquet or .hdf5."
+                "The extension is none of .npy, .npz, .fits, .tif, .png, .ecsv, "
+                ".parquet and .hdf5, and the file is not plain text. For text from "
+                "Windows, try encoding=utf-16."
             )
         blank = " \t" + self._separator * (len(self._separator) == 1)
         return {
