@@ -11,7 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from skshape import BayesTemplateTransformer, KLDivergenceTransformer, scan
+from skshape import (
+    BayesTemplateTransformer,
+    KLDivergenceTransformer,
+    ShapeFeatures,
+    TemplateDetector,
+    scan,
+)
 from skshape.datasets import make_stamps
 from skshape.templates import gaussian
 
@@ -81,14 +87,15 @@ import pickle, sys, time
 import sklearn.linear_model, sklearn.pipeline
 start = time.perf_counter()
 model, X = pickle.load(open(sys.argv[1], "rb"))
-model.transform(X)
+model.predict(X) if hasattr(model, "predict") else model.transform(X)
 print(time.perf_counter() - start)
 """
 
 
 def start_up(folder):
-    X, rows = make_stamps(100, random_state=0)[0], []
-    for model in (KLDivergenceTransformer(), BayesTemplateTransformer()):
+    X, rows = make_stamps(5, random_state=0)[0], []
+    transformers = KLDivergenceTransformer, BayesTemplateTransformer, ShapeFeatures
+    for model in (*(make() for make in transformers), TemplateDetector(1.5)):
         name = type(model).__name__
         (folder / "model").write_bytes(pickle.dumps((model.fit(X), X)))
         command = [sys.executable, "-c", START, folder / "model"]

@@ -80,22 +80,10 @@ def scans():
         if data.ndim == 1:
             mass = partial(stumpy.mass, template, data.astype(float))
             cost["`stumpy.mass`"] = race(mass, rounds=2)[0] / data.size
-        corner, positions = (
-            data[(slice(160),) * data.ndim],
-            np.full((200, data.ndim), 80),
-        )
-        cost["plain loop"] = (
-            race(
-                partial(
-                    reference.scan,
-                    corner[:, :90, :90] if data.ndim == 3 else corner,
-                    template,
-                    positions,
-                ),
-                rounds=1,
-            )[0]
-            / 200
-        )
+        corner = data[tuple(slice(2 * w) for w in template.shape)]
+        positions = np.tile(template.shape, (200, 1))
+        loop = partial(reference.scan, corner, template, positions)
+        cost["plain loop"] = race(loop, rounds=1)[0] / len(positions)
         costs[name] = cost
 
     rows = []
