@@ -93,10 +93,13 @@ def spots():
     for name, data in real_data("spots/*.npz").items():
         image, true = data["image"], data["coords"]
         noise = 1.4826 * np.median(abs(image - np.median(image)))
-        blobs = blob_log(image / image.max(), 1.5, 1.5, 1)[:, :2]
+        blobs, *tuned = (
+            f1([(true, blob_log(image / image.max(), 1.5, 1.5, 1, level)[:, :2])], 3)
+            for level in np.geomspace(0.2, 0.02, 20)  # the first is its default
+        )
         stars = dao(image - np.median(image), 5 * noise)
         peers = f"`DAOStarFinder` {f1([(true, stars)], 3)}, "
-        peers += f"`blob_log` {f1([(true, blobs)], 3)}"
+        peers += f"`blob_log` {blobs}, or {max(tuned)} if tuned on the labels"
         rows.append(
             [
                 name,
