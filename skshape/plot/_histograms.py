@@ -163,7 +163,7 @@ class ScoreDisplay:
         is_positive = is_positive[np.isfinite(scores).ravel()]
         ends = np.histogram_bin_edges(np.quantile(values, [_TAIL, 1 - _TAIL]), 1)
         grid = np.linspace(ends[0], ends[1], 200)
-        model = make_pipeline(StandardScaler(), LogisticRegression(C=100))
+        model = make_pipeline(StandardScaler(), LogisticRegression())
         model.fit(values.clip(*ends)[:, None], is_positive)
         curve = np.array([grid, model.predict_proba(grid[:, None])[:, 1]])
         return cls(values, is_positive, curve, name=name, class_names=class_names)
