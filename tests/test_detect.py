@@ -274,6 +274,33 @@ def test_evenly_crowded_peaks_do_not_hide_one_another():
     assert_allclose(table["position_0"], centers, atol=1)
 
 
+@pytest.mark.parametrize("sign", ["positive", "negative"])
+def test_the_lesser_lines_of_a_dense_spectrum_are_not_taken_for_noise(sign):
+    rng, recall = np.random.default_rng(0), []
+    for seed in range(5):
+        centers = np.arange(100, 1300, 45) + rng.uniform(-8, 8, 27)
+        lines = 1 / (1 + ((np.arange(3000)[:, None] - centers) / 4.5) ** 2)
+        x = noise(3000, seed) + lines @ 10 ** rng.uniform(1.5, 3, 27)
+        table = detect(x if sign == "positive" else -x, 4, sign=sign)
+        recall.append(precision_recall_f1(centers, table, 4)[1])
+    assert np.mean(recall) > 0.9
+
+
+@pytest.mark.parametrize(("shape", "sigma"), [((8000,), 4), ((300, 300), 1.5)])
+def test_smooth_noise_among_strong_peaks_is_not_taken_for_lines(shape, sigma):
+    extra = []
+    for seed in range(5):
+        x, true, _ = make_image(
+            shape, 12, sigma=sigma, amplitude=(150, 200), random_state=seed
+        )
+        texture = gaussian_filter(noise(shape, seed + 100), sigma)
+        x += texture / texture.std() * np.linspace(0, 8, shape[-1])
+        table = detect(x, sigma, false_alarms=1)
+        assert precision_recall_f1(true, table, sigma)[1] == 1
+        extra.append(len(table) - len(true))
+    assert np.mean(extra) < 3
+
+
 @pytest.mark.parametrize("zoom", [2, 3])
 def test_repeated_pixels_are_correlated_noise(zoom):
     image, positions, _ = make_image((150, 150), 20, amplitude=(5, 9), random_state=0)

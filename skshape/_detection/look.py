@@ -45,7 +45,8 @@ class Look:
         found = []
         for k, scale in enumerate(search.scales):
             response = _respond(residual, search.filters[k], work)
-            noise = Noise(response, self.white, search.profile.core * scale, peaks)
+            core = search.profile.core * scale
+            noise = Noise(response, self.white, core, tile.data, peaks)
             self._noises.append(noise)
             self._thresholds.append(self._threshold(noise, search.filters[k]))
 

@@ -11,7 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt, map_coordinates
+from scipy.ndimage import (
+    distance_transform_edt,
+    map_coordinates,
+    median_filter,
+    uniform_filter,
+)
 from scipy.optimize import brentq
 
 from skshape._kernels.extrema import clipped_rms
@@ -20,6 +25,7 @@ from skshape._kernels.extrema import clipped_rms
 _DIFFERENCE_VALUES = (100, 400)
 _RESPONSE_VALUES = (36, 100)
 _EFFICIENCY = 0.75  # of `clipped_rms`
+_CROWD_SKEW = 0.4  # Kelley's; noise stays below 0.25, and dense spectra above 0.5
 
 
 class Blocks(NamedTuple):
@@ -90,11 +96,16 @@ def white_noise(data: NDArray, least: float) -> Blocks:
 class Noise:
     """The spread of one response map, and the threshold that goes with it.
 
-    The table `fitted` has the peaks that have been taken off the data.
+    The table `fitted` has the peaks that have been taken off the `data`.
     """
 
     def __init__(
-        self, response: NDArray, white: Blocks, core: NDArray, fitted: NDArray
+        self,
+        response: NDArray,
+        white: Blocks,
+        core: NDArray,
+        data: NDArray,
+        fitted: NDArray,
     ) -> None:
         self._white = white
         per_block = np.clip(response.size / np.prod(1.25 * core) / 8, *_RESPONSE_VALUES)
@@ -109,6 +120,11 @@ class Noise:
         self.n_independent = max(np.isfinite(values).sum() * overlap, 1.0)
         dof = self.n_independent / math.prod(counts)
         spread = _allow_for_peaks(ratio, fitted, dof)
+        # What is left in a crowd of lines is mostly more of them, not noise.
+        most = 1.5 * _quiet(spread)
+        if spread.max() > most and np.any(fitted["snr"] > 2 * fitted["threshold"]):
+            crowded = _is_crowded(data[np.ix_(*axes)], white.on(axes), counts)
+            spread[crowded] = spread[crowded].clip(max=most)
         ratio = Blocks(spread, ratio.shape, 0.5 / _EFFICIENCY / dof)
         self._ratio = ratio.pooled(white.variance)
 
@@ -158,29 +174,30 @@ def _quiet(ratios: NDArray) -> float:
 
 
 def _allow_for_peaks(ratio: Blocks, fitted: NDArray, dof: float) -> NDArray:
-    """Correct the spread of each block, of `dof` values, for the peaks fitted in it.
+    """The spread of each block of `dof` values, with the noise that its peaks took."""
+    edges = [(0, n) for n in ratio.shape]
+    count = np.histogramdd(fitted["position"], ratio.values.shape, edges)[0]
+    return ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
 
-    Each took some noise with it. But where their weight lies nearly all on one side,
-    as that of noise does not, the block is a crowd of lines, and what is left is mostly
-    more of them. The greatest weighs as the second does: one line is no crowd.
+
+def _is_crowded(data: NDArray, white: NDArray, counts: list[int]) -> NDArray:
+    """Whether each block of a lattice, with its neighbours, is a crowd of lines.
+
+    Lines lie on one side of the running median. Noise, however smooth, lies on both,
+    and a few lines in it do not move its deciles.
     """
-    counts = ratio.values.shape
-    index = (fitted["position"] * counts // ratio.shape).astype(int)
-    block = np.ravel_multi_index(tuple(index.T), counts)
-    order = np.lexsort((abs(fitted["response"]), block))
-    block, response = block[order], fitted["response"][order]
-    weight = abs(response)
-    top = np.flatnonzero((np.diff(block) == 0) & (np.diff(block, append=-1)[1:] != 0))
-    weight[top + 1] = weight[top]
+    present, excess = np.isfinite(data), np.zeros(data.shape)
+    excess[present] = data[present] - median_filter(data[present], 15)
+    deciles = np.quantile(_by_block(excess / white, counts), [0.1, 0.9], axis=1)
+    low, high = (uniform_filter(decile.reshape(counts), 5) for decile in deciles)
+    return abs(high + low) > _CROWD_SKEW * (high - low)
 
-    count, total, balance = (
-        np.bincount(block, w, math.prod(counts)).reshape(counts)
-        for w in (None, weight, weight * np.sign(response))
-    )
-    spread = ratio.values / np.sqrt(np.maximum(1 - 2 * count / dof, 0.4))
-    has_lines = np.any(fitted["snr"] > 2 * fitted["threshold"])
-    crowded = has_lines & (abs(balance) > 0.7 * total)
-    return np.where(crowded, np.minimum(spread, 1.5 * _quiet(spread)), spread)
+
+def _by_block(values: NDArray, counts: list[int]) -> NDArray:
+    """A row for each block."""
+    split = np.column_stack([counts, np.floor_divide(values.shape, counts)]).ravel()
+    order = [*range(0, len(split), 2), *range(1, len(split), 2)]
+    return values.reshape(split).transpose(order).reshape(math.prod(counts), -1)
 
 
 def _roughness(
@@ -226,10 +243,7 @@ def _spread(values: NDArray, counts: list[int]) -> NDArray:
 
     A block with too few values takes the result of the nearest that has enough.
     """
-    split = np.column_stack([counts, np.floor_divide(values.shape, counts)]).ravel()
-    order = [*range(0, len(split), 2), *range(1, len(split), 2)]
-    rows = abs(values).reshape(split).transpose(order).reshape(math.prod(counts), -1)
-    rows = np.ascontiguousarray(rows)
+    rows = np.ascontiguousarray(_by_block(abs(values), counts))
     rows.sort(axis=1)
     spread, n_values = (v.reshape(counts) for v in clipped_rms(rows))
     poor = n_values < n_values.max() / 2
