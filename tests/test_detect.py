@@ -171,6 +171,29 @@ def test_a_strong_peak_of_another_shape_is_one_detection(ndim, sigma, sign, prof
     assert_allclose(shifts(table, ndim, sigma), [0], atol=0.1)
 
 
+@pytest.mark.parametrize("shape", [(240, 240), (24, 96, 96)], ids=["image", "volume"])
+def test_the_wings_of_stars_are_no_detections(shape):
+    cell, within = np.divmod(np.indices(shape), 24)
+    height = 30 * 1.3 ** (cell[-1] + cell[-2])
+    stars = height * (1 + ((within - 11.7) ** 2).sum(axis=0) / 9.7) ** -2.5  # Moffat's
+    table = detect(stars + np.sqrt(1 + stars / 5) * noise(shape), 1.5, **STRICT)
+    assert len(table) == np.prod(shape) / 24 ** len(shape)
+
+
+@ON_EACH
+def test_a_pair_too_close_for_the_filter_is_parted_by_its_sag(ndim, sigma):
+    data, squared = scene(ndim, sigma)
+    data += 100 * (np.exp(-squared(-1.15) / 1.1) + np.exp(-squared(1.15) / 1.1))
+    table = detect(data, sigma, **STRICT)
+    assert_allclose(shifts(table, ndim, sigma), [-1.15, 1.15], atol=0.1)
+    assert_allclose(table["amplitude"], 100, rtol=0.1)
+
+
+def test_noise_on_a_flat_top_is_no_sag():
+    tops = np.tile(300 * np.minimum(5 * bump(500), 1), 20)
+    assert len(detect(np.random.default_rng(0).poisson(5 + tops), 4, **STRICT)) == 20
+
+
 @ON_EACH
 @pytest.mark.parametrize("breadth", [1, 2])
 def test_a_dip_has_no_shoulders_and_is_found_with_its_sign(ndim, sigma, breadth):

@@ -65,6 +65,16 @@ class Fitter:
             keep[j[twin]] = False
             keep[j[height[j] < _NEGLIGIBLE * height[i]]] = False
 
+    def try_out(self, seeds: NDArray, others: NDArray, look: Look) -> NDArray:
+        """A fit of the `seeds` among the `others`, which changes neither table."""
+        peaks = np.concatenate([seeds, others])
+        peaks["stale"][: len(seeds)] = True
+        order = np.argsort(peaks["position"][:, 0], kind="stable")
+        peaks = peaks[order]
+        self._fit(peaks, look)
+        look.rate(peaks)
+        return peaks[order.argsort()[: len(seeds)]]
+
     def measure(self, peaks: NDArray, widths: NDArray, alone: bool = False) -> Fit:
         """Fit the amplitude alone, at each width but 0, with or without the others."""
         return self._measure(self.profile.shape, peaks, widths, alone)

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from skshape._detection.noise import Noise, white_noise
+from skshape._detection.profile import directions
 from skshape._detection.table import nearest_scale, peak_table
 from skshape._detection.tile import Tile
 from skshape._filters import Workspace
@@ -40,11 +42,14 @@ class Look:
         self._search, self._tile = search, tile
         self.white = white_noise(residual, tile.least_noise)
         self._most_white = 10 * np.quantile(self.white.values, 0.1)
+        self._responses: list[NDArray] = []
         self._noises: list[Noise] = []
         self._thresholds: list[float] = []
         found = []
         for k, scale in enumerate(search.scales):
-            response = _respond(residual, search.filters[k], work)
+            response = work(f"response {k}", *residual.shape, dtype=np.float32)
+            _respond(residual, search.filters[k], response, work)
+            self._responses.append(response)
             core = search.profile.core * scale
             noise = Noise(response, self.white, core, tile.data, peaks)
             self._noises.append(noise)
@@ -77,6 +82,20 @@ class Look:
         peaks["noise"] = np.maximum(peaks["noise"], self._tile.rounding_at(position))
         peaks["snr"] = abs(peaks["response"]) / peaks["noise"]
         peaks["threshold"] = np.array(self._thresholds)[nearest]
+
+    def around(self, centers: NDArray, extremes: NDArray) -> NDArray:
+        """The median response on a ring about each centre, through its extreme."""
+        sigma = self._search.profile.sigma
+        radius = np.linalg.norm((extremes["position"] - centers) / sigma, axis=1)
+        half = directions(len(sigma)) * sigma
+        rings = centers[:, None] + radius[:, None, None] * np.concatenate([half, -half])
+        nearest = nearest_scale(extremes, self._search.scales)
+        values = np.empty(rings.shape[:2])
+        for k, response in enumerate(self._responses):
+            rows = nearest == k
+            ring = np.moveaxis(rings[rows], -1, 0)
+            values[rows] = map_coordinates(response, ring, order=1, mode="nearest")
+        return np.median(np.nan_to_num(values), axis=1)
 
     def quiet_noise(self, peaks: NDArray) -> NDArray:
         """The noise at each peak as it would be if no peaks inflated it."""
@@ -112,13 +131,9 @@ class Look:
         return table
 
 
-def _respond(residual: NDArray, scorer: Scorer, work: Workspace) -> NDArray:
-    """The projection of each sample's window on the template, in the data's units."""
-    out, window = (
-        work("response", *residual.shape, dtype=np.float32),
-        scorer.model.shape,
-    )
+def _respond(residual: NDArray, scorer: Scorer, out: NDArray, work: Workspace) -> None:
+    """Write each window's projection on the template, in the data's units."""
+    window = scorer.model.shape
     for region in plan_tiles(out.shape, window, scorer.sliding.tile_size):
         part = load(residual, region, window, work)[None]
         out[region] = scorer.sliding.project(part, work).reshape(out[region].shape)
-    return out

@@ -157,3 +157,10 @@ def _self_match(shape: kernels.Shape, background: int) -> tuple[NDArray, float]:
         core.append(np.interp(0.25, np.append(line, 0)[[end, end - 1]], [end, end - 1]))
     distance = np.linalg.norm((np.indices(response.shape).T - center) / core, axis=-1).T
     return np.array(core), float(response[distance > 1.5].max(initial=0))
+
+
+def directions(ndim: int) -> NDArray:
+    """Unit vectors, one of each opposite pair, some 25 degrees apart."""
+    vectors = np.array([*itertools.product(range(-2, 3), repeat=ndim)])[: 5**ndim // 2]
+    vectors = vectors[np.gcd.reduce(abs(vectors), axis=1) == 1]
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.blends import part_blends
 from skshape._detection.fitting import Fitter
 from skshape._detection.look import Look
 from skshape._detection.population import may_be_bright
@@ -64,7 +65,7 @@ class Search:
                 passes |= extremes["free"]
                 passes[~passes] = _is_clean(extremes[~passes], look, fitter)
             extremes["free"] |= self.free_widths
-            seeds = choose_seeds(extremes[passes], peaks, residual, fitter)
+            seeds = choose_seeds(extremes[passes], peaks, residual, fitter, look, share)
 
             noise_before = peaks["noise"].copy()
             look.rate(peaks)
@@ -75,6 +76,8 @@ class Search:
             if share < 1 or (self.leniency == 1 and _is_settled(peaks, dropped, look)):
                 break
             residual = fitter.residual(peaks, work)
+        if self.profile.is_bump:
+            peaks = part_blends(peaks, fitter, look, self.leniency, work)
 
         wanted = (self.sign * peaks["amplitude"] >= 0) & ~fitter.is_background(peaks)
         wanted &= peaks["snr"] >= self.leniency * peaks["threshold"]

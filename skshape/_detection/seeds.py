@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from skshape._detection.fitting import Fitter
+from skshape._detection.look import Look
 from skshape._detection.profile import Profile
 from skshape._detection.table import pairs_within
 
@@ -17,16 +18,24 @@ _SAG = 0.1
 _FAVOR = 1.25
 # Within four windows of a peak, its wings can make a response of this share.
 _FAR_ECHO = 0.02
-# Near a fitted peak, a new one must be this many times the misfit in its core.
+# Near a fitted peak, a new one must be this many times the misfit in its core,
+# and as many times its halo.
 _OVER_MISFIT = 1.5
 
 
 def choose_seeds(
-    extremes: NDArray, peaks: NDArray, residual: NDArray, fitter: Fitter
+    extremes: NDArray,
+    peaks: NDArray,
+    residual: NDArray,
+    fitter: Fitter,
+    look: Look,
+    share: float,
 ) -> NDArray:
     """The extremes that are not the echo of another, nor the misfit of a peak."""
     profile = fitter.profile
     seeds = extremes[~_is_misfit(extremes, peaks, fitter.data, profile)]
+    if profile.is_bump and residual.ndim > 1:
+        seeds = seeds[~_is_halo(seeds, peaks, profile, look, share)]
     seeds = _best_scales(seeds[~_is_echo(seeds, fitter)], profile)
     return _merge_plateaus(seeds, residual, profile) if profile.is_bump else seeds
 
@@ -59,6 +68,18 @@ def _is_misfit(
         explained |= (distance < 1.5 * window[i]) & (
             hollow > height / 4 + 4 * near["noise"]
         )
+    return np.isin(np.arange(len(extremes)), j[explained])
+
+
+def _is_halo(
+    extremes: NDArray, peaks: NDArray, profile: Profile, look: Look, share: float
+) -> NDArray:
+    """Little above the rest of a ring about a fitted peak, such as a star's wings."""
+    i, j, _ = pairs_within(peaks, extremes, profile.reach, 1.5 * peaks["span"])
+    near = extremes[j]
+    ring = look.around(peaks["position"][i], near) / near["noise"]
+    ring *= _OVER_MISFIT * np.sign(near["response"])
+    explained = (ring > 1) & (near["snr"] - ring < 0.9 * share * near["threshold"])
     return np.isin(np.arange(len(extremes)), j[explained])
 
 
