@@ -180,6 +180,19 @@ def test_the_wings_of_stars_are_no_detections(shape):
     assert len(table) == np.prod(shape) / 24 ** len(shape)
 
 
+@pytest.mark.parametrize("height", [60, 100, 200])
+def test_the_wings_of_broad_lorentzian_lines_are_no_detections(height):
+    lines = np.tile(height / (1 + ((T - 500) / 9.4) ** 2), 10)
+    assert len(detect(lines + noise(10_000), 4, **STRICT)) == 10
+
+
+@pytest.mark.parametrize(("shift", "height"), [(14, 200), (18, 100)])
+def test_satellites_on_both_sides_are_no_wings(shift, height):
+    lines = 1000 * bump(500) + height * (bump(500 - shift) + bump(500 + shift))
+    table = detect(lines + noise(), 4, **STRICT)
+    assert_allclose(table["position_0"], [500 - shift, 500, 500 + shift], atol=0.5)
+
+
 @ON_EACH
 def test_a_pair_too_close_for_the_filter_is_parted_by_its_sag(ndim, sigma):
     data, squared = scene(ndim, sigma)

@@ -84,11 +84,16 @@ class Look:
         peaks["threshold"] = np.array(self._thresholds)[nearest]
 
     def around(self, centers: NDArray, extremes: NDArray) -> NDArray:
-        """The median response on a ring about each centre, through its extreme."""
+        """The median response on a ring about each centre, through its extreme.
+
+        On a signal, that is the response on the other side.
+        """
         sigma = self._search.profile.sigma
         radius = np.linalg.norm((extremes["position"] - centers) / sigma, axis=1)
         half = directions(len(sigma)) * sigma
         rings = centers[:, None] + radius[:, None, None] * np.concatenate([half, -half])
+        if len(sigma) == 1:
+            rings = (2 * centers - extremes["position"])[:, None]
         nearest = nearest_scale(extremes, self._search.scales)
         values = np.empty(rings.shape[:2])
         for k, response in enumerate(self._responses):

@@ -33,54 +33,59 @@ def choose_seeds(
 ) -> NDArray:
     """The extremes that are not the echo of another, nor the misfit of a peak."""
     profile = fitter.profile
-    seeds = extremes[~_is_misfit(extremes, peaks, fitter.data, profile)]
-    if profile.is_bump and residual.ndim > 1:
-        seeds = seeds[~_is_halo(seeds, peaks, profile, look, share)]
+    seeds = extremes[~_is_misfit(extremes, peaks, fitter, look, share)]
     seeds = _best_scales(seeds[~_is_echo(seeds, fitter)], profile)
     return _merge_plateaus(seeds, residual, profile) if profile.is_bump else seeds
 
 
 def _is_misfit(
-    extremes: NDArray, peaks: NDArray, data: NDArray, profile: Profile
+    extremes: NDArray, peaks: NDArray, fitter: Fitter, look: Look, share: float
 ) -> NDArray:
     """In the core of a fitted peak, no greater than what is left there, or its wing."""
+    profile = fitter.profile
     window = profile.window_in_cores * peaks["span"]
-    radius = window * np.maximum(
-        5 * peaks["width"] / peaks["span"], 2
-    )  # a spike has no wings
-    i, j, distance = pairs_within(peaks, extremes, profile.core, radius)
+    reach = np.maximum(5 * peaks["width"] / peaks["span"], 2)  # a spike has no wings
+    i, j, distance = pairs_within(peaks, extremes, profile.core, reach * window)
     near, height = extremes[j], abs(extremes["amplitude"][j])
-    inside = distance < 1.2 * peaks["span"][i]
+    inside, away = distance < 1.2 * peaks["span"][i], distance / (1.5 * window[i])
     misfit = np.maximum(peaks["misfit"], profile.precision * abs(peaks["amplitude"]))
     np.maximum.at(misfit, i[inside], height[inside])
-    fading = np.maximum(distance / (1.5 * window[i]), 1) ** 2
-    explained = inside | (height < _OVER_MISFIT * misfit[i] / fading)
+    explained = inside | (height < _OVER_MISFIT * misfit[i] / away.clip(1) ** 2)
 
-    if profile.is_bump:  # the data bulge at a peak, even on a flank; a wing is hollow
-        step = near["position"] - peaks["position"][i]
-        step *= (
-            near["width"] / np.linalg.norm(step / profile.sigma, axis=1).clip(1e-9)
-        )[:, None]
-        before, at, after = _along(
-            data, near["position"] - step, near["position"] + step, [0, 0.5, 1]
-        )
-        hollow = np.sign(near["amplitude"]) * ((before + after) / 2 - at)
-        explained |= (distance < 1.5 * window[i]) & (
-            hollow > height / 4 + 4 * near["noise"]
-        )
+    if profile.is_bump:
+        k = np.flatnonzero(~inside & (away < 1))
+        explained[k] = _is_wing(near[k], peaks[i[k]], explained[k], fitter, look, share)
     return np.isin(np.arange(len(extremes)), j[explained])
 
 
-def _is_halo(
-    extremes: NDArray, peaks: NDArray, profile: Profile, look: Look, share: float
+def _is_wing(
+    near: NDArray,
+    peaks: NDArray,
+    is_small: NDArray,
+    fitter: Fitter,
+    look: Look,
+    share: float,
 ) -> NDArray:
-    """Little above the rest of a ring about a fitted peak, such as a star's wings."""
-    i, j, _ = pairs_within(peaks, extremes, profile.reach, 1.5 * peaks["span"])
-    near = extremes[j]
-    ring = look.around(peaks["position"][i], near) / near["noise"]
-    ring *= _OVER_MISFIT * np.sign(near["response"])
-    explained = (ring > 1) & (near["snr"] - ring < 0.9 * share * near["threshold"])
-    return np.isin(np.arange(len(extremes)), j[explained])
+    """Whether each extreme, on the flank of the peak in its row, is that peak's own.
+
+    A neighbour makes the data bulge, or even rise again. A wing is hollow, and is
+    much the same on all sides of its peak.
+    """
+    at, noise = near["position"], near["noise"]
+    height, sign = abs(near["amplitude"]), np.sign(near["amplitude"])
+    step = at - peaks["position"]
+    step *= (near["width"] / np.linalg.norm(step / fitter.profile.sigma, axis=1))[
+        :, None
+    ]
+    inner, level, outer = sign * _along(fitter.data, at - step, at + step, [0, 0.5, 1])
+    is_hollow = (inner + outer) / 2 - level > height / 4 + 4 * noise
+    rises = (level - inner > height / 10 + 4 * noise) & (sign * peaks["amplitude"] > 0)
+
+    ring = _OVER_MISFIT * sign * look.around(peaks["position"], near) / noise
+    is_halo = (ring > 1) & (near["snr"] - ring < 0.9 * share * near["threshold"])
+    if fitter.data.ndim == 1:  # the line may have a satellite on either side
+        is_halo &= level < inner
+    return (is_small & ~rises) | is_hollow | is_halo
 
 
 def _along(data: NDArray, start: NDArray, stop: NDArray, shares: ArrayLike) -> NDArray:
