@@ -97,7 +97,9 @@ class Scorer:
         ndim, window = len(self.model.shape), self._window(batch)
         inside = [n - w + 1 for n, w in zip(batch.shape, window, strict=True)]
         best = np.full((3, *batch.shape[:-ndim]), -np.inf)
-        for part in plan_tiles(inside, window, self.sliding.tile_size, edges=False):
+        # Stamps hold few windows for their size; in smaller tiles, threads would queue
+        # for the GIL between the kernels.
+        for part in plan_tiles(inside, window, 2 * self.sliding.tile_size, edges=False):
             region = tuple(
                 slice(p.start + w // 2, p.stop + w // 2)
                 for p, w in zip(part, window, strict=True)
