@@ -54,13 +54,13 @@ def check_sigma(sigma: Sigma, ndim: int) -> tuple[float, ...]:
 
 
 def check_scales(scales: Sequence[float]) -> tuple[float, ...]:
-    """One or more distinct positive numbers."""
+    """One or more distinct positive numbers, in rising order."""
     values = tuple(
         check_positive(s, "Each of scales") for s in np.ravel(scales).tolist()
     )
     if not 0 < len(set(values)) == len(values):
         raise ValueError(f"scales must not be empty or repeat; got {scales!r}.")
-    return values
+    return tuple(sorted(values))
 
 
 def check_width(width: Width, ndim: int, name: str = "width") -> tuple[int, ...]:

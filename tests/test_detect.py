@@ -42,6 +42,16 @@ def shifts(table, ndim, sigma):
 
 
 @pytest.mark.parametrize(
+    ("sigma", "scales"), [(6, None), (8, None), (4, [4, 1, 2]), (20, None)]
+)
+def test_a_wrong_sigma_is_put_right_where_peaks_fill_the_data(sigma, scales):
+    signal, _, amplitudes = make_five_peaks()
+    table = detect(signal, sigma, scales=scales)
+    assert_allclose(table["sigma"], [150**0.5] * 5, rtol=0.15)
+    assert_allclose(table["amplitude"], amplitudes, rtol=0.15)
+
+
+@pytest.mark.parametrize(
     ("sigma", "slack"), [(150**0.5, 1), (None, 1), (7, 1.5), (20, 1.5)]
 )
 def test_the_published_signal_has_exactly_five_peaks(sigma, slack):

@@ -13,7 +13,7 @@ from skshape._model import Fit
 
 _WIDEST = 4  # times the largest scale
 _NARROWEST = 0.4  # samples
-_FLANK = 1.7  # cores
+FLANK = 1.7  # cores
 _NEGLIGIBLE = 1e-4  # of a neighbour's amplitude
 
 
@@ -33,7 +33,7 @@ class Fitter:
         old["new"], seeds["new"], seeds["stale"] = False, True, True
         profile = self.profile
         # What is left on a peak's flank may be that peak's own, if it is broader.
-        i, j, _ = pairs_within(old, seeds, profile.core, _FLANK * old["span"])
+        i, j, _ = pairs_within(old, seeds, profile.core, FLANK * old["span"])
         own = (
             keep[i] & ~old["free"][i] & (old["response"][i] * seeds["response"][j] > 0)
         )

@@ -83,6 +83,15 @@ class Look:
         peaks["snr"] = abs(peaks["response"]) / peaks["noise"]
         peaks["threshold"] = np.array(self._thresholds)[nearest]
 
+    def is_broader(self, extremes: NDArray) -> NDArray:
+        """Whether the next scale responds clearly more, at each of the extremes."""
+        nearest = nearest_scale(extremes, self._search.scales)
+        index, gain = extremes["position"].astype(int), np.zeros(len(extremes))
+        for k, response in enumerate(self._responses[1:]):
+            rows = nearest == k
+            gain[rows] = response[tuple(index[rows].T)] / extremes["response"][rows]
+        return gain > 1.3
+
     def around(self, centers: NDArray, extremes: NDArray) -> NDArray:
         """The median response on a ring about each centre, through its extreme.
 

@@ -64,12 +64,14 @@ class Search:
                 extremes["free"] = ~passes & (abs(extremes["response"]) > least)
                 passes |= extremes["free"]
                 passes[~passes] = _is_clean(extremes[~passes], look, fitter)
-            extremes["free"] |= self.free_widths
+            extremes["free"] |= self.free_widths | look.is_broader(extremes)
             seeds = choose_seeds(extremes[passes], peaks, residual, fitter, look, share)
 
             noise_before = peaks["noise"].copy()
             look.rate(peaks)
             peaks["stale"] = peaks["noise"] < 0.7 * noise_before  # worth a finer fit
+            doubtful = _may_have_wrong_width(peaks, look)
+            peaks["free"][doubtful] = peaks["stale"][doubtful] = True
             holds = peaks["snr"] >= share * peaks["threshold"]
             dropped = peaks[~holds]
             peaks = fitter.add(peaks, holds, seeds, look, share if number else 0.0)
@@ -96,6 +98,15 @@ def _is_clean(extremes: NDArray, look: Look, fitter: Fitter) -> NDArray:
     fit = fitter.measure(extremes[clean], extremes["width"][clean], alone=True)
     clean[clean] = fit.across**2 - fit.count * white[clean] ** 2 < 0.2 * fit.along**2
     return clean
+
+
+def _may_have_wrong_width(peaks: NDArray, look: Look) -> NDArray:
+    """In short data, wrong widths inflate the very noise that they are judged by."""
+    if look.n_independent > 100:
+        return np.zeros(len(peaks), bool)
+    white = look.white.at(peaks["position"])
+    is_inflated = look.quiet_noise(peaks) > 1.5 * white
+    return ~peaks["free"] & np.any(is_inflated & (peaks["misfit"] > white / 2))
 
 
 def _is_settled(peaks: NDArray, dropped: NDArray, look: Look) -> bool:

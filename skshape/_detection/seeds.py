@@ -6,7 +6,7 @@ from scipy.ndimage import map_coordinates
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from skshape._detection.fitting import Fitter
+from skshape._detection.fitting import FLANK, Fitter
 from skshape._detection.look import Look
 from skshape._detection.profile import Profile
 from skshape._detection.table import pairs_within
@@ -85,6 +85,9 @@ def _is_wing(
     is_halo = (ring > 1) & (near["snr"] - ring < 0.9 * share * near["threshold"])
     if fitter.data.ndim == 1:  # the line may have a satellite on either side
         is_halo &= level < inner
+    # Close by, the extreme is still needed, to free the peak's width.
+    cores = np.linalg.norm((at - peaks["position"]) / fitter.profile.core, axis=1)
+    is_halo &= peaks["free"] | (cores > FLANK * peaks["span"])
     return (is_small & ~rises) | is_hollow | is_halo
 
 
