@@ -27,7 +27,8 @@ _SHARPENING = 0.7
 class Look:
     """The matched filter at each scale on `residual`, from which `peaks` are gone.
 
-    `extremes` has every extreme that may reach a `share` of its threshold.
+    `extremes` has every extreme that may reach a `share` of its threshold once it is
+    fitted; before the fit, `seed_share` of it is enough.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Look:
         work: Workspace,
     ) -> None:
         self._search, self._tile = search, tile
+        self.seed_share = 0.9 * share
         self.white = white_noise(residual, tile.least_noise)
         self._most_white = 10 * np.quantile(self.white.values, 0.1)
         self._responses: list[NDArray] = []
@@ -59,7 +61,7 @@ class Look:
             least = self._thresholds[k] * (
                 noise.least if len(peaks) else min(noise.least, self.white.values.min())
             )
-            table = self._extremes(response, k, 0.9 * share * least, 0)
+            table = self._extremes(response, k, self.seed_share * least, 0)
             bright = table["snr"] > 1.25 * _BRIGHT * table["threshold"]
             if search.profile.is_bump and scale == min(search.scales) and bright.any():
                 sharp = self._extremes(
@@ -98,11 +100,12 @@ class Look:
         On a signal, that is the response on the other side.
         """
         sigma = self._search.profile.sigma
-        radius = np.linalg.norm((extremes["position"] - centers) / sigma, axis=1)
-        half = directions(len(sigma)) * sigma
-        rings = centers[:, None] + radius[:, None, None] * np.concatenate([half, -half])
         if len(sigma) == 1:
             rings = (2 * centers - extremes["position"])[:, None]
+        else:
+            radius = np.linalg.norm((extremes["position"] - centers) / sigma, axis=1)
+            half = directions(len(sigma)) * sigma
+            rings = centers[:, None] + radius[:, None, None] * np.vstack([half, -half])
         nearest = nearest_scale(extremes, self._search.scales)
         values = np.empty(rings.shape[:2])
         for k, response in enumerate(self._responses):

@@ -110,7 +110,8 @@ class Noise:
         self._white = white
         per_block = np.clip(response.size / np.prod(1.25 * core) / 8, *_RESPONSE_VALUES)
         axes, counts = _lattice([n - 1 for n in response.shape], 1.25 * core, per_block)
-        values = response[np.ix_(*axes)] / white.on(axes)
+        lattice, level = np.ix_(*axes), white.on(axes)
+        values = response[lattice] / level
         # Noise is seldom much bluer than white; the floor guards short data.
         ratio = Blocks(np.maximum(_spread(values, counts), 0.7), response.shape, 0.0)
         self.roughness = _roughness(response, axes, white, ratio, 1 / core)
@@ -123,7 +124,7 @@ class Noise:
         # What is left in a crowd of lines is mostly more of them, not noise.
         most = 1.5 * _quiet(spread)
         if spread.max() > most and np.any(fitted["snr"] > 2 * fitted["threshold"]):
-            crowded = _is_crowded(data[np.ix_(*axes)], white.on(axes), counts)
+            crowded = _is_crowded(data[lattice], level, counts)
             spread[crowded] = spread[crowded].clip(max=most)
         ratio = Blocks(spread, ratio.shape, 0.5 / _EFFICIENCY / dof)
         self._ratio = ratio.pooled(white.variance)

@@ -54,7 +54,7 @@ class Search:
             extremes = look.extremes
             if self.bright_only:
                 extremes = extremes[may_be_bright(extremes, peaks)]
-            passes = extremes["snr"] > 0.9 * share * extremes["threshold"]
+            passes = extremes["snr"] > look.seed_share * extremes["threshold"]
             if number == 0:
                 # Crowded or broad peaks inflate the noise and hide behind it. Likely
                 # ones are taken off on trial, and the next round judges them.
@@ -65,7 +65,7 @@ class Search:
                 passes |= extremes["free"]
                 passes[~passes] = _is_clean(extremes[~passes], look, fitter)
             extremes["free"] |= self.free_widths | look.is_broader(extremes)
-            seeds = choose_seeds(extremes[passes], peaks, residual, fitter, look, share)
+            seeds = choose_seeds(extremes[passes], peaks, residual, fitter, look)
 
             noise_before = peaks["noise"].copy()
             look.rate(peaks)

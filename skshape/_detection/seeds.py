@@ -24,22 +24,17 @@ _OVER_MISFIT = 1.5
 
 
 def choose_seeds(
-    extremes: NDArray,
-    peaks: NDArray,
-    residual: NDArray,
-    fitter: Fitter,
-    look: Look,
-    share: float,
+    extremes: NDArray, peaks: NDArray, residual: NDArray, fitter: Fitter, look: Look
 ) -> NDArray:
     """The extremes that are not the echo of another, nor the misfit of a peak."""
     profile = fitter.profile
-    seeds = extremes[~_is_misfit(extremes, peaks, fitter, look, share)]
+    seeds = extremes[~_is_misfit(extremes, peaks, fitter, look)]
     seeds = _best_scales(seeds[~_is_echo(seeds, fitter)], profile)
     return _merge_plateaus(seeds, residual, profile) if profile.is_bump else seeds
 
 
 def _is_misfit(
-    extremes: NDArray, peaks: NDArray, fitter: Fitter, look: Look, share: float
+    extremes: NDArray, peaks: NDArray, fitter: Fitter, look: Look
 ) -> NDArray:
     """In the core of a fitted peak, no greater than what is left there, or its wing."""
     profile = fitter.profile
@@ -54,19 +49,21 @@ def _is_misfit(
 
     if profile.is_bump:
         k = np.flatnonzero(~inside & (away < 1))
-        explained[k] = _is_wing(near[k], peaks[i[k]], explained[k], fitter, look, share)
+        explained[k] = _is_wing(
+            near[k], peaks[i[k]], distance[k], explained[k], fitter, look
+        )
     return np.isin(np.arange(len(extremes)), j[explained])
 
 
 def _is_wing(
     near: NDArray,
     peaks: NDArray,
+    cores: NDArray,
     is_small: NDArray,
     fitter: Fitter,
     look: Look,
-    share: float,
 ) -> NDArray:
-    """Whether each extreme, on the flank of the peak in its row, is that peak's own.
+    """Whether each extreme, so many `cores` from the peak in its row, is its wing.
 
     A neighbour makes the data bulge, or even rise again. A wing is hollow, and is
     much the same on all sides of its peak.
@@ -74,19 +71,17 @@ def _is_wing(
     at, noise = near["position"], near["noise"]
     height, sign = abs(near["amplitude"]), np.sign(near["amplitude"])
     step = at - peaks["position"]
-    step *= (near["width"] / np.linalg.norm(step / fitter.profile.sigma, axis=1))[
-        :, None
-    ]
+    sigmas = np.linalg.norm(step / fitter.profile.sigma, axis=1)
+    step *= (near["width"] / sigmas)[:, None]
     inner, level, outer = sign * _along(fitter.data, at - step, at + step, [0, 0.5, 1])
     is_hollow = (inner + outer) / 2 - level > height / 4 + 4 * noise
     rises = (level - inner > height / 10 + 4 * noise) & (sign * peaks["amplitude"] > 0)
 
     ring = _OVER_MISFIT * sign * look.around(peaks["position"], near) / noise
-    is_halo = (ring > 1) & (near["snr"] - ring < 0.9 * share * near["threshold"])
+    is_halo = (ring > 1) & (near["snr"] - ring < look.seed_share * near["threshold"])
     if fitter.data.ndim == 1:  # the line may have a satellite on either side
         is_halo &= level < inner
     # Close by, the extreme is still needed, to free the peak's width.
-    cores = np.linalg.norm((at - peaks["position"]) / fitter.profile.core, axis=1)
     is_halo &= peaks["free"] | (cores > FLANK * peaks["span"])
     return (is_small & ~rises) | is_hollow | is_halo
 
