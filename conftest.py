@@ -21,7 +21,7 @@ def _scratch_folder(tmp_path, monkeypatch):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A test or an example that needs an extra is skipped where that is missing."""
+    """A test or an example that needs a missing extra is skipped, except in CI."""
     try:
         return (yield)
     except Exception as error:
@@ -30,3 +30,22 @@ def pytest_runtest_call(item):
         if isinstance(cause, ModuleNotFoundError) and cause.name in EXTRAS:
             pytest.skip(f"needs {cause.name}")
         raise
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _without_skips((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _without_skips((yield))
+
+
+def _without_skips(report):
+    """CI installs every extra, so there a missing one is a failure."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if "needs " in reason or "could not import" in reason:
+            report.outcome, report.longrepr = "failed", reason
+    return report

@@ -38,28 +38,14 @@ __all__ = [
     "templates",
 ]
 
-# Names load on first use, so that `skshape --help` need not import scikit-learn.
-_HOMES = {
-    "BayesTemplateTransformer": "bayes",
-    "log_bayes_factor": "bayes",
-    "log_evidence_flat": "bayes",
-    "log_evidence_shape": "bayes",
-    "scan": "bayes",
-    "TemplateDetector": "detection",
-    "cut_stamps": "detection",
-    "detect": "detection",
-    "KLDivergenceTransformer": "divergence",
-    "kl_divergence": "divergence",
-    "ShapeFeatures": "vetting",
-    "make_stamp_classifier": "vetting",
-}
-
 
 def __getattr__(name: str) -> object:
-    if name in _HOMES:
-        return getattr(import_module(f"skshape.{_HOMES[name]}"), name)
-    if name in __all__:
+    """Load names on first use: `skshape --help` need not import scikit-learn."""
+    if name in ("datasets", "io", "metrics", "plot", "templates"):
         return import_module(f"skshape.{name}")
+    for home in ("divergence", "bayes", "vetting", "detection") * (name in __all__):
+        if name in vars(module := import_module(f"skshape.{home}")):
+            return vars(module)[name]
     raise AttributeError(f"module 'skshape' has no attribute {name!r}")
 
 

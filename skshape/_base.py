@@ -10,9 +10,13 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skshape import _lazy, _samples, _shapes
-from skshape._params import Sigma, Width, check_width
-from skshape._tiles import BatchFunction, map_batches
+from skshape._execution import lazy
+from skshape._execution.tiles import BatchFunction, map_batches
+from skshape._validation.data import central, is_lazy, result_dtype
+from skshape._validation.examples import common_shape, positive_examples
+from skshape._validation.layout import arrange, as_batch, read_layout
+from skshape._validation.parameters import Width, check_width
+from skshape._validation.template import Template, TemplateLike, check_template
 
 # Raise this when fitted state changes its meaning, and migrate in `__setstate__`.
 FORMAT_VERSION = 1
@@ -39,7 +43,7 @@ class VersionedEstimator(BaseEstimator):
 class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
     """A transformer that scores each channel of each sample on its own."""
 
-    template: _shapes.Template
+    template: TemplateLike
     sample_shape: Width | None
     channel_axis: int | None
     pos_label: object
@@ -50,7 +54,9 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
     _batch_divisor = 1  # makes batches smaller, where they need many copies
 
     @abstractmethod
-    def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
+    def _fit_template(
+        self, template: Template, samples: NDArray, y: ArrayLike | None
+    ) -> NDArray:
         """Check the parameters against (samples, channels, ...); the template."""
 
     @abstractmethod
@@ -78,17 +84,18 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
             The fitted transformer.
         """
         validate_data(self, X, skip_check_array=True, ensure_2d=False)
-        batch = _samples.as_batch(X, least=1)
-        array = _shapes.given_array(self.template)
-        shape, axis = _samples.read_layout(
+        batch = as_batch(X, least=1)
+        template = check_template(self.template)
+        shape, axis = read_layout(
             batch,
             self.sample_shape,
             self.channel_axis,
-            ndim=None if array is None else array.ndim,
+            ndim=template.ndim,
             prefers_signals=self._prefers_signals,
         )
-        samples = _samples.arrange(batch, shape, axis, type(self).__name__)
-        self.template_ = self._fit_template(samples, y)
+        samples = arrange(batch, shape, axis, type(self).__name__)
+        self._check_fits(template, samples.shape[2:])
+        self.template_ = self._fit_template(template, samples, y)
         self.sample_shape_, self.channel_axis_ = shape, axis
         self.n_features_in_ = int(np.prod(shape))
         return self
@@ -110,18 +117,18 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         check_is_fitted(self)
         if not isinstance(X, np.ndarray) or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        batch = _samples.as_batch(X, least=0)
-        if not _samples.is_lazy(batch):
+        batch = as_batch(X, least=0)
+        if not is_lazy(batch):
             return self._transform(batch)
         _, n_columns = self._transform(np.empty((0, *batch.shape[1:]))).shape
         on_block = copy.copy(self)._transform  # as fitted now, whenever it is computed
-        dtype = _samples.result_dtype(batch)
-        return _lazy.map_samples(on_block, batch, batch.ndim - 1, (n_columns,), dtype)
+        dtype = result_dtype(batch)
+        return lazy.map_samples(on_block, batch, batch.ndim - 1, (n_columns,), dtype)
 
     def _transform(self, batch: NDArray) -> NDArray:
         samples = self._arrange(batch)
         if self._reads_center_only:
-            samples = samples[_samples.central(samples.shape[2:], self.template_.shape)]
+            samples = samples[central(samples.shape[2:], self.template_.shape)]
         n_features = len(self._channel_names())
         function = self._batch_function(samples.dtype)
         features = map_batches(
@@ -167,7 +174,7 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
     def _arrange(self, batch: NDArray) -> NDArray:
         """A view as (samples, channels, ...), checked against what was fitted."""
         layout = self.sample_shape_, self.channel_axis_, type(self).__name__
-        return _samples.arrange(batch, *layout)
+        return arrange(batch, *layout)
 
     def _window(self, width: Width, samples: NDArray) -> tuple[int, ...]:
         """`width` for each axis, checked to fit in the samples."""
@@ -179,29 +186,27 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
             )
         return window
 
-    def _given_array(self, samples: NDArray) -> NDArray | None:
-        """The template if it is an array, checked to have the samples' axes."""
-        array, shape = _shapes.given_array(self.template), samples.shape[2:]
-        width = getattr(self, "width", None)
-        if array is not None and (
-            array.ndim != len(shape)
-            or (width is None and np.any(np.greater(array.shape, shape)))
+    def _check_fits(self, template: Template, shape: tuple[int, ...]) -> None:
+        is_cropped = getattr(self, "width", None) is not None
+        if template.shape and (
+            template.ndim != len(shape)
+            or (not is_cropped and np.any(np.greater(template.shape, shape)))
         ):
             raise ValueError(
-                f"template has shape {array.shape}, which does not fit in samples of "
-                f"shape {shape}. Crop it, or set sample_shape or channel_axis."
+                f"template has shape {template.shape}, which does not fit in samples "
+                f"of shape {shape}. Crop it, or set sample_shape or channel_axis."
             )
-        return array
 
-    def _make_template(
+    def _learn(
         self,
+        template: Template,
         samples: NDArray,
         y: ArrayLike | None,
         window: tuple[int, ...],
-        sigma: Sigma,
-    ) -> NDArray:
-        if not _shapes.is_named(self.template, "learned"):
-            return _shapes.evaluate(self.template, window, sigma)
-        examples = _shapes.positive_examples(y, self.pos_label, len(samples))
-        windows = samples[_samples.central(samples.shape[2:], window)]
-        return _shapes.learn(windows, examples, len(window))
+    ) -> Template:
+        def from_examples() -> NDArray:
+            examples = positive_examples(y, self.pos_label, len(samples))
+            windows = samples[central(samples.shape[2:], window)]
+            return common_shape(windows, examples, len(window))
+
+        return template.learn(from_examples)

@@ -10,13 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln
 
 from skshape._base import SampleTransformer
-from skshape._filters import Workspace
-from skshape._model import Fit, WindowModel
-from skshape._params import Sigma, Width, check_choice, check_sigma, default_width
-from skshape._samples import as_array, as_template, as_windows, central
-from skshape._scoring import Scorer, get_scorer
-from skshape._shapes import Template
-from skshape._tiles import BatchFunction, as_floats, map_batches
+from skshape._execution.tiles import BatchFunction, as_floats, map_batches
+from skshape._execution.workspace import Workspace
+from skshape._regression.model import Fit, WindowModel
+from skshape._regression.scoring import Scorer, get_scorer
+from skshape._validation.data import as_array, as_template, as_windows, central
+from skshape._validation.parameters import (
+    Sigma,
+    Width,
+    check_choice,
+    check_sigma,
+    default_width,
+)
+from skshape._validation.template import Template, TemplateLike
 
 _OF_BEST_WINDOW = ("max", "offset", "amplitude")
 _FEATURE_NAMES = {
@@ -286,7 +292,7 @@ class BayesTemplateTransformer(SampleTransformer):
         sigma: Sigma | None = None,
         width: Width | None = None,
         *,
-        template: Template = "gaussian",
+        template: TemplateLike = "gaussian",
         features: Sequence[str] = ("center", "max"),
         sign: str = "positive",
         background: int = 0,
@@ -308,14 +314,16 @@ class BayesTemplateTransformer(SampleTransformer):
         self.pos_label = pos_label
         self.n_jobs = n_jobs
 
-    def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
+    def _fit_template(
+        self, template: Template, samples: NDArray, y: ArrayLike | None
+    ) -> NDArray:
         features = self._features()
         if not features or len(set(features)) < len(features):
             raise ValueError(f"features must not be empty or repeat; got {features}.")
         for feature in features:
             check_choice(feature, _FEATURE_NAMES, "Each of features")
 
-        shape, array = samples.shape[2:], self._given_array(samples)
+        shape = samples.shape[2:]
         sigma = 1.4 if self.sigma is None and len(shape) > 1 else self.sigma
         window = shape
         if sigma is not None:
@@ -323,18 +331,18 @@ class BayesTemplateTransformer(SampleTransformer):
             window = tuple(map(min, reach, shape))
         if self.width is not None:
             window = self._window(self.width, samples)
-        elif array is not None:
-            window = array.shape
+        elif template.shape:
+            window = template.shape
         sigma = math.sqrt(window[0]) if sigma is None else sigma
 
-        template = self._make_template(samples, y, window, sigma)
-        if template.size <= len(self._scorer(template, samples.dtype).model.terms) + 1:
+        array = self._learn(template, samples, y, window).draw(window, sigma)
+        if array.size <= len(self._scorer(array, samples.dtype).model.terms) + 1:
             warnings.warn(
-                f"A window of {template.size} samples is fitted exactly, so all scores "
+                f"A window of {array.size} samples is fitted exactly, so all scores "
                 "will be 0. Use longer samples, a larger width or a lower background.",
                 stacklevel=3,
             )
-        return template
+        return array
 
     def _features(self) -> tuple[str, ...]:
         return (

@@ -6,7 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from skshape._params import Sigma, check_positive, check_sigma, check_width
+from skshape._validation.parameters import (
+    Sigma,
+    check_positive,
+    check_sigma,
+    check_width,
+)
 from skshape.templates import gaussian
 
 __all__ = ["make_five_peaks", "make_image", "make_signal", "make_stamps"]

@@ -14,24 +14,25 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skshape import _shapes
 from skshape._base import VersionedEstimator
 from skshape._detection.options import Options
-from skshape._params import (
+from skshape._execution.tiles import map_parts
+from skshape._validation.data import (
+    as_array,
+    as_positions,
+    as_searchable,
+    copy_into,
+    is_table,
+    result_dtype,
+)
+from skshape._validation.examples import common_shape
+from skshape._validation.parameters import (
     Sigma,
     Width,
     check_positive,
     check_width,
 )
-from skshape._samples import (
-    as_array,
-    as_positions,
-    as_searchable,
-    is_table,
-    result_dtype,
-)
-from skshape._shapes import Template
-from skshape._tiles import copy_into, map_parts
+from skshape._validation.template import TemplateLike, as_fitted, check_template
 from skshape.metrics import match_positions
 
 
@@ -39,7 +40,7 @@ def detect(
     data: ArrayLike,
     sigma: Sigma | None = None,
     *,
-    template: Template = "gaussian",
+    template: TemplateLike = "gaussian",
     width: Width | None = None,
     scales: Sequence[float] | None = None,
     sign: str = "positive",
@@ -222,7 +223,7 @@ class TemplateDetector(VersionedEstimator):
         self,
         sigma: Sigma | None = None,
         *,
-        template: Template = "gaussian",
+        template: TemplateLike = "gaussian",
         width: Width | None = None,
         scales: Sequence[float] | None = None,
         sign: str = "positive",
@@ -262,16 +263,18 @@ class TemplateDetector(VersionedEstimator):
         """
         arrays = _as_arrays(X)
         truths = None if y is None else self._as_truths(y, arrays)
-        learns = _shapes.is_named(self.template, "learned")
+        given = check_template(self.template)
         options = self._options(
-            self.sigma, "gaussian" if learns else self.template
+            self.sigma, "gaussian" if given.is_separable else self.template
         ).resolve(*arrays)
-        if learns:
-            options = replace(
-                options, template=_learn_template(options, arrays, truths)
-            )
-        array = _shapes.given_array(options.template)
-        template = options.profile(arrays[0].ndim).window(1) if array is None else array
+        learned = given.learn(lambda: _learn_template(options, arrays, truths))
+        if learned.shape:
+            options = replace(options, template=learned.source)
+        template = (
+            learned.source
+            if learned.shape
+            else options.profile(arrays[0].ndim).window(1)
+        )
 
         self.classifier_ = (
             None if truths is None else self._learn(options, arrays, truths)
@@ -342,7 +345,7 @@ class TemplateDetector(VersionedEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _options(self, sigma: Sigma | None, template: Template) -> Options:
+    def _options(self, sigma: Sigma | None, template: TemplateLike) -> Options:
         parameters = self.get_params(deep=False) | {
             "sigma": sigma,
             "template": template,
@@ -352,12 +355,7 @@ class TemplateDetector(VersionedEstimator):
 
     def _detect(self, X: Sequence[ArrayLike]) -> list[NDArray]:
         ndim = self.template_.ndim
-        is_array = _shapes.is_named(self.template, "learned") or not (
-            isinstance(self.template, str) or callable(self.template)
-        )
-        options = self._options(
-            self.sigma_, self.template_ if is_array else self.template
-        )
+        options = self._options(self.sigma_, as_fitted(self.template, self.template_))
         tables = []
         for data in _as_arrays(X, ndim):
             if self.classifier_ is None:
@@ -450,4 +448,4 @@ def _learn_template(
     ).filled(0)
     if options.sign != "positive":
         stamps[(height < 0) | (options.sign == "negative")] *= -1
-    return _shapes.learn(stamps, np.arange(len(stamps)), ndim)
+    return common_shape(stamps, np.arange(len(stamps)), ndim)

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skshape._base import SampleTransformer
-from skshape._divergence import Divergence, cut_gaussian
-from skshape._params import Sigma, Width, check_sigma
-from skshape._samples import as_template, as_windows, central
-from skshape._shapes import Template, evaluate, is_named
-from skshape._tiles import BatchFunction, map_batches
+from skshape._execution.tiles import BatchFunction, map_batches
+from skshape._stamps.divergence import Divergence
+from skshape._validation.data import as_template, as_windows
+from skshape._validation.parameters import Sigma, Width, check_sigma
+from skshape._validation.template import Template, TemplateLike
 
 
 def kl_divergence(
@@ -130,7 +130,7 @@ class KLDivergenceTransformer(SampleTransformer):
         sigma: Sigma = 1.4,
         width: Width | None = None,
         *,
-        template: Template = "gaussian",
+        template: TemplateLike = "gaussian",
         sample_shape: Width | None = None,
         channel_axis: int | None = None,
         pos_label: object = None,
@@ -144,20 +144,14 @@ class KLDivergenceTransformer(SampleTransformer):
         self.pos_label = pos_label
         self.n_jobs = n_jobs
 
-    def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
-        shape, array = samples.shape[2:], self._given_array(samples)
-        sigma = check_sigma(self.sigma, len(shape))
+    def _fit_template(
+        self, template: Template, samples: NDArray, y: ArrayLike | None
+    ) -> NDArray:
+        shape = samples.shape[2:]
+        check_sigma(self.sigma, len(shape))
         window = shape if self.width is None else self._window(self.width, samples)
-        if is_named(self.template, "gaussian"):
-            return cut_gaussian(window, sigma)
-        if array is None:
-            template = self._make_template(samples, y, window, self.sigma)
-        else:
-            template, common = np.zeros(window), tuple(map(min, window, array.shape))
-            template[central(window, common)] = evaluate(array, common, sigma)
-        if is_named(self.template, "learned"):
-            return as_template(template.clip(min=0))
-        return _check_not_negative(template)
+        template = self._learn(template, samples, y, window)
+        return _check_not_negative(template.draw_distribution(window, self.sigma))
 
     def _channel_names(self) -> list[str]:
         return ["kl_divergence"]

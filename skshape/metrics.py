@@ -6,8 +6,8 @@ from scipy.sparse import csr_array, hstack, identity
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from skshape._params import check_positive
-from skshape._samples import as_positions
+from skshape._validation.data import as_positions
+from skshape._validation.parameters import check_positive
 
 __all__ = ["match_positions", "precision_recall_f1"]
 

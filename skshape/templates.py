@@ -10,7 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from skshape._params import Sigma, Width, check_positive, check_sigma, check_width
+from skshape._validation.parameters import (
+    Sigma,
+    Width,
+    check_positive,
+    check_sigma,
+    check_width,
+)
 
 __all__ = ["gaussian", "lorentzian", "moffat", "ricker", "step"]
 

@@ -11,10 +11,16 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skshape._base import SampleTransformer
-from skshape._features import FeatureBank
-from skshape._params import Sigma, Width, check_scales, check_sigma, default_width
-from skshape._shapes import Template, evaluate, is_named, stretch
-from skshape._tiles import BatchFunction
+from skshape._execution.tiles import BatchFunction
+from skshape._stamps.features import FeatureBank
+from skshape._validation.parameters import (
+    Sigma,
+    Width,
+    check_scales,
+    check_sigma,
+    default_width,
+)
+from skshape._validation.template import Template, TemplateLike
 
 # The part of a stamp that is read reaches this many sigmas of the largest scale.
 _REACH = 3.5
@@ -79,7 +85,7 @@ class ShapeFeatures(SampleTransformer):
         sigma: Sigma = 1.4,
         *,
         scales: Sequence[float] = (0.5, 1, 2),
-        template: Template = "gaussian",
+        template: TemplateLike = "gaussian",
         sample_shape: Width | None = None,
         channel_axis: int | None = None,
         pos_label: object = None,
@@ -93,24 +99,18 @@ class ShapeFeatures(SampleTransformer):
         self.pos_label = pos_label
         self.n_jobs = n_jobs
 
-    def _fit_template(self, samples: NDArray, y: ArrayLike | None) -> NDArray:
-        shape, array = samples.shape[2:], self._given_array(samples)
+    def _fit_template(
+        self, template: Template, samples: NDArray, y: ArrayLike | None
+    ) -> NDArray:
+        shape = samples.shape[2:]
         sigma, scales = check_sigma(self.sigma, len(shape)), check_scales(self.scales)
         reach = default_width([s * max(scales) for s in sigma], _REACH)
-        reach = reach if array is None else tuple(map(max, reach, array.shape))
-        window = tuple(map(min, reach, shape))
-        if is_named(self.template, "learned"):
-            array = self._make_template(samples, y, window, sigma)
-
-        def at(scale: float) -> NDArray:
-            if array is not None:
-                return stretch(array, window, scale)
-            return evaluate(
-                self.template, window, np.multiply(self.sigma, scale).tolist()
-            )
-
-        self.templates_ = np.array([at(scale) for scale in scales])
-        return at(1)
+        window = tuple(map(min, map(max, reach, template.shape or reach), shape))
+        template = self._learn(template, samples, y, window)
+        self.templates_ = np.array(
+            [template.draw_scaled(window, self.sigma, scale) for scale in scales]
+        )
+        return template.draw_scaled(window, self.sigma, 1)
 
     def _bank(self) -> FeatureBank:
         sigma = check_sigma(self.sigma, self.template_.ndim)

@@ -85,12 +85,12 @@ def test_grid_search_in_two_processes_gets_the_same_scores(model):
     )
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
 def test_a_forked_child_gets_the_same_scores(model, tmp_path):
     joblib.dump((model, X), tmp_path / "model")
     code = """
-import joblib, multiprocessing, skshape._tiles
-skshape._tiles._BATCH_SIZE = 2**14
+import joblib, multiprocessing, skshape._execution.tiles
+skshape._execution.tiles._BATCH_SIZE = 2**14
 model, X = joblib.load("model")
 before = model.predict_proba(X)
 with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -113,6 +113,32 @@ print(skshape.__path__[0], skshape.kl_divergence([1, 1], [0, 1]).round(3))
 """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run_python(code, tmp_path, **folders) == f"{package} 0.693\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_threads_in_a_pool_worker_give_the_same_scores_and_no_warning(tmp_path):
+    code = """
+import multiprocessing, warnings, skshape._execution.tiles
+warnings.simplefilter("error")
+skshape._execution.tiles._BATCH_SIZE = 2**14
+X, _ = skshape.datasets.make_stamps(300, random_state=0)
+one, two = (skshape.KLDivergenceTransformer(n_jobs=n).fit(X) for n in (1, 2))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print((pool.apply(two.transform, [X]) == one.transform(X)).all())
+"""
+    assert run_python(code, tmp_path) == "True\n"
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_cache_that_was_cut_short_is_compiled_anew(pattern, tmp_path):
+    code = "import skshape; print(skshape.kl_divergence([1, 1], [0, 1]).round(3))"
+    settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DISABLE_JIT": "0"}
+    run_python(code, tmp_path, **settings)
+    sizes = {path: path.stat().st_size for path in tmp_path.rglob(pattern)}
+    for path, size in sizes.items():
+        os.truncate(path, size // 2)
+    assert run_python(code, tmp_path, **settings) == "0.693\n"
+    assert sizes and all(path.stat().st_size > n // 2 for path, n in sizes.items())
 
 
 def test_importing_the_package_loads_nothing_heavy(tmp_path):

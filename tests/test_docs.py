@@ -5,6 +5,7 @@ import runpy
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import skshape
@@ -17,7 +18,7 @@ CLAIMS = {
     "README": lambda n: n["search"].best_score_ > 0.93,
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
-    "deploying": lambda n: (n["lazy_features"] == n["features"]).mean().compute() > 0.9,
+    "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),
     "methods": lambda n: n["scan"](n["signal"], n["template"]).argmax() == 507,
     "searching": lambda n: (
         precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95

@@ -8,7 +8,7 @@ from sklearn.utils import gen_batches
 from skshape._detection.fitting import Fitter
 from skshape._detection.look import Look
 from skshape._detection.profile import directions
-from skshape._filters import Workspace
+from skshape._execution.workspace import Workspace
 
 _STEPS = np.linspace(-2.5, 2.5, 31)  # along a line through a peak, in its own sigmas
 # Two peaks also fit a saturated or oval one better than one does, but that has no sag.

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from skshape._detection.look import Look
 from skshape._detection.profile import Profile, subtract, three
 from skshape._detection.table import nearest_scale, pairs_within
-from skshape._filters import Workspace
+from skshape._execution.workspace import Workspace
 from skshape._kernels import peaks as kernels
 from skshape._kernels.bayes_factor import log_bayes
-from skshape._model import Fit
+from skshape._regression.model import Fit
 
 _WIDEST = 4  # times the largest scale
 _NARROWEST = 0.4  # samples
@@ -107,7 +107,7 @@ class Fitter:
 
     def residual(self, peaks: NDArray, work: Workspace) -> NDArray:
         """The data less the peaks."""
-        residual = work("residual", *self.data.shape)
+        residual = work.empty(*self.data.shape)
         residual[...] = self.data
         return subtract(residual, self.profile.shape, _rows(peaks))
 

@@ -10,10 +10,10 @@ from skshape._detection.noise import Noise, white_noise
 from skshape._detection.profile import directions
 from skshape._detection.table import nearest_scale, peak_table
 from skshape._detection.tile import Tile
-from skshape._filters import Workspace
+from skshape._execution.tiles import load, plan_tiles
+from skshape._execution.workspace import Workspace
 from skshape._kernels.extrema import find_extrema
-from skshape._scoring import Scorer
-from skshape._tiles import load, plan_tiles
+from skshape._regression.scoring import Scorer
 
 if TYPE_CHECKING:
     from skshape._detection.search import Search
@@ -49,7 +49,7 @@ class Look:
         self._thresholds: list[float] = []
         found = []
         for k, scale in enumerate(search.scales):
-            response = work(f"response {k}", *residual.shape, dtype=np.float32)
+            response = work.empty(*residual.shape, dtype=np.float32)
             _respond(residual, search.filters[k], response, work)
             self._responses.append(response)
             core = search.profile.core * scale

@@ -11,7 +11,7 @@ from skshape._detection import population
 from skshape._detection.profile import Profile
 from skshape._detection.search import Search
 from skshape._detection.tiling import find_sigma, search_tiles
-from skshape._params import (
+from skshape._validation.parameters import (
     SIGNS,
     Sigma,
     Width,
@@ -19,7 +19,7 @@ from skshape._params import (
     check_positive,
     check_scales,
 )
-from skshape._shapes import Template, given_array, is_named
+from skshape._validation.template import TemplateLike, Unlearned, check_template
 
 # Where more than the noise decides, candidates go down to this share of its threshold.
 _LENIENCY = 0.5
@@ -30,7 +30,7 @@ class Options:
     """The parameters of `detect`."""
 
     sigma: Sigma | None
-    template: Template
+    template: TemplateLike
     width: Width | None
     scales: Sequence[float] | None
     sign: str
@@ -50,14 +50,14 @@ class Options:
             )
         if self.min_distance is not None:
             check_positive(self.min_distance, "min_distance", zero=True)
-        if is_named(self.template, "learned"):
+        if isinstance(check_template(self.template), Unlearned):
             raise ValueError('template="learned" needs examples: use TemplateDetector.')
 
     def resolve(self, *arrays: NDArray) -> Self:
         """The same options with a sigma, from the template or the data if need be."""
         if self.sigma is not None:
             return self
-        if given_array(self.template) is not None:
+        if check_template(self.template).shape:
             return replace(
                 self, sigma=tuple(self.profile(arrays[0].ndim).sigma.tolist())
             )

@@ -10,10 +10,10 @@ from scipy.ndimage import map_coordinates
 from scipy.signal import correlate
 
 from skshape._kernels import peaks as kernels
-from skshape._model import WindowModel
-from skshape._params import Sigma, Width, check_sigma, check_width
-from skshape._samples import as_template
-from skshape._shapes import Template, evaluate, given_array, is_named
+from skshape._regression.model import WindowModel
+from skshape._validation.data import as_template
+from skshape._validation.parameters import Sigma, Width, check_sigma, check_width
+from skshape._validation.template import Step, TemplateLike, check_template
 
 # Points of a template's table along each axis, by the number of axes.
 _TABLE_POINTS = {1: 4097, 2: 513, 3: 97}
@@ -32,15 +32,16 @@ class Profile:
     @classmethod
     def make(
         cls,
-        template: Template,
+        template: TemplateLike,
         sigma: Sigma | None,
         width: Width | None,
         background: int,
         ndim: int,
     ) -> Self:
         """The profile for users' parameters; only an array can do without `sigma`."""
-        array, table = given_array(template), np.empty((0,) * ndim)
-        axes_needed = 1 if is_named(template, "step") else getattr(array, "ndim", ndim)
+        kind = check_template(template)
+        array, table = kind.source if kind.shape else None, np.empty((0,) * ndim)
+        axes_needed = 1 if isinstance(kind, Step) else getattr(array, "ndim", ndim)
         if axes_needed != ndim:
             raise ValueError(
                 f"template must have as many axes as the data, which has {ndim}; "
@@ -60,10 +61,10 @@ class Profile:
                 array, np.meshgrid(*axes, indexing="ij"), mode="nearest"
             )
         else:
-            reach = np.maximum(sigmas * (8 if is_named(template, "step") else 4), 2.5)
-            extent = sigmas * (5.5 if is_named(template, "gaussian") else 12)
-            if not is_named(template, "gaussian"):
-                table = evaluate(template, n_points, (n_points[0] - 1) / 24)
+            reach = np.maximum(sigmas * kind.reach, 2.5)
+            extent = sigmas * (5.5 if kind.is_separable else 12)
+            if not kind.is_separable:
+                table = kind.draw(n_points, (n_points[0] - 1) / 24)
         if width is not None:
             reach = np.array(check_width(width, ndim)) // 2 * 1.0
         if table.size:

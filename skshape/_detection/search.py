@@ -14,8 +14,8 @@ from skshape._detection.profile import Profile
 from skshape._detection.seeds import choose_seeds
 from skshape._detection.table import peak_table
 from skshape._detection.tile import Tile
-from skshape._filters import Workspace
-from skshape._scoring import Scorer, get_scorer
+from skshape._execution.workspace import Workspace
+from skshape._regression.scoring import Scorer, get_scorer
 
 _MAX_ROUNDS = 6
 

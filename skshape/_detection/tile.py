@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter, minimum_filter
 
 from skshape._detection.noise import Blocks
-from skshape._filters import Workspace
-from skshape._sliding import probe
-from skshape._tiles import copy_into
+from skshape._execution.workspace import Workspace
+from skshape._regression.sliding import probe
+from skshape._validation.data import copy_into
 
 # The largest sample is scaled to 2 to this power: noise 60 orders of magnitude below
 # it then still fits a float32 response.
@@ -20,7 +20,7 @@ class Tile:
     """`data` in float64 about a typical value, in `unit`s, with NaN where missing."""
 
     def __init__(self, values: NDArray, reach: NDArray, work: Workspace) -> None:
-        self.data = data = copy_into(work("data", *values.shape), values)
+        self.data = data = copy_into(work.empty(*values.shape), values)
         largest = max(data.max(), -data.min())
         if not np.isfinite(largest):
             data[np.isinf(data)] = np.nan

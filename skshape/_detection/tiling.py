@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from skshape._detection.population import thin
 from skshape._detection.search import Search
-from skshape._filters import Workspace
-from skshape._samples import computed
-from skshape._tiles import map_parts, plan_tiles
+from skshape._execution.tiles import map_parts, plan_tiles
+from skshape._execution.workspace import Workspace
+from skshape._validation.data import computed
 
 _TILE_SIZE = 1_200_000  # samples
 _TRIAL_SIZE = 2**18  # samples, on which widths are tried

@@ -2,11 +2,14 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -27,13 +30,29 @@ _SOURCE_DIGEST = zlib.crc32(
 )
 
 
+class _Cache(FunctionCache):
+    """numba's cache, in which a file that was cut short counts as absent."""
+
+    def load_overload(self, *signature: object) -> object:
+        try:
+            return super().load_overload(*signature)
+        except (EOFError, UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *compiled: object) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):  # the disk may be full
+            super().save_overload(*compiled)
+
+
 def jit(function: F) -> F:
     """Compile on first call, and keep the result on disk if a folder is writable."""
     function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
-    try:
-        return _compile(cache=True)(function)
-    except RuntimeError:
-        return _compile()(function)
+    kernel = _compile()(function)
+    with suppress(RuntimeError):
+        kernel._cache = _Cache(function)
+    return kernel
 
 
 def inline(function: F) -> F:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._samples import as_array
+from skshape._validation.data import as_array
 from skshape.io import _arrays, _tables
 from skshape.io._contents import (
     Contents,

@@ -9,9 +9,8 @@ from sklearn.utils import column_or_1d
 
 from skshape._base import SampleTransformer
 from skshape._extras import require
-from skshape._params import check_pos_label
-from skshape._samples import computed
-from skshape._tiles import copy_into
+from skshape._validation.data import computed, copy_into
+from skshape._validation.parameters import check_pos_label
 
 NEGATIVE, POSITIVE, MARK = "#d55e00", "#0072b2", "#e6194b"
 

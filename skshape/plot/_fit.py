@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skshape import _samples
-from skshape._model import WindowModel
-from skshape._params import check_choice
+from skshape._regression.model import WindowModel
+from skshape._validation.data import as_array, as_template, central
+from skshape._validation.parameters import check_choice
 from skshape.plot import _common
 
 
@@ -73,7 +73,7 @@ class FitDisplay:
                 "estimator holds no fitted skshape transformer. Fit it first, or use "
                 "FitDisplay.from_template."
             )
-        (channels,) = transformer._arrange(_samples.as_array(stamp, "stamp")[None])
+        (channels,) = transformer._arrange(as_array(stamp, "stamp")[None])
         background = getattr(transformer, "background", 0)
         template = transformer.template_
         return cls.from_template(channels, template, background=background, ax=ax)
@@ -108,8 +108,8 @@ class FitDisplay:
         """
         check_choice(background, (0, 1, 2), "background")
         stamp, template = (
-            _samples.as_array(stamp, "stamp"),
-            _samples.as_template(template),
+            as_array(stamp, "stamp"),
+            as_template(template),
         )
         shape, n_extra = stamp.shape[-template.ndim :], stamp.ndim - template.ndim
         if n_extra not in (0, 1) or np.any(np.greater(template.shape, shape)):
@@ -117,16 +117,12 @@ class FitDisplay:
                 f"stamp has shape {stamp.shape}; it must be one sample that covers the "
                 f"template, of shape {template.shape}."
             )
-        window = stamp[_samples.central(shape, template.shape)]
-        data = _common.as_picture(window).reshape(-1, *template.shape)
+        window = stamp[central(shape, template.shape)]
+        data = _common.as_picture(window).reshape(-1, *template.shape).astype(float)
 
         model = WindowModel(template, background, data.dtype)
-        design = np.stack([*model.terms, model.template], axis=-1)
-        weights = np.array(
-            [np.linalg.lstsq(design[~np.isnan(y)], y[~np.isnan(y)])[0] for y in data]
-        )
-        fit = np.moveaxis(design @ weights.T, -1, 0)
-        return cls(data, fit, weights[:, -1] / model.template_unit).plot(ax)
+        fit = np.array([model.predict(channel) for channel in data])
+        return cls(data, fit, model.amplitude(model.fit_each(data))).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw in the place of `ax`, or in a new figure; returns the display."""

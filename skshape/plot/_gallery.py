@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from skshape import _samples
-from skshape._params import Width, check_choice, check_width
+from skshape._validation.layout import arrange, as_batch, read_layout
+from skshape._validation.parameters import Width, check_choice, check_width
 from skshape.plot import _common
 
 # The true class and the verdict of each kind of outcome.
@@ -209,9 +209,9 @@ class GalleryDisplay:
 
 
 def _arrange(X: ArrayLike, sample_shape: Width | None, axis: int | None) -> NDArray:
-    batch = _samples.as_batch(X, least=0)
-    layout = _samples.read_layout(batch, sample_shape, axis)
-    return _samples.arrange(batch, *layout, "the gallery")
+    batch = as_batch(X, least=0)
+    layout = read_layout(batch, sample_shape, axis)
+    return arrange(batch, *layout, "the gallery")
 
 
 def _choose(

@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from skshape._extras import require
-from skshape._params import check_choice
+from skshape._validation.parameters import check_choice
 from skshape.plot import _common
 from skshape.plot._common import NEGATIVE, POSITIVE
 

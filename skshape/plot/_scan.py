@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skshape import _samples
+from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
 from skshape.plot import _common
 from skshape.plot._common import MARK, POSITIVE
@@ -98,11 +98,11 @@ class ScanDisplay:
         display : ScanDisplay
             The numbers and the axes.
         """
-        detector, data = _common.unwrap(estimator), _samples.as_searchable(data, "data")
+        detector, data = _common.unwrap(estimator), as_searchable(data, "data")
         check_is_fitted(detector)
         positions = detector.detect([data])[0] if positions is None else positions
         shape = detector.template_.shape
-        inside = _samples.central(shape, list(map(min, shape, data.shape)))
+        inside = central(shape, list(map(min, shape, data.shape)))
         return cls.from_template(
             data,
             detector.template_[inside],
@@ -153,10 +153,8 @@ class ScanDisplay:
         display : ScanDisplay
             The numbers and the axes.
         """
-        values = _common.as_picture(_samples.as_searchable(data, "data"))
-        marks = _samples.as_positions(
-            [] if positions is None else positions, "positions"
-        )
+        values = _common.as_picture(as_searchable(data, "data"))
+        marks = as_positions([] if positions is None else positions, "positions")
         if len(marks) and marks.shape[1] != values.ndim:
             raise ValueError(
                 f"positions must have shape (k, {values.ndim}); got {marks.shape}."

@@ -1,6 +1,5 @@
 """Correlation of a tile with one array, by the cheapest of three methods."""
 
-import math
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -8,27 +7,12 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from skshape._execution.workspace import Workspace
 from skshape._kernels.sums import BOX_COST, correlate, correlate_axes
 
 # Measured cost per sample, in taps of a direct correlation.
 _FFT_COST = 260
 _SPECTRA_MEMORY = 16 * 2**20  # bytes
-
-
-class Workspace:
-    """Arrays reused from tile to tile: fresh ones cost a page fault per 4 kB."""
-
-    def __init__(self) -> None:
-        self.spectra: dict[object, NDArray] = {}
-        self._buffers: dict[str, NDArray] = {}
-
-    def __call__(self, name: str, *shape: int, dtype: type = np.float64) -> NDArray:
-        size = math.prod(shape)
-        if name not in self._buffers or len(self._buffers[name]) < size:
-            buffer = np.empty(size + 7)
-            skip = -buffer.ctypes.data % 64 // 8 if size > 4096 else 0
-            self._buffers[name] = buffer[skip:]  # large ones start on a cache line
-        return np.ndarray(shape, dtype, self._buffers[name])
 
 
 def aligned(size: int) -> int:
@@ -78,20 +62,21 @@ class Filter:
         self, tile: NDArray, out: NDArray, work: Workspace, fft_dtype: type = np.float64
     ) -> None:
         """Write the sums to `out`, which is contiguous and as large as they are."""
-        if self._separable and not self.uses_fft:
-            passes = np.array(tile.shape), self._factors, self._widths
-            scratch = work("scratch", 4, aligned(tile.size + 1))
-            correlate_axes(tile.ravel(), *passes, scratch, out.ravel())
-        else:
-            sums = (
-                self._by_fft(tile, work, fft_dtype)
-                if self.uses_fft
-                else self._directly(tile, work)
-            )
-            out[...] = sums[tuple(map(slice, out.shape))]
+        with work.scope():
+            if self._separable and not self.uses_fft:
+                passes = np.array(tile.shape), self._factors, self._widths
+                scratch = work.empty(4, aligned(tile.size + 1))
+                correlate_axes(tile.ravel(), *passes, scratch, out.ravel())
+            else:
+                sums = (
+                    self._by_fft(tile, work, fft_dtype)
+                    if self.uses_fft
+                    else self._directly(tile, work)
+                )
+                out[...] = sums[tuple(map(slice, out.shape))]
 
     def _directly(self, tile: NDArray, work: Workspace) -> NDArray:
-        taps, sums = self.weights.ravel(), work("scratch", tile.size)
+        taps, sums = self.weights.ravel(), work.empty(tile.size)
         offsets = flat_offsets(self.weights.shape, tile.shape[1:])
         correlate(tile.ravel(), 1, 0, tile.size - int(offsets[-1]), taps, offsets, sums)
         return sums.reshape(tile.shape)
@@ -104,7 +89,7 @@ class Filter:
                 work.spectra.clear()
             spectrum = scipy.fft.rfftn(self.weights, shape).conj()
             work.spectra[key] = spectrum.astype(np.result_type(dtype, 1j))
-        padded = work("scratch", len(tile), *shape, dtype=dtype)
+        padded = work.empty(len(tile), *shape, dtype=dtype)
         padded[...] = 0
         padded[tuple(map(slice, tile.shape))] = tile
         axes = range(1, tile.ndim)

@@ -6,14 +6,15 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import _lazy
-from skshape._filters import Workspace
+from skshape._execution import lazy
+from skshape._execution.threads import run
+from skshape._execution.tiles import Region, as_floats, load, plan_tiles
+from skshape._execution.workspace import Workspace
 from skshape._kernels.bayes_factor import log_bayes, look_up, tabulate
-from skshape._model import Fit, WindowModel
-from skshape._params import SIGNS, check_choice, check_positive
-from skshape._samples import is_lazy, result_dtype
-from skshape._sliding import SlidingFit
-from skshape._tiles import Region, as_floats, load, plan_tiles, run
+from skshape._regression.model import Fit, WindowModel
+from skshape._regression.sliding import SlidingFit
+from skshape._validation.data import is_lazy, result_dtype
+from skshape._validation.parameters import SIGNS, check_choice, check_positive
 
 # Below this many windows, making a table costs more than it saves.
 _LEAST_FOR_TABLE = 4096
@@ -49,7 +50,7 @@ class Scorer:
 
     def score(self, fit: Fit, work: Workspace) -> NDArray:
         """ln BF of each fit; NaN where too few samples remain."""
-        scores, dof = work("scores", len(fit.along)), self.model.dof(fit)
+        scores, dof = work.empty(len(fit.along)), self.model.dof(fit)
         if len(dof) == 1 and len(scores) >= _LEAST_FOR_TABLE:
             look_up(tabulate(dof[0], self.sign), fit.along, fit.across, scores)
         else:
@@ -75,7 +76,7 @@ class Scorer:
         window = self._window(data)
         if is_lazy(data):
             function = partial(self.scan, n_jobs=n_jobs)
-            return _lazy.map_windows(function, data, window, result_dtype(data))
+            return lazy.map_windows(function, data, window, result_dtype(data))
         out = np.empty(data.shape, result_dtype(data))
 
         def task(region: Region, work: Workspace) -> None:
@@ -104,25 +105,29 @@ class Scorer:
                 slice(p.start + w // 2, p.stop + w // 2)
                 for p, w in zip(part, window, strict=True)
             )
-            fit = self.fit_region(batch, region, work)
-            shape = [p.stop - p.start for p in part[-ndim:]]
-            scores = self.score(fit, work).reshape(-1, math.prod(shape))
-            np.copyto(scores, self.flat_score, where=np.isnan(scores))
-            within = scores.argmax(axis=1)
-            index = within + np.arange(0, scores.size, scores.shape[1])
-
-            axes = np.unravel_index(within, shape), region[-ndim:], batch.shape[-ndim:]
-            squared = sum(
-                (i + r.start - n // 2) ** 2 for i, r, n in zip(*axes, strict=True)
-            )
-            amplitude = self.model.amplitude(
-                Fit(*(f.take(index, mode="clip") for f in fit))
-            )
+            with work.scope():
+                found = self._best_in(batch, region, work)
             current = best[(slice(None), *part[:-ndim])]
-            found = np.array([scores.take(index), np.sqrt(squared), amplitude])
             found = found.reshape(current.shape)
             np.copyto(current, found, where=found[0] > current[0])
         return best.reshape(3, -1)
+
+    def _best_in(self, batch: NDArray, region: Region, work: Workspace) -> NDArray:
+        ndim, fit = len(self.model.shape), self.fit_region(batch, region, work)
+        shape = [part.stop - part.start for part in region[-ndim:]]
+        scores = self.score(fit, work).reshape(-1, math.prod(shape))
+        np.copyto(scores, self.flat_score, where=np.isnan(scores))
+        within = scores.argmax(axis=1)
+        index = within + np.arange(0, scores.size, scores.shape[1])
+
+        axes = np.unravel_index(within, shape), region[-ndim:], batch.shape[-ndim:]
+        squared = sum(
+            (i + r.start - n // 2) ** 2 for i, r, n in zip(*axes, strict=True)
+        )
+        amplitude = self.model.amplitude(
+            Fit(*(f.take(index, mode="clip") for f in fit))
+        )
+        return np.array([scores.take(index), np.sqrt(squared), amplitude])
 
     def _window(self, data: NDArray) -> tuple[int, ...]:
         return (1,) * (data.ndim - len(self.model.shape)) + self.model.shape

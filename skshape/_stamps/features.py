@@ -11,14 +11,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._divergence import Divergence
-from skshape._filters import Workspace, flat_offsets
+from skshape._execution.tiles import as_floats
+from skshape._execution.workspace import Workspace
 from skshape._kernels.bayes_factor import log_bayes
-from skshape._kernels.direct import orthonormalize
 from skshape._kernels.stamps import autocorrelation, roughness, standardize
-from skshape._params import default_width
-from skshape._samples import central
-from skshape._tiles import as_floats
+from skshape._regression.filters import flat_offsets
+from skshape._regression.model import orthonormal
+from skshape._stamps.divergence import Divergence
+from skshape._validation.data import central
+from skshape._validation.parameters import default_width
 
 Columns = dict[str, NDArray]
 
@@ -71,7 +72,7 @@ class FeatureBank:
         z, flat, missing = self._standardize(rows, work)
         excess = self._dim(z)
         profile, projections = np.split((z @ self._linear.T).T, [len(_RING_EDGES) - 1])
-        energy = (np.square(z, out=work("ordered", *z.shape)) @ self._windows.T).T
+        energy = (np.square(z, out=work.empty(*z.shape)) @ self._windows.T).T
         projections = projections.reshape(len(self._scales), -1, len(z))
 
         columns: Columns = {}
@@ -117,10 +118,10 @@ class FeatureBank:
         corners = flat_offsets(cell, self._shape).astype(np.intp)
         signs = (-1.0) ** np.indices(cell).sum(axis=0).ravel() / math.sqrt(len(corners))
         inside = np.all(self._grid.T[: -corners[-1]] + cell <= self._shape, axis=1)
-        rough = work("rough", len(rows), len(inside))
+        rough = work.empty(len(rows), len(inside))
         flat = roughness(rows, corners, signs, inside, rough)
 
-        ordered, z = work("ordered", *rows.shape), work("z", *rows.shape)
+        ordered, z = work.empty(*rows.shape), work.empty(*rows.shape)
         ordered[...] = rows
         ordered.sort(axis=1)
         rough.sort(axis=1)
@@ -170,11 +171,8 @@ def _basis(x: NDArray, u: NDArray, core: NDArray) -> NDArray:
     ones = np.ones(len(x))
     pairs = itertools.combinations_with_replacement(u.T, 2)
     changes = [x * (u**2).sum(axis=1), *(x * u.T), *(x * a * b for a, b in pairs)]
-    terms = np.array([ones, x, ones, x, *changes])
-    basis = np.empty_like(terms)
-    orthonormalize(terms[:2], ones, basis[:2])
-    orthonormalize(terms[2:], core, basis[2:])
-    return basis
+    whole, _ = orthonormal(np.array([ones, x]))
+    return np.vstack([whole, orthonormal(np.array([ones, x, *changes]), core)[0]])
 
 
 def _log_bayes(projections: NDArray, energy: NDArray, count: float) -> NDArray:

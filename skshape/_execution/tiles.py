@@ -1,62 +1,23 @@
-"""Cutting work into pieces that fit the cache, and spreading them over threads."""
+"""Cutting work into pieces that fit the cache."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
-from skshape import _lazy
-from skshape._filters import Workspace
-from skshape._samples import is_lazy, result_dtype
+from skshape._execution import lazy
+from skshape._execution.threads import run
+from skshape._execution.workspace import Workspace
+from skshape._validation.data import copy_into, is_lazy, result_dtype
 
-Piece = TypeVar("Piece")
 Region = tuple[slice, ...]
 BatchFunction = Callable[[NDArray, Workspace], NDArray]
 
 _BATCH_SIZE = 2**20  # values
-
-
-def run(
-    task: Callable[[Piece, Workspace], None],
-    pieces: Sequence[Piece],
-    n_jobs: int | None,
-) -> None:
-    """Call `task` on each piece, with a workspace that belongs to its thread.
-
-    `n_jobs` means what it does to joblib, but the threads are the standard
-    library's: joblib looks for results every 10 ms, longer than most calls take.
-    """
-    queue = list(reversed(pieces))
-
-    def drain() -> None:
-        work = Workspace()
-        try:
-            while last := _pop(queue):
-                task(last[0], work)
-        finally:
-            queue.clear()  # an error or Ctrl-C stops the other threads too
-
-    n_threads = min(effective_n_jobs(n_jobs), len(queue)) if len(queue) > 1 else 1
-    if n_threads == 1:
-        return drain()
-    with ThreadPoolExecutor(n_threads - 1) as pool:
-        helpers = [pool.submit(drain) for _ in range(n_threads - 1)]
-        drain()
-        for helper in helpers:
-            helper.result()
-
-
-def _pop(queue: list[Piece]) -> list[Piece]:
-    try:
-        return [queue.pop()]
-    except IndexError:
-        return []
 
 
 def plan_tiles(
@@ -110,19 +71,11 @@ def load(
         source.append(slice(max(start, 0), min(stop, n)))
         target.append(slice(source[-1].start - start, source[-1].stop - start))
         shape.append(stop - start)
-    tile, values = work("tile", *shape), data[tuple(source)]
+    tile, values = work.empty(*shape), data[tuple(source)]
     if values.shape != tile.shape:
         tile[...] = np.nan
     copy_into(tile[tuple(target)], values)
     return tile
-
-
-def copy_into(out: NDArray, values: NDArray) -> NDArray:
-    """Convert `values` into the float array `out`, with NaN where they are masked."""
-    out[...] = values
-    if np.ma.is_masked(values):
-        out[np.ma.getmask(values)] = np.nan
-    return out
 
 
 def as_floats(
@@ -134,7 +87,7 @@ def as_floats(
         or batch.dtype != dtype
         or not batch.flags.c_contiguous
     ):
-        batch = copy_into(work("floats", *batch.shape, dtype=dtype), batch)
+        batch = copy_into(work.empty(*batch.shape, dtype=dtype), batch)
     stack = batch.reshape(-1, *batch.shape[-ndim:])
     stack.flags.writeable = False  # one compiled version then serves memory maps too
     return stack
@@ -154,7 +107,7 @@ def map_batches(
         on_block = partial(
             map_batches, function, ndim=ndim, result_shape=result_shape, n_jobs=n_jobs
         )
-        return _lazy.map_samples(on_block, data, ndim, result_shape, dtype)
+        return lazy.map_samples(on_block, data, ndim, result_shape, dtype)
     out = np.empty(batch_shape + result_shape, dtype)
 
     def task(region: Region, work: Workspace) -> None:
@@ -170,7 +123,7 @@ def map_parts(
 ) -> list[NDArray]:
     """`function` of each indexed part of `data`, computed now even if that is lazy."""
     if is_lazy(data):
-        return _lazy.compute_each(lambda part: function(part, Workspace()), data, parts)
+        return lazy.compute_each(lambda part: function(part, Workspace()), data, parts)
     results = {}
 
     def task(i: int, work: Workspace) -> None:

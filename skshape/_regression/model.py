@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._filters import flat_offsets
 from skshape._kernels.direct import fit_windows, orthonormalize
+from skshape._regression.filters import flat_offsets
 
 
 class Fit(NamedTuple):
@@ -40,9 +40,7 @@ class WindowModel:
         self.rounding = float(np.finfo(dtype).eps) if rounds else 0.0
 
         self._columns = np.array([c.ravel() for c in (*self.terms, self.template)])
-        self.basis = np.empty_like(self._columns)
-        complete = np.ones(template.size)
-        self.template_norm = orthonormalize(self._columns, complete, self.basis)
+        self.basis, self.template_norm = orthonormal(self._columns)
 
     def fit_at(self, tile: NDArray, starts: NDArray) -> Fit:
         """Fit the windows of a float64 tile that start at the given flat indices."""
@@ -56,6 +54,14 @@ class WindowModel:
         """Fit each of a stack of float64 windows."""
         return self.fit_at(windows, np.arange(len(windows)) * self.template.size)
 
+    def predict(self, window: NDArray) -> NDArray:
+        """The fitted template and background, on missing samples too."""
+        present = np.isfinite(window).ravel()
+        basis, _ = orthonormal(self._columns, present)
+        along = basis[:, present] @ window.ravel()[present]
+        weights = np.linalg.pinv(basis @ self._columns.T) @ along
+        return (weights @ self._columns).reshape(self.shape)
+
     def amplitude(self, fit: Fit) -> NDArray:
         """The fitted multiple of the template as given; 0 where there is none."""
         norm = np.where(fit.template_norm > 0, fit.template_norm, np.inf)
@@ -64,6 +70,17 @@ class WindowModel:
     def dof(self, fit: Fit) -> NDArray:
         """Degrees of freedom left; below 1 where too few samples remain to fit."""
         return np.where(fit.template_norm > 0, fit.count - (len(self.terms) + 1), 0.0)
+
+
+def orthonormal(columns: NDArray, used: NDArray | None = None) -> tuple[NDArray, float]:
+    """An orthonormal basis over the `used` samples, and the last column's own norm.
+
+    The first column is all ones. The least-squares fit of a window is its projection
+    on this basis.
+    """
+    used = np.ones(columns.shape[1]) if used is None else used.astype(float)
+    basis = np.empty_like(columns)
+    return basis, orthonormalize(columns, used, basis)
 
 
 def _polynomials(shape: tuple[int, ...], degree: int) -> list[NDArray]:

@@ -7,9 +7,10 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._filters import Filter, Workspace, separate
+from skshape._execution.workspace import Workspace
 from skshape._kernels.sliding import center, solve_complete, solve_incomplete
-from skshape._model import Fit, WindowModel
+from skshape._regression.filters import Filter, separate
+from skshape._regression.model import Fit, WindowModel
 
 _EPS = float(np.finfo(float).eps)
 # Error of one sum from an FFT, over the norms of the tile and the weights. On noise
@@ -63,15 +64,17 @@ class SlidingFit:
         if math.prod(shape) * self.model.template.size <= _PASS_COST * tile.size:
             everywhere = np.arange(math.prod(shape))
             return self.model.fit_at(tile, _starts(everywhere, shape, tile))
-        out = work("fit", 4, math.prod(shape))
-        fit, n_failed = self._attempt(tile, probe(tile.reshape(-1)), out, work, True)
+        out = work.empty(4, math.prod(shape))
+        with work.scope():
+            fit, n_failed = self._attempt(tile, probe(tile.ravel()), out, work, True)
         if not n_failed:
             return fit
 
         rows = out if len(fit.count) == len(fit.along) else out[:2]
         failed = np.flatnonzero(np.isnan(fit.across))
         while len(failed) * self.model.template.size > _PASS_COST * tile.size:
-            still_failed = self._retry(tile, failed, rows, work)
+            with work.scope():
+                still_failed = self._retry(tile, failed, rows, work)
             stalled = len(still_failed) > 0.9 * len(failed)
             failed = still_failed
             if stalled:
@@ -93,7 +96,7 @@ class SlidingFit:
             )
             return np.where(usable, fit.along, np.nan)
         shape = self.result_shape(tile)
-        along, sums = work("along", *shape), work("sums", *shape)
+        along, sums = work.empty(*shape), work.empty(*shape)
         self._filters[-1].apply(tile, along, work)
         along *= self._whitening[-1, -1]
         for term, weight, norm in zip(
@@ -121,12 +124,12 @@ class SlidingFit:
         inside = tuple(
             slice(w - 1, w - 1 + n) for n, w in zip(shape, window, strict=True)
         )
-        marks = work(
-            "marks", *(n + w - 1 for n, w in zip(tile.shape, window, strict=True))
+        marks = work.empty(
+            *(n + w - 1 for n, w in zip(tile.shape, window, strict=True))
         )
         marks[...] = 0
         marks[inside] = np.isnan(rows[1]).reshape(shape)
-        cleaned = work("cleaned", *tile.shape)
+        cleaned = work.empty(*tile.shape)
         self._filters[0].apply(marks, cleaned, work)
         keep = (cleaned > 0) | ~np.isfinite(tile)
 
@@ -134,7 +137,7 @@ class SlidingFit:
         origin, unit = probe(tile.reshape(-1)[_starts(some, shape, tile)])
         cleaned[...] = origin
         np.copyto(cleaned, tile, where=keep)
-        out = work("second fit", 4, rows.shape[1])
+        out = work.empty(4, rows.shape[1])
         self._attempt(cleaned, (origin, unit), out, work, False)
         for row, second in zip(rows, out, strict=False):
             row[failed] = second[failed]
@@ -151,11 +154,11 @@ class SlidingFit:
         """Fit from sliding sums; returns the fit and how many windows failed."""
         origin, unit = frame
         shape = self.result_shape(tile)
-        y, squares = planes = work("planes", 2, *tile.shape)
+        y, squares = planes = work.empty(2, *tile.shape)
         n_missing, energy = center(
             tile.reshape(-1), origin, 1 / unit, *planes.reshape(2, -1)
         )
-        sums = work("sums", len(self._filters) + 1, *shape)
+        sums = work.empty(len(self._filters) + 1, *shape)
         single = first and not n_missing and self._suits_float32(y, energy)
         for term, term_sums in zip(self._filters[:-1], sums, strict=False):
             term.apply(y, term_sums, work)
@@ -216,14 +219,14 @@ class SlidingFit:
 
     def _gram(self, present: NDArray, work: Workspace) -> NDArray:
         """Products of the model's terms over each window's present samples."""
-        gram = work("gram", len(self._gram_filters), *self.result_shape(present))
+        gram = work.empty(len(self._gram_filters), *self.result_shape(present))
         # Along an axis where nothing changes, as beside an edge, one window will do.
         for axis, width in enumerate((1, *self.model.shape)):
             if (present == present.take([0], axis)).all():
                 present = present.take(range(width), axis)
-        weights = work("planes", *present.shape)
+        weights = work.empty(*present.shape)
         weights[...] = present
-        reduced = work("reduced", *self.result_shape(present))
+        reduced = work.empty(*self.result_shape(present))
         for pair, sums in zip(self._gram_filters, gram, strict=True):
             pair.apply(weights, reduced, work)
             sums[...] = reduced

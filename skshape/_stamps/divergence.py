@@ -3,19 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._filters import Workspace
+from skshape._execution.tiles import as_floats
+from skshape._execution.workspace import Workspace
 from skshape._kernels.divergence import cross_entropy
-from skshape._samples import as_template, central, result_dtype
-from skshape._tiles import as_floats
-from skshape.templates import gaussian
-
-
-def cut_gaussian(shape: tuple[int, ...], sigma: tuple[float, ...]) -> NDArray:
-    """A Gaussian that is zero beyond 4 sigma on any axis, as KBMOD has it."""
-    box = [min(2 * int(4 * s + 0.5) + 1, n) for s, n in zip(sigma, shape, strict=True)]
-    template = np.zeros(shape)
-    template[central(shape, box)] = gaussian(box, sigma)
-    return as_template(template)
+from skshape._validation.data import result_dtype
 
 
 class Divergence:

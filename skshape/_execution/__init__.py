@@ -1,0 +1,1 @@
+"""How work is cut up and run: tiles, threads and Dask."""

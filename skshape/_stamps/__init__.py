@@ -1,0 +1,1 @@
+"""What is computed for each stamp: the KL divergence, and the features."""

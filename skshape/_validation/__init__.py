@@ -1,0 +1,1 @@
+"""The door: data, parameters and templates are checked here, once."""

@@ -1,0 +1,62 @@
+"""The commands' options. This imports nothing heavy, so that --help is quick."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from skshape import __version__
+from skshape.cli._parser.search import add_detect
+from skshape.cli._parser.stamps import add_train, add_vet
+
+_COMMANDS = {
+    "detect": (
+        "list the peaks in signals, images or volumes",
+        "skshape detect spectrum.csv --sigma 4 --plot lines.png",
+        "skshape detect *.tif --sigma 1.5 --min-amplitude auto -o spots.ecsv",
+    ),
+    "train": (
+        "fit a classifier that tells real sources from artefacts",
+        "skshape train --real real.npy --bogus bogus.npy -o model.skops",
+        "skshape train labelled.npz --recall 0.95 --report report.html -o model.skops",
+    ),
+    "vet": (
+        "give each stamp a probability and a verdict",
+        "skshape vet model.skops stamps.npy -o verdicts.csv",
+        "skshape vet model.skops results.parquet --key coadd_mean -o vetted.parquet",
+    ),
+    "demo": ("show what skshape does, on simulated data", "skshape demo"),
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """The parser of the whole command line."""
+
+    def page(description: str, *examples: str) -> dict[str, Any]:
+        return {
+            "description": description[0].upper() + description[1:] + ".",
+            "epilog": "\n  ".join(["examples:", *examples]),
+            "formatter_class": argparse.RawDescriptionHelpFormatter,
+        }
+
+    examples = [entry[1] for entry in _COMMANDS.values()]
+    about = "score how much noisy data looks like a known shape"
+    parser = argparse.ArgumentParser("skshape", **page(about, *examples))
+    parser.add_argument("--version", action="version", version=__version__)
+    group = parser.add_subparsers(dest="command", required=True)
+    commands = {
+        name: group.add_parser(name, help=entry[0], **page(*entry))
+        for name, entry in _COMMANDS.items()
+    }
+    add_detect(commands["detect"])
+    add_train(commands["train"])
+    add_vet(commands["vet"])
+    for name in ("detect", "train", "vet"):
+        text = "number of threads; -1 is one per core (default: 1)"
+        commands[name].add_argument("--n-jobs", type=int, metavar="N", help=text)
+    commands["demo"].add_argument(
+        "--folder",
+        type=Path,
+        default=Path("skshape-demo"),
+        help="where to save the pictures (default: %(default)s)",
+    )
+    return parser

@@ -1,0 +1,85 @@
+"""The options of ``skshape train`` and ``skshape vet``."""
+
+import argparse
+from pathlib import Path
+
+from skshape.cli._parser.values import TABLE_HELP, numbers, share
+
+_STAMPS_HELP = (
+    "which array, extension or column holds the stamps; repeat it for several channels"
+)
+
+
+def add_train(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", nargs="?", type=Path, metavar="FILE", help="stamps with their labels")
+    add("--real", type=Path, metavar="FILE", help="in its place, stamps of sources")
+    add("--bogus", type=Path, metavar="FILE", help="and stamps of artefacts")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="MODEL",
+        help="the skops file to write",
+    )
+    add(
+        "--report",
+        type=Path,
+        metavar="HTML",
+        help="write a page with plots and galleries",
+    )
+    add(
+        "--recall",
+        type=share,
+        help="share of real stamps to keep, as in 0.95 (default: a threshold of 0.5)",
+    )
+    add(
+        "--sigma",
+        type=numbers,
+        default=1.4,
+        help="rough width of a source in pixels (default: %(default)s)",
+    )
+
+    add = parser.add_argument_group("how to read the files").add_argument
+    add("--key", "--column", action="append", metavar="NAME", help=_STAMPS_HELP)
+    add(
+        "--labels",
+        metavar="NAME",
+        help="which column or array holds the labels (default: label, labels or y)",
+    )
+    add(
+        "--pos-label",
+        metavar="LABEL",
+        help="the label of real stamps (default: 1, True or real)",
+    )
+    add(
+        "--groups",
+        metavar="NAME",
+        help="a column whose equal values stay in one fold, such as an object's id",
+    )
+    add(
+        "--channel-axis",
+        type=int,
+        metavar="AXIS",
+        help="the array's axis of channels (default: one shorter than 7)",
+    )
+    add(
+        "--sample-shape",
+        type=numbers,
+        metavar="SHAPE",
+        help="shape of a stamp in flat rows, as in 31,31",
+    )
+
+
+def add_vet(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a file from skshape train")
+    add(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="stamps, or a table with a column of them",
+    )
+    add("-o", "--output", type=Path, help=TABLE_HELP)
+    add("--key", "--column", action="append", metavar="NAME", help=_STAMPS_HELP)

@@ -1,0 +1,24 @@
+"""The kinds of value that options take."""
+
+import argparse
+from typing import Any
+
+TABLE_HELP = "a .csv, .ecsv, .parquet, .hdf5 or .fits file (default: CSV on stdout)"
+
+
+def numbers(text: str) -> Any:
+    """One number, or several with commas between them."""
+    values = [int(n) if n.strip().isdigit() else float(n) for n in text.split(",")]
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def number_or_auto(text: str) -> float | str:
+    """A number, or "auto"."""
+    return text if text == "auto" else float(text)
+
+
+def share(text: str) -> float:
+    """A number above 0 and at most 1."""
+    if not 0 < float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not above 0 and at most 1")
+    return float(text)
