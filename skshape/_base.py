@@ -18,8 +18,8 @@ from skshape._validation.layout import arrange, as_batch, read_layout
 from skshape._validation.parameters import Width, check_width
 from skshape._validation.template import Template, TemplateLike, check_template
 
-# Raise this when fitted state changes its meaning, and migrate in `__setstate__`.
-FORMAT_VERSION = 1
+# Raise this when fitted state changes its meaning, and migrate in `_migrate`.
+FORMAT_VERSION = 2
 
 
 class VersionedEstimator(BaseEstimator):
@@ -38,6 +38,11 @@ class VersionedEstimator(BaseEstimator):
                 "Upgrade skshape to load it."
             )
         super().__setstate__(state)
+        if version < FORMAT_VERSION:
+            self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were stored in an earlier format up to this one."""
 
 
 class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from skshape import __version__
 from skshape._base import FORMAT_VERSION
 from skshape.io import load_model
 
 from store import STORED, output
 
 
-def test_every_format_version_has_stored_models():
-    versions = range(1, FORMAT_VERSION + 1)
+def test_every_released_format_has_stored_models():
+    versions = range(1, FORMAT_VERSION + ("dev" not in __version__))
     assert all(list(STORED.glob(f"format-{n}/*.pickle")) for n in versions)
 
 
