@@ -130,6 +130,45 @@ def as_searchable(data: ArrayLike, name: str) -> NDArray:
     return values
 
 
+def check_noise(
+    noise: ArrayLike | None, shape: tuple[int, ...], *, allow_zero: bool = True
+) -> NDArray | None:
+    """Each sample's standard deviation, as a clean array broadcast to `shape`.
+
+    It is inf, NaN or masked where a sample is to be left out. The values of a lazy
+    one are checked as they are computed.
+    """
+    if noise is None:
+        return None
+    values: Any = as_array(noise, "noise")
+    if values.ndim > len(shape) or any(
+        n not in (1, m) for n, m in zip(values.shape[::-1], shape[::-1], strict=False)
+    ):
+        raise ValueError(
+            f"noise has shape {values.shape}, which does not broadcast to the data's "
+            f"shape {shape}. Give one number, or one for each sample."
+        )
+    if is_lazy(values):
+        values = values.map_blocks(_check_sign, allow_zero, meta=values)
+    else:
+        _check_sign(values, allow_zero)
+    view = np.broadcast_to(values, shape)
+    if np.ma.isMaskedArray(values):
+        return np.ma.MaskedArray(view, np.broadcast_to(values.mask, shape))
+    return view
+
+
+def _check_sign(noise: NDArray, allow_zero: bool) -> NDArray:
+    given = ~np.ma.getmask(noise)
+    least = np.fmin.reduce(np.asarray(noise), None, float, initial=np.inf, where=given)
+    if least < 0 or (least == 0 and not allow_zero):
+        raise ValueError(
+            f"noise holds {least:g}, but a standard deviation must be positive. Give "
+            "such samples a floor, or inf or NaN to leave them out."
+        )
+    return noise
+
+
 def _column_names(table: Any) -> Any:
     names = getattr(getattr(table, "dtype", None), "names", None)
     return names or getattr(table, "columns", ())
