@@ -14,7 +14,7 @@ from skshape._execution import lazy
 from skshape._execution.tiles import BatchFunction, map_batches
 from skshape._validation.data import central, is_lazy, result_dtype
 from skshape._validation.examples import common_shape, positive_examples
-from skshape._validation.layout import arrange, as_batch, read_layout
+from skshape._validation.layout import arrange, as_batch, read_layout, stamp_columns
 from skshape._validation.parameters import Width, check_width
 from skshape._validation.template import Template, TemplateLike, check_template
 
@@ -78,7 +78,8 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         Parameters
         ----------
         X : array-like of shape (n_samples, ...)
-            Signals, images or volumes, or flat rows of them. Only a learned
+            Signals, images or volumes, or flat rows of them, or a table's column
+            whose cells they are; several such columns are channels. Only a learned
             template reads the values.
         y : array-like of shape (n_samples,), default=None
             Labels, used only to learn a template.
@@ -91,10 +92,11 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         validate_data(self, X, skip_check_array=True, ensure_2d=False)
         batch = as_batch(X, least=1)
         template = check_template(self.template)
+        n_columns, axis = len(stamp_columns(X)), self.channel_axis
         shape, axis = read_layout(
             batch,
             self.sample_shape,
-            self.channel_axis,
+            1 if axis is None and n_columns > 1 else axis,
             ndim=template.ndim,
             prefers_signals=self._prefers_signals,
         )
@@ -102,7 +104,7 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
         self._check_fits(template, samples.shape[2:])
         self.template_ = self._fit_template(template, samples, y)
         self.sample_shape_, self.channel_axis_ = shape, axis
-        self.n_features_in_ = int(np.prod(shape))
+        self.n_features_in_ = n_columns or int(np.prod(shape))
         return self
 
     def transform(self, X: ArrayLike) -> NDArray:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -38,6 +39,36 @@ def test_a_data_frame_gives_the_same_scores_under_its_index(transformer):
     scores = clone(transformer).set_output(transform="pandas").fit_transform(frame)
     assert_allclose(scores, transformer.fit_transform(X))
     assert list(scores.index) == list(frame.index)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [np.array, np.ndarray.tolist, np.ravel, lambda x: np.fromiter(x, object)],
+    ids=["array", "list", "flat", "nested"],
+)
+def test_a_column_of_stamps_joins_a_catalogue(transformer, cell):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": list(map(cell, X)), "mag": 1.5}, index=range(5, 17))
+    expected = transformer.fit_transform(X)
+    for chosen in ("a", ["a"]):
+        both = ColumnTransformer([("s", transformer, chosen)], remainder="passthrough")
+        found = both.set_output(transform="pandas").fit_transform(frame)
+        assert_allclose(found, np.c_[expected, frame["mag"]])
+        assert list(found) == list(both.get_feature_names_out())
+        assert list(found.index) == list(frame.index)
+    with pytest.raises(ValueError, match="ColumnTransformer"):
+        transformer.fit(frame)
+
+
+def test_columns_of_stamps_are_channels_and_an_empty_cell_is_missing(transformer):
+    cells, stamps = np.empty((6, 2), object), X.copy()
+    cells.flat[1:] = np.fromiter(X[1:], object)
+    stamps[0] = np.nan
+    expected = transformer.fit_transform(stamps).reshape(6, -1)
+    assert_allclose(transformer.fit_transform(cells), expected, atol=1e-6)
+    cells[0, 0] = X[0, :9]
+    with pytest.raises(ValueError, match="ragged"):
+        transformer.transform(cells)
 
 
 def test_channels_are_scored_one_by_one_in_any_layout(transformer):

@@ -2,13 +2,14 @@
 
 import math
 from itertools import accumulate
+from numbers import Real
 from operator import mul
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._validation.data import as_array
+from skshape._validation.data import as_array, is_lazy
 from skshape._validation.parameters import Width, check_width
 
 # Rows of this length are 21x21 stamps, as KBMOD saves them.
@@ -18,6 +19,9 @@ _LEAST_SQUARE = 49
 
 def as_batch(X: Any, least: int) -> NDArray:
     """A clean array of at least `least` samples, each of at least two values."""
+    if columns := stamp_columns(X):
+        parts = [_stack_cells(column) for column in columns]
+        X = parts[0] if len(parts) == 1 else as_array(parts, "X").swapaxes(0, 1)
     X = as_array(X, "X")
     if X.ndim < 2:
         raise ValueError(
@@ -27,6 +31,53 @@ def as_batch(X: Any, least: int) -> NDArray:
     if X.shape[0] < least:
         raise ValueError(f"X has 0 sample(s) (shape={X.shape}); at least 1 is needed.")
     return X
+
+
+def stamp_columns(X: Any) -> list[NDArray]:
+    """The columns of X, if it is a column or a table whose cells are samples."""
+    dtypes = (
+        X.dtypes
+        if hasattr(X, "columns") and hasattr(X, "iloc")
+        else [getattr(X, "dtype", None)]
+    )
+    if (
+        is_lazy(X)
+        or not hasattr(X, "__array__")
+        or all(getattr(t, "kind", "O") != "O" for t in dtypes)
+    ):
+        return []
+    cells = np.asarray(X)
+    if (
+        cells.dtype != object
+        or cells.ndim not in (1, 2)
+        or not any(map(_is_sample, cells.flat))
+    ):
+        return []
+    return list(cells.reshape(len(cells), -1).T)
+
+
+def _is_sample(cell: object) -> bool:
+    return isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) > 0
+
+
+def _stack_cells(column: NDArray) -> NDArray:
+    """One array of the cells; an empty one is a sample whose values are all missing."""
+    present = np.fromiter(map(_is_sample, column), bool)
+    if not present.any() or any(isinstance(c, Real | str) and c == c for c in column):
+        raise ValueError(
+            "X mixes stamps with single values. Pass only its columns of stamps, or "
+            "join those to the others with sklearn.compose.ColumnTransformer."
+        )
+    # Parquet's nested lists arrive as arrays of arrays.
+    cells = [
+        c.tolist() if getattr(c, "dtype", 0) == "O" else c for c in column[present]
+    ]
+    stamps = as_array(cells, "X")
+    if present.all():
+        return stamps
+    padded = np.ma.masked_all((len(column), *stamps.shape[1:]), stamps.dtype)
+    padded[present] = stamps
+    return padded
 
 
 def read_layout(
