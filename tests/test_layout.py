@@ -11,7 +11,7 @@ LAYERS = [
     "_extras _kernels",
     "_validation templates",
     "_execution",
-    "_regression _base",
+    "_regression _base _introspection",
     "_stamps _detection metrics datasets",
     "bayes divergence vetting detection",
     "io plot",

@@ -2,50 +2,73 @@
 
 import math
 from argparse import Namespace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape import io
+from skshape.cli import _catalogue, _classes
 from skshape.cli._console import about
 
 _LABEL_NAMES = ("label", "labels", "y")
-_USUAL_LABELS = [("1", "0"), ("1", "-1"), ("true", "false"), ("real", "bogus")]
 
 
 class Labelled(NamedTuple):
-    """Stamps, which of them are real, and any groups."""
+    """Stamps, which of them are real, any groups, and the columns to learn from."""
 
     X: NDArray
     is_real: NDArray
     groups: NDArray | None
+    catalogue: dict[str, NDArray]
+
+    def take(self, rows: NDArray) -> "Labelled":
+        """Only these rows."""
+        groups = None if self.groups is None else self.groups[rows]
+        catalogue = {name: values[rows] for name, values in self.catalogue.items()}
+        return Labelled(self.X[rows], self.is_real[rows], groups, catalogue)
 
 
 def read_labelled(args: Namespace) -> Labelled:
     """Read one file with labels, or one file for each class."""
     given = [path is not None for path in (args.file, args.real, args.bogus)]
     if given == [True, False, False]:
-        with about(args.file):
-            X, _, columns = io.read_stamps(args.file, args.key)
-            if not len(X):
-                raise ValueError("The file holds no stamps.")
-            found = [name for name in columns if name.lower() in _LABEL_NAMES]
-            name = args.labels or (found[0] if len(found) == 1 else None)
-            is_real = _is_real(_column(columns, name, "labels"), args.pos_label)
-            groups = _column(columns, args.groups, "groups") if args.groups else None
-        return Labelled(X, is_real, groups)
+        return _read(args.file, args)
     if given != [False, True, True]:
         raise ValueError("Give either one FILE with labels, or --real and --bogus.")
+    real, bogus = _read(args.real, args, True), _read(args.bogus, args, False)
+    return concatenate(real, bogus)
 
-    stamps, ids = [], []
-    for path in (args.real, args.bogus):
-        with about(path):
-            X, _, columns = io.read_stamps(path, args.key)
-            stamps.append(X)
-            ids += [_column(columns, args.groups, "groups")] if args.groups else []
-    is_real = np.repeat([True, False], list(map(len, stamps)))
-    return Labelled(_join(*stamps), is_real, np.concatenate(ids) if ids else None)
+
+def _read(path: Path, args: Namespace, all_real: bool | None = None) -> Labelled:
+    with about(path):
+        X, _, columns = io.read_stamps(path, args.key)
+        if not len(X):
+            raise ValueError("The file holds no stamps.")
+        is_real = np.full(len(X), all_real)
+        if all_real is None:
+            found = [name for name in columns if name.lower() in _LABEL_NAMES]
+            name = args.labels or (found[0] if len(found) == 1 else None)
+            if name in args.catalogue:
+                raise ValueError(f"{name!r} holds the labels; take it out of --with.")
+            labels = _column(columns, name, "labels")
+            is_real = _classes.is_real(labels, args.pos_label)
+        groups = _column(columns, args.groups, "groups") if args.groups else None
+        return Labelled(X, is_real, groups, _catalogue.select(columns, args.catalogue))
+
+
+def concatenate(real: Labelled, bogus: Labelled) -> Labelled:
+    """The rows of both."""
+    return Labelled(
+        _join(real.X, bogus.X),
+        np.append(real.is_real, bogus.is_real),
+        None if real.groups is None else np.append(real.groups, bogus.groups),  # type: ignore[arg-type]
+        {
+            name: np.append(v, bogus.catalogue[name])
+            for name, v in real.catalogue.items()
+        },
+    )
 
 
 def _join(real: NDArray, bogus: NDArray) -> NDArray:
@@ -69,18 +92,3 @@ def _column(columns: dict[str, NDArray], name: str | None, option: str) -> NDArr
     if np.ma.is_masked(values) or np.any(values != values):
         raise ValueError(f"{name!r} has missing values. Fill them, or drop those rows.")
     return np.asarray(values)
-
-
-def _is_real(labels: NDArray, pos_label: str | None) -> NDArray:
-    if labels.dtype.kind == "f" and np.all(labels % 1 == 0):
-        labels = labels.astype(int)
-    words = np.strings.lower(np.strings.strip(labels.astype(str)))
-    classes = np.unique(words).tolist()
-    usual = [pair[0] for pair in _USUAL_LABELS if set(classes) <= set(pair)]
-    positive = pos_label.lower() if pos_label else next(iter(usual), None)
-    if positive not in classes:
-        raise ValueError(
-            f"The labels are {classes[:20]}. Name that of real stamps with "
-            "pos_label=LABEL; all others then count as bogus."
-        )
-    return words == positive

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import RocCurveDisplay
 
 from skshape import plot
+from skshape._introspection import find_transformer
 from skshape.cli._labelled import Labelled
 from skshape.cli._outputs import pyplot
 
@@ -66,8 +67,9 @@ def make_report(
         _image(ax.figure, "ROC curve"),
     ]
 
-    features, galleries = classifier.estimator_[0], []
-    layout = {
+    features, galleries = find_transformer(classifier), []
+    assert features is not None
+    layout: dict[str, Any] = {
         "sample_shape": features.sample_shape_,
         "channel_axis": features.channel_axis_,
     }

@@ -1,6 +1,7 @@
 """``skshape train``."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,9 @@ from sklearn.pipeline import Pipeline
 
 from skshape import io, make_stamp_classifier
 from skshape._extras import require
-from skshape.cli import _outputs
+from skshape.cli import _catalogue, _outputs
 from skshape.cli._console import about, progress
-from skshape.cli._labelled import Labelled, read_labelled
+from skshape.cli._labelled import read_labelled
 from skshape.cli._report import make_report
 
 _N_FOLDS = 5
@@ -32,10 +33,11 @@ def run(args: Namespace) -> int:
     if args.report:
         _outputs.pyplot()
 
-    X, is_real, groups = read_labelled(args)
+    data = read_labelled(args)
+    X = data.X
     rows = np.flatnonzero([np.ma.filled(np.isfinite(x), False).any() for x in X])
     n_empty = len(X) - len(rows)
-    data = Labelled(X[rows], is_real[rows], None if groups is None else groups[rows])
+    data = data.take(rows)
     model = make_stamp_classifier(
         args.sigma,
         sample_shape=args.sample_shape,
@@ -43,10 +45,14 @@ def run(args: Namespace) -> int:
         n_jobs=args.n_jobs,
         random_state=0,
     )
-    probability = _cross_validate(model, data)
+    samples = data.X
+    if data.catalogue:
+        model = _catalogue.with_columns(model, data.catalogue)
+        samples = _catalogue.as_table({_catalogue.STAMPS: data.X}, data.catalogue)
+    probability = _cross_validate(model, samples, data.is_real, data.groups)
     threshold = _threshold(probability[data.is_real], args.recall)
     classifier = FixedThresholdClassifier(model, threshold=threshold)
-    classifier.fit(data.X, data.is_real.astype(int))
+    classifier.fit(samples, data.is_real.astype(int))
     classifier.keys_ = args.key or []  # for vet, to take the channels in this order
 
     matrix = confusion_matrix(data.is_real, probability >= threshold)
@@ -55,6 +61,7 @@ def run(args: Namespace) -> int:
         "Files": ", ".join(path.name for path in inputs),
         "Stamps": f"{n_real:,} real and {n_bogus:,} bogus, of shape {X.shape[1:]}"
         + f"; {n_empty:,} with no pixels left out" * bool(n_empty),
+        **({"Columns": ", ".join(data.catalogue)} if data.catalogue else {}),
         "Cross-validated AUC": f"{roc_auc_score(data.is_real, probability):.3f}",
         "Threshold": f"{threshold:.3g}",
         "Real stamps kept": f"{matrix[1, 1] / n_real:.1%}",
@@ -81,9 +88,10 @@ def _channel_axis(X: NDArray, args: Namespace) -> int | None:
     return next((axis for axis in (1, -1) if X.shape[axis] < _LEAST_SIDE), None)
 
 
-def _cross_validate(model: Pipeline, data: Labelled) -> NDArray:
+def _cross_validate(
+    model: Pipeline, X: Any, y: NDArray, groups: NDArray | None
+) -> NDArray:
     """Each stamp's probability, from a model that has not seen it."""
-    X, y, groups = data
     if min(y.sum(), (~y).sum()) < _N_FOLDS:
         raise ValueError(
             f"There are {y.sum()} real and {(~y).sum()} bogus stamps; at least "
@@ -91,7 +99,7 @@ def _cross_validate(model: Pipeline, data: Labelled) -> NDArray:
         )
     if groups is not None and min(len(set(groups[y == k])) for k in (0, 1)) < _N_FOLDS:
         raise ValueError(f"Each class must be spread over {_N_FOLDS} groups or more.")
-    features = clone(model[0]).fit_transform(X)  # these learn nothing from the data
+    features = clone(model[0]).fit_transform(X)  # these never see the labels
     splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
     folds = splitter(_N_FOLDS, shuffle=True, random_state=0).split(features, y, groups)
     probability = np.empty(len(y))

@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
 
 from skshape import io
-from skshape.cli import _outputs
+from skshape._introspection import find_transformer, fitted_parts
+from skshape.cli import _catalogue, _classes, _outputs
 from skshape.cli._console import about, progress, say
 
 _BATCH = 8192  # stamps
@@ -20,26 +23,29 @@ def run(args: Namespace) -> int:
     _outputs.check_table_format(args.output)
     with about(args.model):
         model = _load_classifier(args)
-    trained_on = getattr(model, "keys_", [])
+        hint = getattr(model, "pos_label", None)
+        real = _classes.is_real(model.classes_, args.pos_label, hint).argmax()
+    of_stamps, of_catalogue = _columns_read(model)
+    trained_on = getattr(model, "keys_", of_stamps)
     _check_keys(args.key or [], trained_on)
-    with about(args.file):
-        X, table, _ = io.read_stamps(args.file, args.key, prefer=trained_on)
-        probability = _probabilities(model, _as_trained(X, model))
 
-    # `predict` would compute all features again.
-    threshold = getattr(model, "best_threshold_", getattr(model, "threshold", "auto"))
-    is_real = probability >= (0.5 if threshold == "auto" else threshold)
-    columns = {
-        "probability": probability,
-        "verdict": np.where(is_real, "real", "bogus"),
-    }
-    if table is None:
-        table = columns
-    else:
-        table.add_columns(
-            list(columns.values()), names=list(columns), rename_duplicate=True
-        )
-    _outputs.write_result(table, args.output)
+    with about(args.file):
+        X, table, columns = io.read_stamps(args.file, args.key, prefer=trained_on)
+        catalogue = _catalogue.select(columns, of_catalogue)
+        X = X if len(of_stamps) > 1 else _as_trained(X, model)
+        probability, is_real = np.empty(len(X)), np.empty(len(X), bool)
+        for start in progress(range(0, len(X), _BATCH), "batch"):
+            rows = slice(start, start + _BATCH)
+            batch = _batch(X, of_stamps, catalogue, rows) if of_stamps else X[rows]
+            probabilities, labels = _judge(model, batch)
+            probability[rows] = probabilities[:, real]
+            is_real[rows] = labels == model.classes_[real]
+            _check_probabilities(probability[rows], start)
+
+    result = {"probability": probability, "verdict": np.where(is_real, "real", "bogus")}
+    if table is not None:
+        table.add_columns([*result.values()], names=[*result], rename_duplicate=True)
+    _outputs.write_result(result if table is None else table, args.output)
     return 0
 
 
@@ -50,10 +56,26 @@ def _load_classifier(args: Namespace) -> Any:
             f"This is a {type(model).__name__}, and no fitted classifier of two "
             "classes. Make one with skshape train."
         )
-    inner = getattr(model, "estimator_", model)
-    jobs = [name for name in inner.get_params() if name.endswith("n_jobs")]
-    inner.set_params(**dict.fromkeys(jobs, args.n_jobs))
+    for part in fitted_parts(model):
+        if hasattr(part, "n_jobs"):  # to a union or a ColumnTransformer it is processes
+            part.n_jobs = None if hasattr(part, "transformer_weights") else args.n_jobs
     return model
+
+
+def _columns_read(model: Any) -> tuple[list[str], list[str]]:
+    """The columns of stamps, and the others, if the model picks them from a table."""
+    names: dict[str, bool] = {}
+    picker = next((p for p in fitted_parts(model) if hasattr(p, "transformers_")), None)
+    if picker is not None and hasattr(picker, "feature_names_in_"):
+        known = picker.feature_names_in_
+        for _, part, chosen in picker.transformers_:
+            if part != "drop":
+                picked = (
+                    known[chosen] if isinstance(chosen, slice) else np.ravel(chosen)
+                )
+                picked = picked if picked.dtype.kind not in "biu" else known[picked]
+                names |= dict.fromkeys(picked.tolist(), bool(find_transformer(part)))
+    return [n for n in names if names[n]], [n for n in names if not names[n]]
 
 
 def _check_keys(keys: list[str], trained_on: list[str]) -> None:
@@ -68,8 +90,7 @@ def _check_keys(keys: list[str], trained_on: list[str]) -> None:
 
 def _as_trained(X: NDArray, model: Any) -> NDArray:
     """The stamps, checked to have the size that the model was fitted on."""
-    steps = getattr(getattr(model, "estimator_", model), "steps", [(None, None)])
-    shape = getattr(steps[0][1], "sample_shape_", X.shape[1:])
+    shape = getattr(find_transformer(model), "sample_shape_", X.shape[1:])
     X = X[None] if X.shape == shape else X
     if math.prod(X.shape[1:]) != math.prod(shape):
         raise ValueError(
@@ -79,11 +100,35 @@ def _as_trained(X: NDArray, model: Any) -> NDArray:
     return X
 
 
-def _probabilities(model: Any, X: NDArray) -> NDArray:
-    pos_label = getattr(model, "pos_label", None)
-    column = 1 if pos_label is None else model.classes_.tolist().index(pos_label)
-    probability = np.empty(len(X))
-    for start in progress(range(0, len(X), _BATCH), "batch"):
-        batch = slice(start, start + _BATCH)
-        probability[batch] = model.predict_proba(X[batch])[:, column]
-    return probability
+def _batch(
+    X: NDArray, names: list[str], catalogue: dict[str, NDArray], rows: slice
+) -> Any:
+    """Some rows as a table, with the stamps in one column or a channel in each."""
+    stamps = [X[rows]] if len(names) == 1 else X[rows].swapaxes(0, 1)
+    if len(stamps) != len(names):
+        raise ValueError(f"The model takes the stamps {names}; give a --key for each.")
+    columns = {name: values[rows] for name, values in catalogue.items()}
+    return _catalogue.as_table(dict(zip(names, stamps, strict=True)), columns)
+
+
+def _judge(model: Any, X: Any) -> tuple[NDArray, NDArray]:
+    """`predict_proba` and `predict`, with the features computed only once."""
+    if isinstance(model, Pipeline) and len(model) > 1:
+        return _judge(model[-1], model[:-1].transform(X))
+    probabilities = model.predict_proba(X)
+    is_fixed = isinstance(model, FixedThresholdClassifier)
+    if not is_fixed or model.response_method == "decision_function":
+        return probabilities, model.predict(X)
+    label = model.pos_label
+    positive = 1 if label is None else model.classes_.tolist().index(label)
+    threshold = 0.5 if model.threshold == "auto" else model.threshold
+    passes = probabilities[:, positive] >= threshold
+    return probabilities, model.classes_[np.where(passes, positive, 1 - positive)]
+
+
+def _check_probabilities(probability: NDArray, start: int) -> None:
+    if not np.isfinite(probability).all():
+        raise ValueError(
+            f"The model gives NaN for stamp {start + np.isfinite(probability).argmin()}"
+            ". It is damaged, or its fit failed: train it again."
+        )

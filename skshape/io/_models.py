@@ -12,6 +12,7 @@ from skshape.io._write import replacing
 # estimators that skops trusts by itself.
 _TRUSTED = (
     "numpy.dtype",
+    "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "skshape.bayes.BayesTemplateTransformer",
     "skshape.detection.TemplateDetector",

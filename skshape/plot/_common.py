@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import column_or_1d
 
-from skshape._base import SampleTransformer
 from skshape._extras import require
 from skshape._validation.data import computed, copy_into
 from skshape._validation.parameters import check_pos_label
@@ -45,23 +43,6 @@ def middle_plane(sample: NDArray) -> NDArray:
 def colormap(name: str) -> Any:
     """A colour map in which missing samples stand out."""
     return require("matplotlib").colormaps[name].with_extremes(bad="#f0d9a8")
-
-
-def unwrap(estimator: Any) -> Any:
-    """The fitted model inside any search, threshold or frozen estimator."""
-    if isinstance(estimator, FrozenEstimator):
-        return unwrap(estimator.estimator)
-    for name in ("best_estimator_", "estimator_"):
-        if hasattr(estimator, name):
-            return unwrap(getattr(estimator, name))
-    return estimator
-
-
-def find_transformer(estimator: Any) -> SampleTransformer | None:
-    """The first fitted skshape transformer in a model."""
-    estimator = unwrap(estimator)
-    parts = [estimator, *estimator.get_params().values()]
-    return next((part for part in parts if hasattr(part, "sample_shape_")), None)
 
 
 def as_labels(y: ArrayLike, pos_label: object) -> tuple[NDArray, list[str]]:

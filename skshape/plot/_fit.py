@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skshape._introspection import find_transformer
 from skshape._regression.model import WindowModel
 from skshape._validation.data import as_array, as_template, central
 from skshape._validation.parameters import check_choice
@@ -67,7 +68,7 @@ class FitDisplay:
         display : FitDisplay
             The numbers and the axes.
         """
-        transformer = _common.find_transformer(estimator)
+        transformer = find_transformer(estimator)
         if transformer is None:
             raise ValueError(
                 "estimator holds no fitted skshape transformer. Fit it first, or use "

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from skshape._introspection import find_transformer
 from skshape._validation.layout import arrange, as_batch, read_layout
 from skshape._validation.parameters import Width, check_choice, check_width
 from skshape.plot import _common
@@ -113,7 +114,7 @@ class GalleryDisplay:
         pos_label = _common.positive_class(estimator, pos_label)
         probabilities = _common.probability_of(estimator, X, pos_label)
         accepted = np.asarray(estimator.predict(X)) == pos_label
-        transformer = _common.find_transformer(estimator)
+        transformer = find_transformer(estimator)
         layout = (
             getattr(transformer, a, None) for a in ("sample_shape_", "channel_axis_")
         )

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from skshape._extras import require
+from skshape._introspection import unwrap
 from skshape._validation.parameters import check_choice
 from skshape.plot import _common
 from skshape.plot._common import NEGATIVE, POSITIVE
@@ -103,7 +104,7 @@ class ScoreDisplay:
         display : ScoreDisplay
             The numbers and the axes.
         """
-        transformer, classifier = _common.unwrap(estimator), None
+        transformer, classifier = unwrap(estimator), None
         if isinstance(transformer, Pipeline) and hasattr(transformer, "predict_proba"):
             pos_label = _common.positive_class(transformer, pos_label)
             transformer, classifier = transformer[0], transformer[1:]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from skshape._introspection import unwrap
 from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
 from skshape.plot import _common
@@ -98,7 +99,7 @@ class ScanDisplay:
         display : ScanDisplay
             The numbers and the axes.
         """
-        detector, data = _common.unwrap(estimator), as_searchable(data, "data")
+        detector, data = unwrap(estimator), as_searchable(data, "data")
         check_is_fitted(detector)
         positions = detector.detect([data])[0] if positions is None else positions
         shape = detector.template_.shape

@@ -8,6 +8,7 @@ from skshape.cli._parser.values import TABLE_HELP, numbers, share
 _STAMPS_HELP = (
     "which array, extension or column holds the stamps; repeat it for several channels"
 )
+_POS_LABEL_HELP = "the label of real stamps (default: 1, True, real, or not bogus)"
 
 
 def add_train(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +41,15 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         default=1.4,
         help="rough width of a source in pixels (default: %(default)s)",
     )
+    add(
+        "--with",
+        dest="catalogue",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="columns of numbers or text to learn from too; vet then needs them",
+    )
 
     add = parser.add_argument_group("how to read the files").add_argument
     add("--key", "--column", action="append", metavar="NAME", help=_STAMPS_HELP)
@@ -48,11 +58,7 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="which column or array holds the labels (default: label, labels or y)",
     )
-    add(
-        "--pos-label",
-        metavar="LABEL",
-        help="the label of real stamps (default: 1, True or real)",
-    )
+    add("--pos-label", metavar="LABEL", help=_POS_LABEL_HELP)
     add(
         "--groups",
         metavar="NAME",
@@ -83,3 +89,4 @@ def add_vet(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, help=TABLE_HELP)
     add("--key", "--column", action="append", metavar="NAME", help=_STAMPS_HELP)
+    add("--pos-label", metavar="LABEL", help=_POS_LABEL_HELP)
