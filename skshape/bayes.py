@@ -12,9 +12,17 @@ from scipy.special import gammaln
 from skshape._base import SampleTransformer
 from skshape._execution.tiles import BatchFunction, as_floats, map_batches
 from skshape._execution.workspace import Workspace
-from skshape._regression.model import Fit, WindowModel
+from skshape._regression.model import WindowModel
 from skshape._regression.scoring import Scorer, get_scorer
-from skshape._validation.data import as_array, as_template, as_windows, central
+from skshape._validation.data import (
+    as_array,
+    as_template,
+    as_windows,
+    central,
+    check_noise,
+    computed,
+    is_lazy,
+)
 from skshape._validation.parameters import (
     Sigma,
     Width,
@@ -38,6 +46,7 @@ def log_bayes_factor(
     windows: ArrayLike,
     template: ArrayLike,
     *,
+    noise: ArrayLike | None = None,
     sign: str = "positive",
     background: int = 0,
     amplitude_range: float | None = None,
@@ -54,6 +63,10 @@ def log_bayes_factor(
         out. A Dask array gives a lazy Dask array.
     template : array-like
         The shape to look for.
+    noise : float or array-like, default=None
+        Each sample's standard deviation, above 0; it broadcasts to `windows`. Only
+        its ratios count, as the level is integrated out. inf or NaN leaves a sample
+        out.
     sign : {"positive", "negative", "both"}, default="positive"
         The sign of the amplitude.
     background : {0, 1, 2}, default=0
@@ -81,7 +94,8 @@ def log_bayes_factor(
         - \ln \text{range}\right]
 
     The bracket is there only with `amplitude_range`. :math:`1 - r^2` is rounded up
-    to :math:`2^{-66}`, so that a perfect match is finite.
+    to :math:`2^{-66}`, so that a perfect match is finite. With `noise`, the fit, the
+    correlation and the variances are weighted by ``1 / noise**2``.
 
     References
     ----------
@@ -93,10 +107,19 @@ def log_bayes_factor(
     >>> log_bayes_factor([[0, 1, 3, 1, 0], [3, 1, 0, 2, 0]], [0, 1, 2, 1, 0]).round(2)
     array([ 5.02, -0.67])
     """
-    template = as_template(template)
-    windows = as_windows(windows, template.shape, "windows")
+    template, given = as_template(template), as_array(windows, "windows")
+    windows = as_windows(given, template.shape, "windows")
+    noise = _noise_of(given, noise)
+    beside = [] if noise is None else [noise.reshape(windows.shape)]
     scorer = get_scorer(template, windows.dtype, sign, background, amplitude_range)
-    return map_batches(scorer.score_windows, windows, template.ndim, (), None)[()]
+    function = scorer.score_windows
+    return map_batches(function, windows, template.ndim, (), None, beside=beside)[()]
+
+
+def _noise_of(data: NDArray, noise: ArrayLike | None) -> NDArray | None:
+    """`noise` in the shape of `data`, and lazy only if that is."""
+    noise = check_noise(noise, data.shape, allow_zero=False)
+    return noise if is_lazy(data) else computed(noise)
 
 
 def log_evidence_flat(windows: ArrayLike, *, ndim: int = 1) -> NDArray:
@@ -163,8 +186,10 @@ def log_evidence_shape(
 
 
 def _evidence_flat(model: WindowModel, batch: NDArray, work: Workspace) -> NDArray:
-    fit: Fit = model.fit_each(as_floats(batch, len(model.shape), work))
-    n = np.where(fit.count > 1, fit.count, np.nan)
+    windows = as_floats(batch, len(model.shape), work)
+    fit = model.fit_each(windows)
+    count = np.isfinite(windows).reshape(len(windows), -1).sum(axis=1)
+    n = np.where(count > 1, count, np.nan)
     with np.errstate(divide="ignore"):
         log_variance = 2 * np.log(fit.across) - np.log(n)
     half = (n - 1) / 2
@@ -175,6 +200,7 @@ def scan(
     data: ArrayLike,
     template: ArrayLike,
     *,
+    noise: ArrayLike | None = None,
     sign: str = "positive",
     background: int = 0,
     amplitude_range: float | None = None,
@@ -193,6 +219,10 @@ def scan(
         Dask array.
     template : array-like
         The shape to look for, centred on index ``width // 2``.
+    noise : float or array-like, default=None
+        Each sample's standard deviation, above 0; it broadcasts to `data`. Only
+        its ratios count, as the level is integrated out. inf or NaN leaves a sample
+        out.
     sign : {"positive", "negative", "both"}, default="positive"
         The sign of the amplitude.
     background : {0, 1, 2}, default=0
@@ -213,6 +243,12 @@ def scan(
     >>> from skshape import scan
     >>> scan([0, 1, 3, 1, 0, 2, 0, 1], [0, 1, 2, 1, 0])[2:6].round(2)
     array([ 5.02, -0.43, -0.67,  0.19])
+
+    A wild sample with a wide error bar does little harm:
+
+    >>> data, noise = [0, 1, 3, 1, 9], [1, 1, 1, 1, 100]
+    >>> print(scan(data, [0, 1, 2, 1, 0], noise=noise)[2].round(2))
+    4.82
     """
     template, data = as_template(template), as_array(data, "data")
     shape = data.shape[-template.ndim :]
@@ -223,7 +259,7 @@ def scan(
             "a column, pass data.ravel()."
         )
     scorer = get_scorer(template, data.dtype, sign, background, amplitude_range)
-    return scorer.scan(data, n_jobs)
+    return scorer.scan(data, _noise_of(data, noise), n_jobs=n_jobs)
 
 
 class BayesTemplateTransformer(SampleTransformer):
@@ -374,15 +410,12 @@ def _features(
     window = scorer.model.shape
     shape = batch.shape[-len(window) :]
     columns: dict[str, NDArray] = {}
-    if "center" in features:
-        columns["center"] = scorer.score_windows(
-            batch[central(shape, window)], work
-        ).copy()
-    if "map" in features:
-        columns["map"] = scorer.scan(batch, None).reshape(-1, math.prod(shape))
     if not set(features).isdisjoint(_OF_BEST_WINDOW):
-        columns.update(
-            zip(_OF_BEST_WINDOW, scorer.best_windows(batch, work), strict=True)
-        )
+        rows = scorer.best_windows(batch, work)
+        columns.update(zip((*_OF_BEST_WINDOW, "center"), rows, strict=True))
+    elif "center" in features:
+        columns["center"] = scorer.score_windows(batch[central(shape, window)], work)
+    if "map" in features:
+        columns["map"] = scorer.scan(batch).reshape(-1, math.prod(shape))
     table = np.column_stack([columns[feature] for feature in features])
     return np.where(np.isnan(table), scorer.flat_score, table)

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import betaln, gammaln
 from scipy.stats import t as student
 
@@ -38,10 +39,11 @@ def log_bayes_of_r(r, dof, sign="positive", unexplained=None):
 
 
 def log_bayes_factor(
-    window, template, sign="positive", background=0, amplitude_range=None
+    window, template, sign="positive", background=0, amplitude_range=None, noise=1.0
 ):
     window, template = np.asarray(window, float), np.asarray(template, float)
-    present = np.isfinite(window)
+    noise = np.broadcast_to(np.asarray(noise, float), window.shape)
+    present = np.isfinite(window) & np.isfinite(noise)
     axes = np.indices(window.shape)[:, present]
     terms = [
         np.prod(
@@ -53,7 +55,7 @@ def log_bayes_factor(
     dof = present.sum() - len(terms) - 1
     if dof < 1:
         return np.nan
-    x, y = (_residual(values[present], terms) for values in (template, window))
+    x, y = (_residual(v[present], terms, noise[present]) for v in (template, window))
     if not x.any():
         return np.nan
     if not y.any():
@@ -63,13 +65,15 @@ def log_bayes_factor(
     rest = y - x * (x @ y) / (x @ x)
     score = log_bayes_of_r(r, dof, sign, rest @ rest / (y @ y))
     if amplitude_range is not None:
-        score += math.log(y.var() / x.var()) / 2 - math.log(amplitude_range)
+        score += math.log((y @ y) / (x @ x)) / 2 - math.log(amplitude_range)
     return score
 
 
-def _residual(values, terms):
-    values = values - values[0]
-    design = np.transpose(terms)
+def _residual(values, terms, noise):
+    """What weighted least squares leaves of `values`, in each sample's noise."""
+    noise = noise / noise.min()
+    values = (values - values[noise.argmin()]) / noise
+    design = np.transpose(terms / noise)
     rest = values - design @ np.linalg.lstsq(design, values, rcond=1e-10)[0]
     return rest * (np.linalg.norm(rest) > 1e-12 * np.linalg.norm(values))
 
@@ -80,12 +84,17 @@ def log_evidence_flat(window):
     return gammaln(m + 0.5) - (m + 0.5) * np.log(np.pi * y.var()) - n / 2 * np.log(n)
 
 
-def scan(data, template, positions=None, **options):
+def scan(data, template, positions=None, noise=1.0, **options):
     """The whole map, or its values at the given index tuples."""
     shape = np.shape(template)
     padding = [(w // 2, (w - 1) // 2) for w in shape]
-    padded = np.pad(np.asarray(data, float), padding, constant_values=np.nan)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, shape)
+    windows, noise = (
+        sliding_window_view(np.pad(values, padding, constant_values=np.nan), shape)
+        for values in np.broadcast_arrays(np.asarray(data, float), np.float64(noise))
+    )
     chosen = np.ndindex(np.shape(data)) if positions is None else positions
-    scores = [log_bayes_factor(windows[tuple(i)], template, **options) for i in chosen]
+    scores = [
+        log_bayes_factor(windows[i], template, noise=noise[i], **options)
+        for i in map(tuple, chosen)
+    ]
     return np.reshape(scores, np.shape(data) if positions is None else -1)

@@ -3,11 +3,10 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from skshape._execution import lazy
 from skshape._execution.threads import run
@@ -53,7 +52,7 @@ def _cut(box: Sequence[range], window: Sequence[int], size: int) -> Iterator[Reg
         axis = min(axes, key=lambda axis: overlap[axis] / steps[axis])
         count = math.ceil(len(box[axis]) / (steps[axis] * 0.95))
         steps[axis] = min(math.ceil(len(box[axis]) / count), steps[axis] - 1)
-    steps[-1] += -steps[-1] % 8 * (steps[-1] > 64)  # whole vectors
+    steps[-1] += -(steps[-1] + window[-1] - 1) % 16 * (steps[-1] > 64)  # whole lines
     parts = [
         [slice(start, min(start + step, span.stop)) for start in span[::step]]
         for span, step in zip(box, steps, strict=True)
@@ -62,16 +61,20 @@ def _cut(box: Sequence[range], window: Sequence[int], size: int) -> Iterator[Reg
 
 
 def load(
-    data: NDArray, region: Region, window: Sequence[int], work: Workspace
+    data: NDArray,
+    region: Region,
+    window: Sequence[int],
+    work: Workspace,
+    dtype: DTypeLike = np.float64,
 ) -> NDArray:
-    """All that the windows centred in `region` hold, as float64, NaN if missing."""
+    """All that the windows centred in `region` hold, as floats, NaN if missing."""
     source, target, shape = [], [], []
     for part, n, w in zip(region, data.shape, window, strict=True):
         start, stop = part.start - w // 2, part.stop + (w - 1) // 2
         source.append(slice(max(start, 0), min(stop, n)))
         target.append(slice(source[-1].start - start, source[-1].stop - start))
         shape.append(stop - start)
-    tile, values = work.empty(*shape), data[tuple(source)]
+    tile, values = work.empty(*shape, dtype=dtype), data[tuple(source)]
     if values.shape != tile.shape:
         tile[...] = np.nan
     copy_into(tile[tuple(target)], values)
@@ -94,24 +97,32 @@ def as_floats(
 
 
 def map_batches(
-    function: BatchFunction,
+    function: Callable[..., NDArray],
     data: NDArray,
     ndim: int,
     result_shape: tuple[int, ...],
     n_jobs: int | None,
     divisor: int = 1,
+    beside: Sequence[NDArray] = (),
 ) -> NDArray:
-    """Apply `function` to batches of the samples that the last `ndim` axes hold."""
+    """Apply a `BatchFunction` to the samples that the last `ndim` axes hold.
+
+    After the workspace, it gets the same batch of each array `beside`.
+    """
     batch_shape, dtype = data.shape[:-ndim], result_dtype(data)
     if is_lazy(data):
-        on_block = partial(
-            map_batches, function, ndim=ndim, result_shape=result_shape, n_jobs=n_jobs
-        )
-        return lazy.map_samples(on_block, data, ndim, result_shape, dtype)
+
+        def on_block(block: NDArray, *others: NDArray) -> NDArray:
+            return map_batches(
+                function, block, ndim, result_shape, n_jobs, divisor, others
+            )
+
+        return lazy.map_samples(on_block, data, ndim, result_shape, dtype, *beside)
     out = np.empty(batch_shape + result_shape, dtype)
 
     def task(region: Region, work: Workspace) -> None:
-        out[region] = function(data[region], work).reshape(out[region].shape)
+        result = function(data[region], work, *(array[region] for array in beside))
+        out[region] = result.reshape(out[region].shape)
 
     per_batch = max(_BATCH_SIZE // divisor // math.prod(data.shape[-ndim:]), 1)
     run(task, plan_tiles(batch_shape, [1] * len(batch_shape), per_batch), n_jobs)

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 
 class Workspace:
@@ -19,7 +19,7 @@ class Workspace:
         self._scopes: list[int] = []
         self._in_use = 0
 
-    def empty(self, *shape: int, dtype: type = np.float64) -> NDArray:
+    def empty(self, *shape: int, dtype: DTypeLike = np.float64) -> NDArray:
         """An array of arbitrary values, of a dtype of at most eight bytes."""
         size, slot = math.prod(shape), self._in_use
         if slot == len(self._buffers) or len(self._buffers[slot]) < size:

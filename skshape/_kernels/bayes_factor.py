@@ -19,6 +19,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy import uint64
 from numpy.polynomial.chebyshev import chebpts1
 from numpy.typing import NDArray
 
@@ -33,7 +34,10 @@ _BLOCK = 256
 
 _FIRST = 2.0**-10
 _FIRST_BITS = int(np.float64(_FIRST).view(np.int64))
-_FRACTION_BITS = 46
+_OCTAVE_BITS, _FRACTION_BITS = 6, 32
+_DROPPED_BITS = uint64(52 - _OCTAVE_BITS - _FRACTION_BITS)
+_INTERVALS = (int(math.log2(_LARGEST_RATIO / _FIRST)) << _OCTAVE_BITS) + 2
+_FLAT = _LARGEST_RATIO * (1 + 1.5 / 2**_OCTAVE_BITS)  # in the last interval
 
 
 def _interpolate() -> NDArray:
@@ -98,7 +102,8 @@ def log_bayes(
 @inline
 def _ratio(along: float, across: float) -> float:
     """|r| / sqrt(1 - r^2), which keeps its precision both near r = 0 and near 1."""
-    return min(abs(along) / across, _LARGEST_RATIO) if along != 0 else 0.0
+    ratio = abs(along) / across if along != 0 else 0.0
+    return ratio if ratio < _LARGEST_RATIO else _LARGEST_RATIO
 
 
 @inline
@@ -115,34 +120,55 @@ def _horner_step(
         h_at_zero[j] = y - h_at_zero[j]
 
 
-@lru_cache(maxsize=16)
-def tabulate(dof: float, sign: int) -> NDArray:
-    """Parabolas through `log_bayes` for one dof, for `look_up`.
+@lru_cache(maxsize=8)
+def tabulate(top: float, n_rows: int, sign: int) -> NDArray:
+    """Parabolas through `log_bayes` for `look_up`, for the dofs from `top` down.
 
     The intervals are those on which the leading bits of ``ratio + _FIRST`` agree:
-    64 to an octave, which adds an error below 2e-7 of max(1, |ln BF|).
+    64 to an octave, which adds an error below 2e-7 of max(1, |ln BF|). One more, beyond
+    the largest ratio, has the score of a flat window.
     """
-    count = (int(math.log2(_LARGEST_RATIO / _FIRST)) << 52 - _FRACTION_BITS) + 1
-    edges = (_FIRST_BITS + (np.arange(count + 1) << _FRACTION_BITS)).view(float)
+    edges = (_FIRST_BITS + (np.arange(_INTERVALS + 1) << 52 - _OCTAVE_BITS)).view(float)
     nodes = (chebpts1(3) + 1) / 2
-    ratio = edges[:-1, None] + np.diff(edges)[:, None] * nodes - _FIRST
-    along = np.stack([ratio, -ratio], axis=1).ravel()
-    values = np.empty_like(along)
-    log_bayes(along, np.ones_like(along), np.full_like(along, dof), sign, values)
+    ratio = (edges[:-1, None] + np.diff(edges)[:, None] * nodes - _FIRST).ravel()
+    along = np.concatenate([ratio, -ratio])
+    across = np.where(abs(along) < edges[-2], 1.0, 0.0)
+    along, values = along * across, np.empty((n_rows, len(along)))
+    for i, row in enumerate(values):
+        log_bayes(along, across, np.full_like(along, top - i), sign, row)
     fractions = np.vander(nodes * 2.0**_FRACTION_BITS)
     return (values.reshape(-1, 3) @ np.linalg.inv(fractions).T).ravel()
 
 
 @jit
-def look_up(table: NDArray, along: NDArray, across: NDArray, out: NDArray) -> None:
-    """`log_bayes` for windows that share their dof, at a fifth of its cost."""
-    for j in range(len(out)):
-        out[j] = _ratio(along[j], across[j]) + _FIRST
-    for j in range(len(out)):
-        bits = np.float64(out[j]).view(np.int64) - _FIRST_BITS
-        i = np.uint64(3 * (2 * (bits >> _FRACTION_BITS) + (along[j] < 0)))
-        fraction = float(bits & (2**_FRACTION_BITS - 1))
-        a, b, c = table[i], table[i + np.uint64(1)], table[i + np.uint64(2)]
-        out[j] = (a * fraction + b) * fraction + c
-    for j in range(len(out)):
-        out[j] = min(out[j], 0.0) if along[j] == 0 and across[j] == 0 else out[j]
+def look_up(
+    table: NDArray,
+    top: float,
+    along: NDArray,
+    across: NDArray,
+    dof: NDArray,
+    out: NDArray,
+) -> None:
+    """`log_bayes` from a table, at a sixth of its cost. One `dof` stands for `top`.
+
+    Only the reading of the table does not vectorise, so it has a loop to itself.
+    """
+    place, one, side = (
+        np.empty(_BLOCK, np.int64),
+        uint64(1),
+        _INTERVALS << _FRACTION_BITS,
+    )
+    for start in range(0, len(out), _BLOCK):
+        at, size = uint64(start), uint64(min(_BLOCK, len(out) - start))
+        for j in range(size):
+            a, c = along[at + j], across[at + j]
+            ratio = _FLAT if (a == 0) & (c == 0) else _ratio(a, c)
+            bits = np.float64(ratio + _FIRST).view(np.uint64) - uint64(_FIRST_BITS)
+            place[j] = np.int64(bits >> _DROPPED_BITS) + (side if a < 0 else 0)
+        if len(dof) > 1:
+            for j in range(size):
+                place[j] += np.int32(top - dof[at + j]) * 2 * side
+        for j in range(size):
+            i = uint64(3 * (place[j] >> _FRACTION_BITS))
+            u = float(place[j] & (2**_FRACTION_BITS - 1))
+            out[at + j] = (table[i] * u + table[i + one]) * u + table[i + one + one]

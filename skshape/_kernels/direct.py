@@ -8,9 +8,10 @@ error is a few roundings of the window's own spread.
 import math
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import jit
+from skshape._kernels.jit import inline, jit
 
 # A residual below this share of the vector's norm is our own rounding.
 NEGLIGIBLE = 1e-12
@@ -19,99 +20,94 @@ NEGLIGIBLE = 1e-12
 @jit
 def fit_windows(
     data: NDArray,
+    noise: NDArray | None,
     starts: NDArray,
     offsets: NDArray,
     columns: NDArray,
-    basis: NDArray,
-    template_norm: float,
     rounding: float,
-) -> NDArray:
+    out: NDArray,
+) -> None:
     """Fit the windows ``data[start + offsets]``, leaving out non-finite samples.
 
-    `columns` has a row for each background term, then the template. `basis` and
-    `template_norm` come from `orthonormalize` on a complete window. A residual
-    within `rounding` of the largest sample, relatively, makes the window flat.
+    `columns` has a row for each background term, then the template. Gram-Schmidt
+    runs on those, whenever the samples' weights change, and then on the window. A
+    residual within `rounding` of the largest sample, relatively, makes it flat.
 
-    Returns the rows along, across, count and template norm of a `Fit`.
+    `out` takes the rows of a `Fit`.
     """
-    out = np.zeros((4, len(starts)))
-    y, present = np.empty(len(offsets)), np.empty(len(offsets))
-    partial_basis = np.empty_like(basis)
+    size, last = len(offsets), len(columns)
+    y, weight = np.empty(size), np.empty(size)  # the root of each sample's weight
+    basis, previous, template_norm = np.empty((last + 1, size)), np.empty(size), 0.0
     for i in range(len(starts)):
-        window = data[starts[i] :]
-        for j in range(len(y)):
-            y[j] = window[offsets[j]]
-        count = 0.0
-        for j in range(len(y)):
-            present[j] = abs(y[j]) < np.inf
-            count += present[j]
+        start, best = uint64(starts[i]), np.inf
+        for j in range(size):
+            y[j] = data[start + offsets[j]]
+        if noise is not None:
+            for j in range(size):
+                weight[j] = noise[start + offsets[j]]
+                best = weight[j] if abs(y[j]) < np.inf and weight[j] < best else best
+        count, changed = 0, i == 0
+        for j in range(size):
+            present = abs(y[j]) < np.inf
+            y[j] = y[j] if present else 0.0
+            weight[j] = (1.0 if noise is None else best / weight[j]) if present else 0.0
+            changed |= weight[j] != previous[j]
+            count, previous[j] = count + present, weight[j]
+        heaviest = 0
+        while heaviest < size - 1 and weight[heaviest] < 1:
+            heaviest += 1
 
-        q, norm = basis, template_norm
-        if count < len(y):
-            q, norm = partial_basis, orthonormalize(columns, present, partial_basis)
-        unit = _standardize(y, present)
-        spread = _remove(y, q[:-1], rounding * math.sqrt(count))
-        if spread > 0:
-            out[0, i] = unit * _project_out(y, q[-1])
-            out[1, i] = unit * math.sqrt(_dot(y, y))
-        out[2, i], out[3, i] = count, norm
-    return out
-
-
-@jit
-def orthonormalize(columns: NDArray, present: NDArray, basis: NDArray) -> float:
-    """Gram-Schmidt over the present samples; returns the template's remaining norm.
-
-    A row that earlier rows explain becomes zero.
-    """
-    unit = norm = 0.0
-    for k in range(len(columns)):
-        row = basis[k]
-        for j in range(len(row)):
-            row[j] = columns[k, j] * present[j]
-        if k > 0:
-            unit = _standardize(row, present)
-        norm = _remove(row, basis[:k], 0.0)
-        scale = 1 / norm if norm > 0 else 0.0
-        for j in range(len(row)):
-            row[j] *= scale
-    return unit * norm
+        for k in range(0 if changed else last, last + 1):
+            row, is_window = basis[k], k == last
+            unit = _standardize(
+                y if is_window else columns[k], weight, heaviest, k > 0, row
+            )
+            least = rounding * math.sqrt(count) if is_window else 0.0
+            norm = _remove(row, basis, k - is_window, least)
+            if not is_window:
+                template_norm, scale = unit * norm, 1 / norm if norm > 0 else 0.0
+                for j in range(size):
+                    row[j] *= scale
+        along = _project_out(row, basis[last - 1])
+        out[0, i] = unit * along if norm > 0 else 0.0
+        out[1, i] = unit * math.sqrt(_dot(row, row)) if norm > 0 else 0.0
+        out[2, i], out[3, i] = count - last if template_norm > 0 else 0, template_norm
 
 
-@jit
-def _standardize(v: NDArray, present: NDArray) -> float:
-    """Scale `v` into [-1, 1], move a sample to 0, zero the rest; returns the unit."""
+@inline
+def _standardize(
+    values: NDArray, weight: NDArray, origin: int, shifts: bool, out: NDArray
+) -> float:
+    """Scale weighted `values` into [-1, 1], move `origin` to 0; returns the unit."""
     largest = np.int64(0)
-    for j in range(len(v)):
-        v[j] = v[j] if present[j] else 0.0
-        largest = max(largest, np.float64(abs(v[j])).view(np.int64))
-    unit = math.ldexp(1.0, min(int(largest >> 52) - 1022, 1022))
-    scale, origin = 1 / unit, 0.0
-    for j in range(len(v)):
-        v[j] *= scale
-    for j in range(len(v)):
-        if present[j]:
-            origin = v[j]
-            break
-    for j in range(len(v)):
-        v[j] -= origin * present[j]
+    for j in range(len(out)):
+        bits = np.float64(abs(values[j] * weight[j])).view(np.int64)
+        largest = bits if bits > largest else largest
+    exponent = (largest >> 52) + 1
+    unit = np.int64((exponent if exponent < 2045 else 2045) << 52).view(np.float64)
+    scale = 1 / unit
+    for j in range(len(out)):
+        out[j] = values[j] * scale if weight[j] > 0 else 0.0
+    level = out[origin] if shifts else 0.0
+    for j in range(len(out)):
+        out[j] = (out[j] - level) * weight[j]
     return unit
 
 
-@jit
-def _remove(v: NDArray, basis: NDArray, least: float) -> float:
-    """Project `basis` out of `v`; returns the norm left, or 0 if it is rounding."""
-    before = math.sqrt(_dot(v, v))
-    for k in range(len(basis)):
-        _project_out(v, basis[k])
-    after = math.sqrt(_dot(v, v))
-    if after < before / 100:  # what is left is not orthogonal until done twice
-        for k in range(len(basis)):
+@inline
+def _remove(v: NDArray, basis: NDArray, n_rows: int, least: float) -> float:
+    """Project the first rows of `basis` out of `v`; the norm left, 0 if rounding."""
+    before = after = math.sqrt(_dot(v, v))
+    for _ in range(2):  # a small remainder is not orthogonal until done twice
+        for k in range(n_rows):
             _project_out(v, basis[k])
-    return after if after > max(least, NEGLIGIBLE * before) else 0.0
+        after = math.sqrt(_dot(v, v))
+        if after > before / 100:
+            break
+    return after if after > least and after > NEGLIGIBLE * before else 0.0
 
 
-@jit
+@inline
 def _project_out(v: NDArray, direction: NDArray) -> float:
     length = _dot(v, direction)
     for j in range(len(v)):
@@ -119,7 +115,7 @@ def _project_out(v: NDArray, direction: NDArray) -> float:
     return length
 
 
-@jit
+@inline
 def _dot(a: NDArray, b: NDArray) -> float:
     total = 0.0
     for j in range(len(a)):

@@ -8,53 +8,83 @@ on what rounding can have done to it,
 
 where energy is the window's own sum of squares about the origin. A window that
 fails, or overflows, gets NaN for `across`, and the caller fits it another way.
+
+The work is done in the precision of the sums, counting included: one wider number in
+a loop would halve its lanes. Fits are float64, for its range.
 """
 
 import math
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 
 from skshape._kernels.jit import inline, jit
 
-# Added to the square of each sample off the origin: an energy of exactly zero then
-# proves a constant window, and one that underflowed fails the guard.
-_TRACE = 1e-300
-_LEAST_RSS = 1e-280
-_MOST_RSS = 1e300
+_BLOCK = 512
+_LEAST_WEIGHT = 1e-20  # of the tile's largest; below it, products may underflow
 
 
 @jit
 def center(
-    raw: NDArray, origin: float, scale: float, y: NDArray, squares: NDArray
+    raw: NDArray,
+    weights: NDArray | None,
+    origin: float,
+    scale: float,
+    trace: float,
+    y: NDArray,
+    squares: NDArray,
 ) -> tuple[int, float]:
-    """Write ``(raw - origin) * scale`` and its square, with 0 for missing samples.
+    """Write w y and w y^2 for y = (raw - origin) * scale, or 0 if it is missing.
 
-    Returns the number of missing samples and the sum of the squares.
+    `trace` is added to the square of each sample off the origin: an energy of exactly
+    zero then proves a constant window. Returns the number of missing samples and the
+    sum of the squares.
     """
-    missing, energy = 0, 0.0
+    real = y.dtype.type
+    level, factor, least = real(origin), real(scale), real(trace)
+    zero, infinity, energy, missing = real(0), real(np.inf), real(0), real(0)
     for j in range(len(raw)):
-        present = abs(raw[j]) < np.inf
-        difference = raw[j] - origin if present else 0.0
-        value = difference * scale
-        square = value * value + (_TRACE if difference != 0 else 0.0)
-        y[j], squares[j] = value, square
-        missing += not present
+        present = abs(raw[j]) < infinity
+        difference = raw[j] - level if present else zero
+        value = difference * factor
+        y[j] = weighted = value if weights is None else value * weights[j]
+        squares[j] = square = weighted * value + (least if difference != zero else zero)
+        missing += zero if present else real(1)
         energy += square
-    return missing, energy
+    return int(missing), energy
+
+
+@jit
+def take_out_gaps(
+    gaps: NDArray, offsets: NDArray, products: NDArray, gram: NDArray
+) -> None:
+    """Subtract each missing sample's products from the windows that hold it.
+
+    `gram` has a flat tile for each of the `products`, with each window's sum at its
+    last sample. `products` has the window's rows, which start at `offsets`, reversed.
+    """
+    for pair in range(len(products)):
+        sums, rows = gram[pair], products[pair]
+        for gap in gaps:
+            for i in range(len(offsets)):
+                at = uint64(gap) + offsets[i]
+                for j in range(uint64(rows.shape[1])):
+                    sums[at + j] -= rows[i, j]
 
 
 @inline
 def _guarded_norm(rss: float, energy: float, bound: float) -> float:
-    if energy == 0:
-        return 0.0
-    return math.sqrt(rss) if bound + _LEAST_RSS < rss < _MOST_RSS else np.nan
+    real, norm = type(rss), math.sqrt(rss)
+    norm = norm if rss > bound else real(np.nan)
+    return norm if energy != real(0) else real(0)
 
 
 @jit
 def solve_complete(
     sums: NDArray,
     whitening: NDArray,
+    conditioning: float,
     relative: float,
     absolute: float,
     unit: float,
@@ -68,32 +98,38 @@ def solve_complete(
     projections on an orthonormal basis; as the background's terms are orthogonal
     already, only the template's row mixes them.
     """
-    k = len(whitening) - 1
-    failed = 0
-    for start in range(0, len(along), 1024):
-        a, c = along[start : start + 1024], across[start : start + 1024]
-        cross, energy = sums[k, start:], sums[k + 1, start:]
-        own = whitening[k, k]
-        for j in range(len(a)):
-            a[j], c[j] = own * cross[j], energy[j]
+    real, k, failed = sums.dtype.type, len(whitening) - 1, sums.dtype.type(0)
+    share, floor = real(relative / conditioning), real(absolute / conditioning)
+    own = real(whitening[k, k])
+    a, rest = np.empty(_BLOCK, real), np.empty(_BLOCK, real)
+    for start in range(0, len(along), _BLOCK):
+        at, size = uint64(start), uint64(min(_BLOCK, len(along) - start))
+        for j in range(size):
+            a[j], rest[j] = own * sums[k, at + j], sums[k + 1, at + j]
         for i in range(k):
-            term, mix, weight = sums[i, start:], whitening[k, i], whitening[i, i]
-            for j in range(len(a)):
-                a[j] += mix * term[j]
-                c[j] -= (weight * term[j]) ** 2
-        for j in range(len(a)):
-            bound = relative * energy[j] + absolute
-            norm = _guarded_norm(c[j] - a[j] ** 2, energy[j], bound)
-            a[j], c[j] = (unit * a[j] if norm > 0 else 0.0), unit * norm
-            failed += norm != norm
-    return failed
+            mix, weight = real(whitening[k, i]), real(whitening[i, i])
+            for j in range(size):
+                term = sums[i, at + j]
+                a[j] += mix * term
+                rest[j] -= (weight * term) * (weight * term)
+        for j in range(size):
+            energy = sums[k + 1, at + j]
+            rss, bound = rest[j] - a[j] * a[j], share * energy + floor
+            norm = _guarded_norm(rss, energy, bound)
+            a[j], rest[j] = a[j] if norm > real(0) else real(0), norm
+            failed += real(1) if norm != norm else real(0)
+        for j in range(size):
+            along[at + j], across[at + j] = unit * a[j], unit * rest[j]
+    return int(failed)
 
 
 @jit
 def solve_incomplete(
     sums: NDArray,
     gram: NDArray,
-    full_norms: NDArray,
+    count: NDArray,
+    full_squares: NDArray,
+    is_shared: bool,
     relative: float,
     absolute: float,
     unit: float,
@@ -101,50 +137,71 @@ def solve_incomplete(
 ) -> int:
     """Fit windows that each have their own normal equations.
 
-    `gram` has the upper triangle of the terms' products over the present samples,
-    row by row. Gaussian elimination runs on a block of windows at once. The
-    conditioning is the determinant with each term scaled by its norm on a complete
-    window, which is at most the least eigenvalue. `out` takes the rows of a `Fit`.
+    `gram` has the upper triangle of the terms' weighted products, row by row.
+    Gaussian elimination runs on a block of windows at once. The conditioning is the
+    determinant with each term scaled by its norm on a complete window of the same
+    mean weight, or by its own if that is larger: at most the least eigenvalue. Where
+    an error `is_shared` with heavier windows, the mean weight is one more factor.
+
+    `out` takes the rows of a `Fit`.
     """
-    k = len(full_norms) - 1
-    matrix, factor = np.empty((k + 2, k + 2, 256)), np.empty(256)
-    conditioning = np.empty(256)
-    failed = 0
-    for start in range(0, sums.shape[1], 256):
-        size = min(256, sums.shape[1] - start)
+    real, k = sums.dtype.type, len(full_squares) - 1
+    zero, one, failed = real(0), real(1), real(0)
+    share, floor, per_sample = real(relative), real(absolute), real(1 / full_squares[0])
+    matrix, spare = np.empty((k + 2, k + 2, _BLOCK), real), np.empty(_BLOCK, real)
+    level, conditioning = np.empty(_BLOCK, real), np.empty(_BLOCK, real)
+    for start in range(0, sums.shape[1], _BLOCK):
+        at, size = uint64(start), uint64(min(_BLOCK, sums.shape[1] - start))
         entry = 0
         for row in range(k + 2):
             for column in range(row, k + 2):
-                source = gram[entry, start:] if column <= k else sums[row, start:]
+                source = gram[entry] if column <= k else sums[row]
                 entry += column <= k
                 for j in range(size):
-                    matrix[row, column, j] = source[j]
-
+                    matrix[row, column, j] = source[at + j]
         for j in range(size):
-            conditioning[j] = 1.0
+            level[j] = gram[0, at + j] * per_sample + real(_LEAST_WEIGHT)
+            conditioning[j] = level[j] if is_shared else one
+
+        entry = 0
         for p in range(k + 1):
-            share = 1 / full_norms[p] ** 2
+            full = real(full_squares[p])
             for j in range(size):
-                conditioning[j] *= max(matrix[p, p, j] * share, 0.0)
+                own, usual = gram[entry, at + j], full * level[j]
+                kept = matrix[p, p, j] / (own if own > usual else usual)
+                conditioning[j] *= kept if kept > zero else zero
+                spare[j] = one / matrix[p, p, j]
+            entry += k + 1 - p
             for row in range(p + 1, k + 2):
-                for j in range(size):
-                    factor[j] = matrix[p, row, j] / matrix[p, p, j]
                 for column in range(row, k + 2):
-                    for j in range(size):
-                        matrix[row, column, j] -= factor[j] * matrix[p, column, j]
+                    _subtract(
+                        matrix[p, row],
+                        matrix[p, column],
+                        spare,
+                        size,
+                        matrix[row, column],
+                    )
 
-        along, across = out[0, start:], out[1, start:]
-        count, template_norm = out[2, start:], out[3, start:]
-        energy, present = sums[k + 1, start:], gram[0, start:]
+        results = matrix[0, 0], matrix[1, 0], matrix[2, 0], matrix[2, 1]
+        along, across, dof, template_norm = results
         for j in range(size):
-            count[j] = present[j]
-            template_norm[j] = math.sqrt(max(matrix[k, k, j], 0.0))
-        for j in range(size):
-            bound = (relative * energy[j] + absolute) / conditioning[j]
-            norm = _guarded_norm(matrix[k + 1, k + 1, j], energy[j], bound)
-            norm = norm if conditioning[j] > relative else np.nan
-            norm = norm if present[j] > k else 0.0
-            along[j] = unit * matrix[k, k + 1, j] / template_norm[j] if norm > 0 else 0
-            across[j] = unit * norm
-            failed += norm != norm
-    return failed
+            energy, dof[j] = sums[k + 1, at + j], count[at + j] - real(k + 1)
+            bound = (share * energy + floor) / conditioning[j]
+            norm = _guarded_norm(matrix[k + 1, k + 1, j], energy, bound)
+            norm = norm if conditioning[j] > share else real(np.nan)
+            across[j] = norm = norm if dof[j] >= zero else zero
+            template_norm[j] = root = math.sqrt(abs(matrix[k, k, j]))
+            along[j] = matrix[k, k + 1, j] / root if norm > zero else zero
+            failed += one if norm != norm else zero
+        for row in range(4):
+            result, scale = results[row], unit if row < 2 else 1.0
+            for j in range(size):
+                out[row, at + j] = scale * result[j]
+    return int(failed)
+
+
+@jit
+def _subtract(a: NDArray, b: NDArray, c: NDArray, size: uint64, out: NDArray) -> None:
+    """Apart, as the compiler could not tell these rows from each other in place."""
+    for j in range(size):
+        out[j] -= a[j] * c[j] * b[j]

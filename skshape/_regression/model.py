@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.direct import fit_windows, orthonormalize
+from skshape._kernels.direct import NEGLIGIBLE, fit_windows
 from skshape._regression.filters import flat_offsets
 
 
@@ -17,12 +17,18 @@ class Fit(NamedTuple):
     The correlation is ``along / hypot(along, across)`` and the amplitude is
     ``along / template_norm``. A window that the background fits has 0 for both
     `along` and `across`. The last two fields may hold one value for all windows.
+    With weights, the three lengths of a window share an arbitrary factor.
     """
 
     along: NDArray  # length of the window's projection on the template
     across: NDArray  # length of the residual
-    count: NDArray  # type: ignore[assignment]  # samples present
+    dof: NDArray  # degrees of freedom left; below 1 where too few samples remain
     template_norm: NDArray  # over the present samples; 0 if it is flat there
+
+    @property
+    def count(self) -> NDArray:  # type: ignore[override]
+        """The third field, by the name that the detector's own fits give it."""
+        return self.dof
 
 
 class WindowModel:
@@ -41,18 +47,21 @@ class WindowModel:
 
         self._columns = np.array([c.ravel() for c in (*self.terms, self.template)])
         self.basis, self.template_norm = orthonormal(self._columns)
+        self.dof = float(template.size - len(self._columns))  # of a complete window
 
-    def fit_at(self, tile: NDArray, starts: NDArray) -> Fit:
-        """Fit the windows of a float64 tile that start at the given flat indices."""
+    def fit_at(
+        self, tile: NDArray, starts: NDArray, noise: NDArray | None = None
+    ) -> Fit:
+        """Fit the windows of a tile that start at the given flat indices."""
         offsets = flat_offsets(self.shape, tile.shape[1:])
-        model = self._columns, self.basis, self.template_norm, self.rounding
-        data = tile.reshape(-1)
-        data.flags.writeable = False  # as memory maps are, which spares a compilation
-        return Fit(*fit_windows(data, starts, offsets, *model))
+        noise = None if noise is None else _as_kernel_input(noise)
+        out, model = np.empty((4, len(starts))), (self._columns, self.rounding)
+        fit_windows(_as_kernel_input(tile), noise, starts, offsets, *model, out)
+        return Fit(*out)
 
-    def fit_each(self, windows: NDArray) -> Fit:
-        """Fit each of a stack of float64 windows."""
-        return self.fit_at(windows, np.arange(len(windows)) * self.template.size)
+    def fit_each(self, windows: NDArray, noise: NDArray | None = None) -> Fit:
+        """Fit each of a stack of windows."""
+        return self.fit_at(windows, np.arange(len(windows)) * self.template.size, noise)
 
     def predict(self, window: NDArray) -> NDArray:
         """The fitted template and background, on missing samples too."""
@@ -67,20 +76,30 @@ class WindowModel:
         norm = np.where(fit.template_norm > 0, fit.template_norm, np.inf)
         return fit.along / norm / self.template_unit
 
-    def dof(self, fit: Fit) -> NDArray:
-        """Degrees of freedom left; below 1 where too few samples remain to fit."""
-        return np.where(fit.template_norm > 0, fit.count - (len(self.terms) + 1), 0.0)
-
 
 def orthonormal(columns: NDArray, used: NDArray | None = None) -> tuple[NDArray, float]:
     """An orthonormal basis over the `used` samples, and the last column's own norm.
 
-    The first column is all ones. The least-squares fit of a window is its projection
-    on this basis.
+    The first column is all ones, and one that earlier ones explain becomes zero. The
+    least-squares fit of a window is its projection on this basis.
     """
     used = np.ones(columns.shape[1]) if used is None else used.astype(float)
-    basis = np.empty_like(columns)
-    return basis, orthonormalize(columns, used, basis)
+    basis = columns * used
+    basis[1:] -= basis[1:, used.argmax(), None] * used  # exact, unlike the mean
+    for k, row in enumerate(basis):
+        before = np.linalg.norm(row)
+        for _ in range(2):
+            row -= basis[:k] @ row @ basis[:k]
+        norm = float(np.linalg.norm(row))
+        norm *= norm > NEGLIGIBLE * before
+        row /= norm or np.inf
+    return basis, float(norm)
+
+
+def _as_kernel_input(values: NDArray) -> NDArray:
+    flat = np.asarray(values, float).reshape(-1)
+    flat.flags.writeable = False  # as memory maps are, which spares a compilation
+    return flat
 
 
 def _polynomials(shape: tuple[int, ...], degree: int) -> list[NDArray]:

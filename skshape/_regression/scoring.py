@@ -1,7 +1,7 @@
 """The log Bayes factor of one template on windows, whole arrays and batches."""
 
 import math
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,9 @@ from skshape._regression.sliding import SlidingFit
 from skshape._validation.data import is_lazy, result_dtype
 from skshape._validation.parameters import SIGNS, check_choice, check_positive
 
-# Below this many windows, making a table costs more than it saves.
-_LEAST_FOR_TABLE = 4096
+# A table of scores has a row of 130 kB for each number of missing samples. With
+# fewer windows than this for each, making it costs more than it saves.
+_LEAST_FOR_ROW, _MOST_ROWS = 1500, 32
 
 
 class Scorer:
@@ -32,17 +33,21 @@ class Scorer:
     ) -> None:
         self.model, self.sign, self.amplitude_range = model, sign, amplitude_range
         self._dtype = dtype
+        # With a range, ln BF may be the small difference of two large terms.
+        is_single = dtype.type is np.float32 and amplitude_range is None
+        self._precision = np.float32 if is_single else np.float64
 
     @cached_property
     def sliding(self) -> SlidingFit:
         """The fast path for overlapping windows."""
-        return SlidingFit(self.model, 1e-3 if self._dtype.type is np.float32 else 1e-6)
+        tolerance = 1e-3 if self._dtype.type is np.float32 else 1e-6
+        return SlidingFit(self.model, tolerance, self._precision)
 
     @cached_property
     def flat_score(self) -> float:
         """The score of a complete, constant window."""
-        zeros = np.zeros((1, *self.model.shape))
-        return float(np.fmin(self.score(self.model.fit_each(zeros), Workspace())[0], 0))
+        flat = Fit(*np.array([[0], [0], [self.model.dof], [self.model.template_norm]]))
+        return float(np.fmin(self.score(flat, Workspace())[0], 0))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """Dask's workers get what defines a scorer, and make their own filters."""
@@ -50,9 +55,12 @@ class Scorer:
 
     def score(self, fit: Fit, work: Workspace) -> NDArray:
         """ln BF of each fit; NaN where too few samples remain."""
-        scores, dof = work.empty(len(fit.along)), self.model.dof(fit)
-        if len(dof) == 1 and len(scores) >= _LEAST_FOR_TABLE:
-            look_up(tabulate(dof[0], self.sign), fit.along, fit.across, scores)
+        scores, dof = work.empty(len(fit.along)), fit.dof
+        n_rows = int(self.model.dof - dof.min(initial=self.model.dof)) + 1
+        if n_rows <= _MOST_ROWS and len(scores) >= n_rows * _LEAST_FOR_ROW:
+            n_rows = 1 << (n_rows - 1).bit_length()  # so that tiles share a table
+            table = tabulate(self.model.dof, n_rows, self.sign)
+            look_up(table, self.model.dof, fit.along, fit.across, dof, scores)
         else:
             dof = dof if len(dof) == len(scores) else np.full(len(scores), dof[0])
             log_bayes(fit.along, fit.across, dof, self.sign, scores)
@@ -66,38 +74,57 @@ class Scorer:
             np.add(scores, bracket, out=scores, where=(spread > 0) & (dof > 0))
         return scores
 
-    def score_windows(self, batch: NDArray, work: Workspace) -> NDArray:
+    def score_windows(
+        self, batch: NDArray, work: Workspace, noise: NDArray | None = None
+    ) -> NDArray:
         """ln BF of each window in a batch."""
         windows = as_floats(batch, len(self.model.shape), work)
-        return self.score(self.model.fit_each(windows), work)
+        if noise is not None:
+            noise = as_floats(noise, len(self.model.shape), work)
+            windows, noise = _leave_out(windows, noise)
+        return self.score(self.model.fit_each(windows, noise), work)
 
-    def scan(self, data: NDArray, n_jobs: int | None) -> NDArray:
+    def scan(
+        self, data: NDArray, noise: NDArray | None = None, *, n_jobs: int | None = None
+    ) -> NDArray:
         """ln BF of the window centred on each sample."""
         window = self._window(data)
         if is_lazy(data):
             function = partial(self.scan, n_jobs=n_jobs)
-            return lazy.map_windows(function, data, window, result_dtype(data))
+            beside = [] if noise is None else [noise]
+            return lazy.map_windows(function, data, window, result_dtype(data), *beside)
         out = np.empty(data.shape, result_dtype(data))
 
         def task(region: Region, work: Workspace) -> None:
-            scores = self.score(self.fit_region(data, region, work), work)
+            scores = self.score(self.fit_region(data, region, work, noise), work)
             out[region] = scores.reshape(out[region].shape)
 
         run(task, plan_tiles(data.shape, window, self.sliding.tile_size), n_jobs)
         return out
 
-    def fit_region(self, data: NDArray, region: Region, work: Workspace) -> Fit:
+    def fit_region(
+        self,
+        data: NDArray,
+        region: Region,
+        work: Workspace,
+        noise: NDArray | None = None,
+    ) -> Fit:
         """Flat fits of the windows centred in a region of `data`."""
-        tile = load(data, region, self._window(data), work)
-        return self.sliding.fit(
-            tile.reshape(-1, *tile.shape[-len(self.model.shape) :]), work
-        )
+        tile = load(data, region, self._window(data), work, self._precision)
+        tile = tile.reshape(-1, *tile.shape[-len(self.model.shape) :])
+        if noise is not None:
+            noise = load(noise, region, self._window(data), work).reshape(tile.shape)
+            tile, noise = _leave_out(tile, noise)
+        return self.sliding.fit(tile, work, noise)
 
     def best_windows(self, batch: NDArray, work: Workspace) -> NDArray:
-        """Each sample's best window inside it: rows of ln BF, offset and amplitude."""
+        """Rows of ln BF, offset and amplitude of each sample's best window inside it.
+
+        A fourth has ln BF of the centred window, which comes at no cost.
+        """
         ndim, window = len(self.model.shape), self._window(batch)
         inside = [n - w + 1 for n, w in zip(batch.shape, window, strict=True)]
-        best = np.full((3, *batch.shape[:-ndim]), -np.inf)
+        best = np.full((4, *batch.shape[:-ndim]), -np.inf)
         # Stamps hold few windows for their size; in smaller tiles, threads would queue
         # for the GIL between the kernels.
         for part in plan_tiles(inside, window, 2 * self.sliding.tile_size, edges=False):
@@ -109,28 +136,36 @@ class Scorer:
                 found = self._best_in(batch, region, work)
             current = best[(slice(None), *part[:-ndim])]
             found = found.reshape(current.shape)
-            np.copyto(current, found, where=found[0] > current[0])
-        return best.reshape(3, -1)
+            np.copyto(current[:3], found[:3], where=found[0] > current[0])
+            np.maximum(current[3:], found[3:], out=current[3:])
+        return best.reshape(4, -1)
 
     def _best_in(self, batch: NDArray, region: Region, work: Workspace) -> NDArray:
         ndim, fit = len(self.model.shape), self.fit_region(batch, region, work)
-        shape = [part.stop - part.start for part in region[-ndim:]]
-        scores = self.score(fit, work).reshape(-1, math.prod(shape))
+        axes = zip(region[-ndim:], batch.shape[-ndim:], strict=True)
+        squares = [(np.arange(part.start, part.stop) - n // 2) ** 2 for part, n in axes]
+        squared = reduce(np.add.outer, squares).ravel()
+        scores = self.score(fit, work).reshape(-1, len(squared))
         np.copyto(scores, self.flat_score, where=np.isnan(scores))
         within = scores.argmax(axis=1)
         index = within + np.arange(0, scores.size, scores.shape[1])
-
-        axes = np.unravel_index(within, shape), region[-ndim:], batch.shape[-ndim:]
-        squared = sum(
-            (i + r.start - n // 2) ** 2 for i, r, n in zip(*axes, strict=True)
-        )
         amplitude = self.model.amplitude(
             Fit(*(f.take(index, mode="clip") for f in fit))
         )
-        return np.array([scores.take(index), np.sqrt(squared), amplitude])
+        center = scores[:, squared == 0].max(axis=1, initial=-np.inf)
+        return np.array([scores.take(index), squared[within] ** 0.5, amplitude, center])
 
     def _window(self, data: NDArray) -> tuple[int, ...]:
         return (1,) * (data.ndim - len(self.model.shape)) + self.model.shape
+
+
+def _leave_out(values: NDArray, noise: NDArray) -> tuple[NDArray, NDArray | None]:
+    """`values`, missing where `noise` is; and `noise`, unless it is even elsewhere."""
+    known = np.isfinite(noise)
+    if not known.all():
+        values = np.where(known, values, np.nan)
+    is_even = np.fmin.reduce(noise, None) >= noise.max(where=known, initial=0)
+    return values, None if is_even else noise
 
 
 def get_scorer(

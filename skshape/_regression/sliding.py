@@ -1,6 +1,5 @@
 """Fits of every window in a tile: fast where that is accurate, direct elsewhere."""
 
-import itertools
 import math
 from functools import cached_property, reduce
 
@@ -9,25 +8,22 @@ from numpy.typing import NDArray
 
 from skshape._execution.workspace import Workspace
 from skshape._kernels.sliding import center, solve_complete, solve_incomplete
-from skshape._regression.filters import Filter, separate
+from skshape._regression.filters import Filter, inside, separate
+from skshape._regression.gram import Gram
+from skshape._regression.guard import Guard
 from skshape._regression.model import Fit, WindowModel
+from skshape._validation.data import copy_into
 
-_EPS = float(np.finfo(float).eps)
-# Error of one sum from an FFT, over the norms of the tile and the weights. On noise
-# it is a tenth of this. On the worst inputs found, a lone spike or a match that
-# outweighs the rest of the tile, it is four times this: the allowance has that room.
-_FFT_ERROR_64 = 4 * _EPS
-_FFT_ERROR_32 = 2.0**-24
 # One more pass over a tile costs about as much as direct fits that visit each of
-# its samples this often.
-_PASS_COST = 4
+# its samples this often, and this many samples more.
+_PASS_COST, _PASS_OVERHEAD = 4, 20_000
 _MEMORY = 32 * 2**20  # bytes for the planes of one tile
 
 
 class SlidingFit:
     """Fits `model` to all windows inside a tile, with ln BF good to `tolerance`."""
 
-    def __init__(self, model: WindowModel, tolerance: float) -> None:
+    def __init__(self, model: WindowModel, tolerance: float, precision: type) -> None:
         self.model = model
         size = model.template.size
         # The template as given may be separable, as its residual seldom is; but one
@@ -39,47 +35,63 @@ class SlidingFit:
             template = (model.template_norm * model.basis[-1]).reshape(model.shape)
         self._terms = [*model.terms, template]
         self._filters = [Filter(term) for term in self._terms]
-        self.uses_fft = any(f.uses_fft for f in self._filters)
+        self._uses_fft = any(f.uses_fft for f in self._filters)
 
         terms = np.reshape(self._terms, (-1, size))
         self._norms = np.linalg.norm(terms, axis=1)
         gram = terms @ terms.T + np.diag(self._norms == 0)
+        self._squares = gram.diagonal().copy()
+        self._of_complete = np.array([model.dof]), np.array([model.template_norm])
         self._whitening = np.linalg.inv(np.linalg.cholesky(gram))
         self._conditioning = (model.template_norm / self._norms[-1]) ** 2
-        # The share of a residual sum of squares that rounding may take.
-        self._allowance = tolerance / 16
+        self._guards = {
+            dtype: Guard(model, tolerance, dtype, self._uses_fft)
+            for dtype in (np.float32, np.float64)
+        }
         # Small tiles stay in the cache; large ones spend less on their overlap.
         planes = (len(self._terms) + 4) ** 2 // 2
-        roomy = max(2**16, 16 * size if len(model.shape) < 3 else 2**17)
+        cached = 3 * 2**15 if precision is np.float32 else 2**16
+        roomy = max(cached, 16 * size if len(model.shape) < 3 else 2**17)
         self.tile_size = min(roomy, _MEMORY // 8 // planes)
 
     @cached_property
-    def _gram_filters(self) -> list[Filter]:
-        pairs = itertools.combinations_with_replacement(self._terms, 2)
-        return [Filter(a * b) for a, b in pairs]
+    def _gram(self) -> Gram:
+        return Gram(self._terms)
 
-    def fit(self, tile: NDArray, work: Workspace) -> Fit:
-        """Flat fits of the windows in a float64 tile; they live in `work`."""
-        shape = self.result_shape(tile)
-        if math.prod(shape) * self.model.template.size <= _PASS_COST * tile.size:
+    def fit(self, tile: NDArray, work: Workspace, noise: NDArray | None = None) -> Fit:
+        """Flat fits of the windows in a tile; they live in `work`.
+
+        A float32 tile is summed in float32 if nearly all its windows then pass the
+        guard. `noise` is positive and finite wherever the tile is.
+        """
+        shape = inside(tile.shape, self.model.shape)
+        if self._are_few(math.prod(shape), tile):
             everywhere = np.arange(math.prod(shape))
-            return self.model.fit_at(tile, _starts(everywhere, shape, tile))
-        out = work.empty(4, math.prod(shape))
-        with work.scope():
-            fit, n_failed = self._attempt(tile, probe(tile.ravel()), out, work, True)
+            return self.model.fit_at(tile, _starts(everywhere, shape, tile), noise)
+
+        out, frame = work.empty(4, math.prod(shape)), probe(tile.ravel())
+        fit, n_failed = Fit(*out), out.shape[1]
+        if tile.dtype == np.float32 and 1e-30 < frame[1] < 1e30:
+            with work.scope():
+                fit, n_failed = self._attempt(tile, noise, frame, out, work)
+        if not self._are_few(n_failed, tile):
+            if tile.dtype == np.float32:
+                tile = copy_into(work.empty(*tile.shape), tile)
+            with work.scope():
+                fit, n_failed = self._attempt(tile, noise, frame, out, work)
         if not n_failed:
             return fit
 
-        rows = out if len(fit.count) == len(fit.along) else out[:2]
+        rows = out if len(fit.dof) == len(fit.along) else out[:2]
         failed = np.flatnonzero(np.isnan(fit.across))
-        while len(failed) * self.model.template.size > _PASS_COST * tile.size:
+        while not self._are_few(len(failed), tile):
             with work.scope():
-                still_failed = self._retry(tile, failed, rows, work)
+                still_failed = self._retry(tile, noise, failed, rows, work)
             stalled = len(still_failed) > 0.9 * len(failed)
             failed = still_failed
             if stalled:
                 break
-        direct = self.model.fit_at(tile, _starts(failed, shape, tile))
+        direct = self.model.fit_at(tile, _starts(failed, shape, tile), noise)
         rows[:, failed] = direct[: len(rows)]
         return fit
 
@@ -89,13 +101,11 @@ class SlidingFit:
         Its error is a few roundings of the window's largest value. On a complete
         tile that needs neither the squares nor the guard, and costs half.
         """
-        if self.uses_fft or not np.isfinite(tile.sum()):
+        if self._uses_fft or not np.isfinite(tile.sum()):
             fit = self.fit(tile, work)
-            usable = (fit.template_norm > self.model.template_norm / 5) & (
-                self.model.dof(fit) > 0
-            )
+            usable = (fit.template_norm > self.model.template_norm / 5) & (fit.dof > 0)
             return np.where(usable, fit.along, np.nan)
-        shape = self.result_shape(tile)
+        shape = inside(tile.shape, self.model.shape)
         along, sums = work.empty(*shape), work.empty(*shape)
         self._filters[-1].apply(tile, along, work)
         along *= self._whitening[-1, -1]
@@ -107,38 +117,44 @@ class SlidingFit:
                 along += np.multiply(sums, weight, out=sums)
         return along
 
-    def result_shape(self, tile: NDArray) -> tuple[int, ...]:
-        """How many windows lie inside the tile along each axis."""
-        window = (1, *self.model.shape)
-        return tuple(n - w + 1 for n, w in zip(tile.shape, window, strict=True))
+    def _are_few(self, n_windows: int, tile: NDArray) -> bool:
+        """Whether to fit them directly is faster than a pass over the tile."""
+        cost = n_windows * self.model.template.size
+        return cost <= _PASS_COST * tile.size + _PASS_OVERHEAD
 
     def _retry(
-        self, tile: NDArray, failed: NDArray, rows: NDArray, work: Workspace
+        self,
+        tile: NDArray,
+        noise: NDArray | None,
+        failed: NDArray,
+        rows: NDArray,
+        work: Workspace,
     ) -> NDArray:
         """Try failed windows about an origin of their own; returns those that fail.
 
         Samples that none of them holds, such as a spike that spoilt an FFT, are
-        moved to that origin.
+        moved to that origin, and get no weight.
         """
-        shape, window = self.result_shape(tile), (1, *self.model.shape)
-        inside = tuple(
+        shape, window = inside(tile.shape, self.model.shape), (1, *self.model.shape)
+        middle = tuple(
             slice(w - 1, w - 1 + n) for n, w in zip(shape, window, strict=True)
         )
         marks = work.empty(
             *(n + w - 1 for n, w in zip(tile.shape, window, strict=True))
         )
         marks[...] = 0
-        marks[inside] = np.isnan(rows[1]).reshape(shape)
+        marks[middle] = np.isnan(rows[1]).reshape(shape)
         cleaned = work.empty(*tile.shape)
         self._filters[0].apply(marks, cleaned, work)
         keep = (cleaned > 0) | ~np.isfinite(tile)
 
         some = failed[:: len(failed) // 16 + 1]
-        origin, unit = probe(tile.reshape(-1)[_starts(some, shape, tile)])
-        cleaned[...] = origin
+        frame = probe(tile.reshape(-1)[_starts(some, shape, tile)])
+        cleaned[...] = frame[0]
         np.copyto(cleaned, tile, where=keep)
+        noise = None if noise is None else np.where(keep, noise, np.inf)
         out = work.empty(4, rows.shape[1])
-        self._attempt(cleaned, (origin, unit), out, work, False)
+        self._attempt(cleaned, noise, frame, out, work)
         for row, second in zip(rows, out, strict=False):
             row[failed] = second[failed]
         return failed[np.isnan(out[1, failed])]
@@ -146,91 +162,48 @@ class SlidingFit:
     def _attempt(
         self,
         tile: NDArray,
+        noise: NDArray | None,
         frame: tuple[float, float],
         out: NDArray,
         work: Workspace,
-        first: bool,
     ) -> tuple[Fit, int]:
         """Fit from sliding sums; returns the fit and how many windows failed."""
-        origin, unit = frame
-        shape = self.result_shape(tile)
-        y, squares = planes = work.empty(2, *tile.shape)
+        (origin, unit), dtype = frame, tile.dtype
+        shape, guard = inside(tile.shape, self.model.shape), self._guards[dtype.type]
+        weights = None if noise is None else _weights(tile, noise, work)
+        y, squares = work.empty(2, *tile.shape, dtype=dtype)
+        flat = None if weights is None else weights.ravel()
         n_missing, energy = center(
-            tile.reshape(-1), origin, 1 / unit, *planes.reshape(2, -1)
+            tile.ravel(), flat, origin, 1 / unit, guard.tiny, y.ravel(), squares.ravel()
         )
-        sums = work.empty(len(self._filters) + 1, *shape)
-        single = first and not n_missing and self._suits_float32(y, energy)
-        for term, term_sums in zip(self._filters[:-1], sums, strict=False):
-            term.apply(y, term_sums, work)
-        self._filters[-1].apply(y, sums[-2], work, np.float32 if single else np.float64)
+        if dtype == np.float32 and not guard.should_pass(
+            y.ravel(), energy, self._conditioning
+        ):
+            return Fit(*out), out.shape[1]
+
+        sums = work.empty(len(self._filters) + 1, *shape, dtype=dtype)
+        for i, term in enumerate(self._filters):
+            term.apply(y, sums[i], work)
         self._filters[0].apply(squares, sums[-1], work)
         sums = sums.reshape(len(sums), -1)
 
-        relative, absolute = self._error_bound(tile.size, energy, origin / unit)
-        absolute += self._fft_bound(energy, _FFT_ERROR_32) if single else 0
-        if n_missing:
-            gram = self._gram(np.isfinite(tile), work)
-            norms = np.where(self._norms > 0, self._norms, 1)
-            guard = relative, absolute, unit
-            return Fit(*out), solve_incomplete(sums, gram, norms, *guard, out)
+        if weights is None and not n_missing:
+            model = self._whitening, self._conditioning
+            bound = guard.bound(energy, origin / unit)
+            n_failed = solve_complete(sums, *model, *bound, unit, out[0], out[1])
+            return Fit(out[0], out[1], *self._of_complete), n_failed
+        gram = self._gram.of_tile(tile, n_missing, weights, work)
+        bound = guard.bound(energy, origin / unit, gram.roundings)
+        normal = gram.sums, gram.count, self._squares, gram.is_shared or self._uses_fft
+        return Fit(*out), solve_incomplete(sums, *normal, *bound, unit, out)
 
-        guard = relative / self._conditioning, absolute / self._conditioning, unit
-        n_failed = solve_complete(sums, self._whitening, *guard, out[0], out[1])
-        size, norm = self.model.template.size, self.model.template_norm
-        return Fit(out[0], out[1], np.array([float(size)]), np.array([norm])), n_failed
 
-    def _error_bound(
-        self, tile_size: int, tile_energy: float, origin: float
-    ) -> tuple[float, float]:
-        """Coefficients of the least trustworthy rss, as a function of the energy.
-
-        A sliding sum is off by at most a rounding per addition, times the window's
-        energy. Windows that could be flat to the data's own rounding are left to the
-        direct fit as well.
-        """
-        size = self.model.template.size
-        relative = _EPS * (sum(self.model.shape) + 32) / self._allowance
-        absolute = 0.0
-        if self.uses_fft:
-            relative += _EPS * math.sqrt(tile_size) / self._allowance
-            absolute += self._fft_bound(tile_energy, _FFT_ERROR_64)
-        if self.model.rounding:
-            flat = 8 * size * self.model.rounding**2
-            relative, absolute = relative + flat, absolute + flat * origin * origin
-        return relative, absolute
-
-    def _fft_bound(self, tile_energy: float, error: float) -> float:
-        """The least rss for which an FFT is good enough.
-
-        Its error is a share of the whole tile's norm, and moves ln BF by sqrt(N)
-        times its ratio to the residual.
-        """
-        return self.model.template.size * tile_energy * (error / self._allowance) ** 2
-
-    def _suits_float32(self, y: NDArray, energy: float) -> bool:
-        """Whether a single-precision FFT, a third cheaper, should pass the guard."""
-        if not self._filters[-1].uses_fft or not 1 < energy < 1e30:
-            return False
-        middle = y.reshape(-1)[y.size // 2 :][:257]
-        likely_rss = self.model.template.size * np.median(np.diff(middle) ** 2)
-        return (
-            2 * self._fft_bound(energy, _FFT_ERROR_32) < likely_rss * self._conditioning
-        )
-
-    def _gram(self, present: NDArray, work: Workspace) -> NDArray:
-        """Products of the model's terms over each window's present samples."""
-        gram = work.empty(len(self._gram_filters), *self.result_shape(present))
-        # Along an axis where nothing changes, as beside an edge, one window will do.
-        for axis, width in enumerate((1, *self.model.shape)):
-            if (present == present.take([0], axis)).all():
-                present = present.take(range(width), axis)
-        weights = work.empty(*present.shape)
-        weights[...] = present
-        reduced = work.empty(*self.result_shape(present))
-        for pair, sums in zip(self._gram_filters, gram, strict=True):
-            pair.apply(weights, reduced, work)
-            sums[...] = reduced
-        return gram.reshape(len(gram), -1)
+def _weights(tile: NDArray, noise: NDArray, work: Workspace) -> NDArray:
+    """Inverse variances up to 1, in the tile's dtype; 0 where it is missing."""
+    weights, present = work.empty(*tile.shape, dtype=tile.dtype), np.isfinite(tile)
+    weights[...] = 0
+    np.divide(noise.min(where=present, initial=1e308), noise, weights, where=present)
+    return np.square(weights, out=weights)
 
 
 def _starts(windows: NDArray, shape: tuple[int, ...], tile: NDArray) -> NDArray:

@@ -135,8 +135,8 @@ def check_noise(
 ) -> NDArray | None:
     """Each sample's standard deviation, as a clean array broadcast to `shape`.
 
-    It is inf, NaN or masked where a sample is to be left out. The values of a lazy
-    one are checked as they are computed.
+    It is inf or NaN where a sample is to be left out. The values of a lazy one are
+    checked as they are computed.
     """
     if noise is None:
         return None
@@ -149,18 +149,16 @@ def check_noise(
             f"shape {shape}. Give one number, or one for each sample."
         )
     if is_lazy(values):
-        values = values.map_blocks(_check_sign, allow_zero, meta=values)
-    else:
-        _check_sign(values, allow_zero)
-    view = np.broadcast_to(values, shape)
-    if np.ma.isMaskedArray(values):
-        return np.ma.MaskedArray(view, np.broadcast_to(values.mask, shape))
-    return view
+        meta = np.empty((0,) * values.ndim, values.dtype)
+        values = values.map_blocks(_check_sign, allow_zero, meta=meta)
+        return np.broadcast_to(values, shape)
+    return np.broadcast_to(_check_sign(values, allow_zero), shape)
 
 
 def _check_sign(noise: NDArray, allow_zero: bool) -> NDArray:
-    given = ~np.ma.getmask(noise)
-    least = np.fmin.reduce(np.asarray(noise), None, float, initial=np.inf, where=given)
+    if np.ma.isMaskedArray(noise):  # broadcasting would drop the mask
+        noise = np.ma.array(noise, result_dtype(noise)).filled(np.nan)
+    least = np.fmin.reduce(noise, None, float, initial=np.inf)
     if least < 0 or (least == 0 and not allow_zero):
         raise ValueError(
             f"noise holds {least:g}, but a standard deviation must be positive. Give "
