@@ -7,7 +7,16 @@ import pytest
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "agg"
 
-EXTRAS = {"PIL", "astropy", "dask", "matplotlib", "pandas", "skops", "tifffile"}
+EXTRAS = {
+    "PIL",
+    "astropy",
+    "dask",
+    "matplotlib",
+    "openpyxl",
+    "pandas",
+    "skops",
+    "tifffile",
+}
 
 
 @pytest.fixture(autouse=True)

@@ -61,7 +61,8 @@ def test_the_demo_finds_five_peaks_and_saves_its_pictures(skshape):
     assert float(re.search(r"accuracy: ([\d.]+)%", out)[1]) > 93
     assert re.findall(r"^ +[\d.]+ +(\d+) ", out, re.M) == list(map(str, PEAKS))
     pytest.importorskip("matplotlib")
-    assert len(list(Path(out.split(" in ")[-1].strip()).glob("*.png"))) == 7
+    pictures = list(Path(out.split(" in ")[-1].strip()).glob("*.png"))
+    assert len({path.read_bytes() for path in pictures}) == 7
 
 
 def test_detect_prints_the_table_of_the_python_call(skshape):
@@ -78,6 +79,38 @@ def test_frames_are_searched_one_by_one(skshape):
     out = skshape("detect a.npy --frames")
     assert column(out, "frame", int) == [0] * 5 + [2] * 5
     assert_allclose(column(out, "position_0"), [*PEAKS, *(999 - PEAKS[::-1])], atol=2)
+
+
+def test_no_frames_overrules_the_file(skshape):
+    Table = pytest.importorskip("astropy.table").Table
+    image = make_image((40, 50), 4, random_state=0)[0]
+    Table({"row": image}).write("a.ecsv")
+    out = skshape("detect a.ecsv --no-frames --sigma 1.5")
+    assert_allclose(column(out, "position_1"), detect(image, 1.5)["position_1"], 1e-5)
+
+
+def test_files_with_dates_clocks_and_no_coordinate_share_a_table(skshape):
+    times = (np.datetime64("2024-01-01T00:00:00") + 60 * np.arange(1000)).astype(str)
+    for name, start in [("dates.csv", 0), ("clock.csv", 11)]:
+        rows = (
+            f"{t[start:]},{value}\n" for t, value in zip(times, SIGNAL, strict=True)
+        )
+        Path(name).write_text("".join(rows))
+    np.save("a.npy", SIGNAL)
+    out = skshape("detect dates.csv clock.csv a.npy --sigma 12")
+    found, minutes = column(out, "coordinate", str), column(out, "position_0")[0]
+    clock = f"{int(minutes // 60):02}:{int(minutes % 60):02}:"
+    assert (found[0][:17], found[5][:6], found[10]) == (
+        f"2024-01-01T{clock}",
+        clock,
+        "",
+    )
+
+
+def test_a_warning_names_its_file(capsys):
+    np.savetxt("a.txt", np.c_[np.arange(1000), SIGNAL], footer="Sum 9", comments="")
+    assert main(["detect", "a.txt", "--sigma", "12"]) == 0
+    assert capsys.readouterr().err.startswith("skshape: warning: a.txt: Line 1001, ")
 
 
 def test_a_template_comes_from_a_file(skshape):
@@ -105,7 +138,7 @@ def test_the_extension_chooses_the_format(skshape, suffix, n_peaks):
     np.save("a.npy", SIGNAL * n_peaks)
     skshape(f"detect a.npy a.npy --sigma 12 -o out.{suffix}")
     table = pytest.importorskip("astropy.table").Table.read(f"out.{suffix}")
-    assert_allclose(table["position_0"][:5], PEAKS[:n_peaks], atol=2)
+    assert_allclose(table["position_0"], 2 * list(PEAKS[:n_peaks]), atol=2)
 
 
 @pytest.mark.parametrize(
@@ -114,12 +147,12 @@ def test_the_extension_chooses_the_format(skshape, suffix, n_peaks):
         ("detect none.csv", "none.csv: No such file"),
         ("detect a.npz", "'X' .*'label' .*--key=NAME"),
         ("detect a.npy --sigma -1", "sigma must be"),
-        ("detect a.csv", "a.csv: Line 1 .*--sep=';'.*--skip-rows=N"),
+        ("detect a.csv", "a.csv: Line 2 has 'key=3' .* pass --skip-rows=2"),
         ("detect a.csv -o ./a.csv", "is an input"),
         ("detect a.csv -o link.csv", "is an input"),
         ("detect a.npy -o b.csv --plot b.csv", "two outputs"),
         ("detect a.npy -o b.xlsx", "b.xlsx: The extension"),
-        ("detect a.npy -o nowhere/b.csv", "folder"),
+        ("detect a.npy -o nowhere/b.csv", "in a folder that exists"),
         ("train a.npz -o a.npz", "is an input"),
         ("train --real a.npz -o m", "--real and --bogus"),
         ("train a.npy -o m", "a.npy: Stamps must be"),
@@ -139,7 +172,7 @@ def test_a_mistake_gets_one_line_and_writes_nothing(skshape, line, cause):
     np.save("square.npy", np.ones((9, 100)))
     names, gaps, ids = np.where(y, "a", "b"), np.where(y, 1, np.nan), np.arange(300)
     np.savez("a.npz", X=X, label=y, name=names, gaps=gaps, id=ids, three=ids % 3 - 1)
-    Path("a.csv").write_text("1;2\n2;3")
+    Path("a.csv").write_text("1;2\n2;key=3\n3;1")
     os.link("a.csv", "link.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert skshape(line, error=cause) == ""

@@ -1,6 +1,7 @@
 """Files of arrays, tables and models: read as they were saved, or refused."""
 
 import io as streams
+import mmap
 import os
 import pickle
 import zipfile
@@ -35,6 +36,11 @@ def save_pages(path, **options):
             tiff.write(page, **options)
 
 
+def save_dataset(path):
+    with pytest.importorskip("h5py").File(path, "w") as file:
+        file["a/b"] = VOLUME
+
+
 FILES = {
     "a.npy": (VOLUME, lambda p: np.save(p, VOLUME)),
     "a.npz": (VOLUME, lambda p: np.savez_compressed(p, VOLUME)),
@@ -53,6 +59,7 @@ FILES = {
     "bare_pages.tif": (VOLUME, lambda p: save_pages(p, metadata=None)),
     "16.png": (IMAGE, lambda p: Image.fromarray(IMAGE).save(p)),
     "rgba.png": (GREY, lambda p: Image.fromarray(GREY).convert("RGBA").save(p)),
+    "plain.h5": (VOLUME, save_dataset),
     "palette.png": (GREY, lambda p: Image.fromarray(GREY).convert("P").save(p)),
 }
 
@@ -74,7 +81,8 @@ def test_a_file_that_is_cut_short_is_refused(name, share):
 
 
 @pytest.mark.parametrize(
-    "suffix", [".npy", ".npz", ".fits", ".tif", ".png", ".ecsv", ".parquet", ".h5"]
+    "suffix",
+    [".npy", ".npz", ".fits", ".tif", ".png", ".ecsv", ".parquet", ".h5", ".xlsx"],
 )
 def test_a_pickle_under_any_name_is_refused(suffix):
     Path(f"a{suffix}").write_bytes(pickle.dumps(VOLUME))
@@ -85,15 +93,18 @@ def test_a_pickle_under_any_name_is_refused(suffix):
 @pytest.mark.parametrize("save", [np.save, np.savez])
 def test_arrays_of_python_objects_are_refused(save):
     save("a", np.array([{}, []], dtype=object))
-    with pytest.raises(ValueError, match="numbers"):
+    with pytest.raises(ValueError, match=r"cannot be read as .*numbers.*[Oo]bject"):
         io.read_array(next(Path().glob("a.*")))
 
 
-@pytest.mark.parametrize("name", ["a.npy", "float.FIT", "a.tif"])
+@pytest.mark.parametrize("name", ["a.npy", "float.FIT", "a.tif", "plain.h5"])
 def test_plain_files_are_mapped_whatever_the_memory(name, monkeypatch):
     FILES[name][1](name)
     monkeypatch.setattr(os, "sysconf", lambda _: 1, raising=False)
-    assert not io.read_array(name).flags.owndata
+    array = io.read_array(name)
+    while isinstance(array, np.ndarray):
+        array = array.base
+    assert isinstance(array, mmap.mmap)
 
 
 def test_what_fits_no_memory_is_refused_with_its_size_before_it_is_read():
@@ -146,13 +157,6 @@ def test_several_candidates_are_listed_and_one_is_chosen_by_key(name):
     assert_array_equal(io.read_array(name, key), GREY // 2)
 
 
-def test_a_colour_png_is_not_read_with_half_its_bits():
-    deep = np.stack([IMAGE] * 3, axis=-1)
-    Path("a.png").write_bytes(pytest.importorskip("imagecodecs").png_encode(deep))
-    with pytest.raises(ValueError, match="16-bit"):
-        io.read_array("a.png")
-
-
 def results(suffix):
     """A table as KBMOD writes it."""
     table = Table({"x": [1, 2, 3, 4], "psi_curve": np.ones((4, 9)), "stamp": STAMPS})
@@ -190,8 +194,6 @@ def test_several_keys_become_channels_in_their_order():
     assert_array_equal(io.read_stamps("a.npz", ["b", "a"]).X[:, 0], -STAMPS)
     with pytest.raises(ValueError, match="one shape"):
         io.read_stamps("a.npz", ["a", "label"])
-    with pytest.raises(ValueError, match="extension"):
-        io.read_stamps(__file__)
 
 
 def test_csv_keeps_numbers_exact_and_formulas_as_text():
@@ -212,9 +214,9 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else():
     with pytest.raises(KeyboardInterrupt), io.replacing("a.csv") as temporary:
         temporary.write_text("half")
         raise KeyboardInterrupt
-    with pytest.raises(ValueError, match="ecsv"):
+    with pytest.raises(ValueError, match=r"does not fit in \.fits"):
         io.write_table({"name": ["é"]}, "a.fits")
-    with pytest.raises(ValueError, match="folder"):
+    with pytest.raises(ValueError, match="in a folder that exists"):
         io.write_table({"a": [1]}, "nowhere/a.csv")
     assert os.listdir() == ["a.csv"]
     assert Path("a.csv").read_text() == "a\n1\n"

@@ -157,17 +157,75 @@ def test_marks_on_images_are_at_column_and_row(shape):
     assert_allclose(display.axes_[1].collections[0].get_offsets(), positions[:, :-3:-1])
 
 
+def test_a_long_record_keeps_its_extremes_and_gets_a_close_up_on_its_dates():
+    signal = np.random.default_rng(0).normal(size=200_000)
+    signal[[77_777, 150_001]] = 50, -40
+    times = np.datetime64("1970-01-01", "h") + np.arange(len(signal))
+    display = ScanDisplay.from_template(
+        signal,
+        gaussian(9, 1),
+        positions=[77_777],
+        coordinate=times,
+        coordinate_label="$t",
+    )
+    heights = drawn(display).axes_[0].lines[0].get_ydata()
+    assert (heights.max(), heights.min(), len(heights)) == (50, -40, 5000)
+    days, heights = display.close_up_axes_[0].lines[0].get_data()
+    assert_array_equal(heights, signal[np.round(24 * days).astype(int)])
+    assert heights.max() == 50
+    assert display.axes_[1].get_xlabel() == "$t"
+
+
+def test_a_crowded_field_keeps_its_spots_and_gets_a_close_up_of_a_few():
+    rng = np.random.default_rng(0)
+    image, spots = rng.normal(size=(700, 900)), rng.integers(0, 700, (3000, 2))
+    image[333, 555] = 99
+    display = ScanDisplay.from_template(image, gaussian((5, 5), 1), positions=spots)
+    whole, part = drawn(display).axes_[0], display.close_up_axes_[0]
+    assert whole.images[0].get_array()[333 // 2, 555 // 2] == 99
+    assert len(whole.collections[0].get_offsets()) == 3000
+    left, right, bottom, top = (int(edge + 0.5) for edge in part.images[0].get_extent())
+    assert_array_equal(part.images[0].get_array(), image[top:bottom, left:right])
+    inside = ((spots >= (top, left)) & (spots < (bottom, right))).all(axis=1)
+    assert_array_equal(part.collections[0].get_offsets(), spots[inside, ::-1])
+    assert 30 < inside.sum() < 300
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda: ScoreDisplay.from_scores(WORDS, y), "pos_label"),
-        (lambda: ScoreDisplay.from_estimator(published_filter(), X, y, feature=1), "0"),
-        (lambda: GalleryDisplay.from_predictions(X, y, select="true_positives"), "y"),
-        (lambda: GalleryDisplay.from_predictions(X, y, select="best"), "select"),
-        (lambda: FitDisplay.from_estimator(LogisticRegression(), X[0]), "skshape"),
-        (lambda: FitDisplay.from_template(X[0], gaussian((31, 31), 2)), "covers"),
-        (lambda: ScanDisplay.from_template(X[0], X[1], positions=[3]), "positions"),
-        (lambda: ScanDisplay.from_template(X[0], X[1], coordinate=[3]), "coordinate"),
+        (
+            lambda: ScoreDisplay.from_scores(WORDS, y),
+            r"labels \['real', 'spurious'\]: pass pos_label",
+        ),
+        (
+            lambda: ScoreDisplay.from_estimator(published_filter(), X, y, feature=1),
+            r"feature must be one of 0; got 1",
+        ),
+        (
+            lambda: GalleryDisplay.from_predictions(X, y, select="true_positives"),
+            r"needs the true labels: pass y",
+        ),
+        (
+            lambda: GalleryDisplay.from_predictions(X, y, select="best"),
+            r"select must be one of .*; got 'best'",
+        ),
+        (
+            lambda: FitDisplay.from_estimator(LogisticRegression(), X[0]),
+            r"holds no fitted skshape transformer",
+        ),
+        (
+            lambda: FitDisplay.from_template(X[0], gaussian((31, 31), 2)),
+            r"shape \(21, 21\).*covers the template, of shape \(31, 31\)",
+        ),
+        (
+            lambda: ScanDisplay.from_template(X[0], X[1], positions=[3]),
+            r"positions must have shape \(k, 2\); got \(1, 1\)",
+        ),
+        (
+            lambda: ScanDisplay.from_template(X[0], X[1], coordinate=[3]),
+            "coordinate must have one value for each sample",
+        ),
     ],
 )
 def test_bad_input_is_explained(call, cause):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._validation.data import as_array, is_lazy
+from skshape._validation.errors import Option, OptionError
 from skshape._validation.parameters import Width, check_width
 
 # Rows of this length are 21x21 stamps, as KBMOD saves them.
@@ -147,9 +148,11 @@ def _unflatten(length: int, ndim: int | None, prefers_signals: bool) -> tuple[in
         return (side, side)
     if length < _LEAST_SQUARE or (prefers_signals and side % 2 == 0):
         return (length,)
-    raise ValueError(
-        f"Rows of {length} values are ambiguous. Pass sample_shape=({side}, {side}) "
-        f"for flattened stamps, or sample_shape=({length},) for signals."
+    raise OptionError(
+        f"Rows of {length} values are ambiguous.",
+        "Pass {stamps} for flattened stamps, or {signals} for signals.",
+        stamps=Option("sample_shape", (side, side)),
+        signals=Option("sample_shape", (length,)),
     )
 
 

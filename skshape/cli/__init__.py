@@ -29,5 +29,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("interrupted")
         return 130
     except USER_ERRORS as error:
-        say(f"error: {describe(error, args)}")
+        say(f"error: {describe(error)}")
         return 1

@@ -1,13 +1,15 @@
 """What the commands say on standard error: errors in one line, and progress."""
 
-import re
+import shlex
 import sys
-from argparse import Namespace
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
+
+from skshape._validation.errors import OptionError
 
 Item = TypeVar("Item")
 
@@ -21,30 +23,34 @@ def say(text: str) -> None:
     print(f"{clear}skshape: {line}", file=sys.stderr)
 
 
-def describe(error: BaseException, args: Namespace) -> str:
+def describe(error: BaseException) -> str:
     """The file that an error is about, and its message in the command's terms."""
     files = getattr(error, "__notes__", [])
     text = str(error) or type(error).__name__
     if isinstance(error, OSError) and error.strerror:
         files, text = files or [error.filename], error.strerror
-
-    def as_option(match: re.Match[str]) -> str:
-        name, values = match[1], re.findall(r"\d+", match[2] or "")
-        flag = f"--{name.replace('_', '-')}={','.join(values)}"
-        return flag if name in vars(args) else match[0]
-
-    text = re.sub(r"\b(\w+)=(\([\d, ]+\))?", as_option, text)
+    if isinstance(error, OptionError):
+        text = error.spelled(_as_flag)
+    for option in [("pos_label", "LABEL"), ("labels", "NAME"), ("groups", "NAME")]:
+        text = text.replace(" {}={}".format(*option), " " + _as_flag(*option))
     return "".join(f"{file}: " for file in files[:1] if file) + text
+
+
+def _as_flag(name: str, value: object) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return f"--{name.replace('_', '-')}={shlex.quote(text)}"
 
 
 @contextmanager
 def about(path: Path) -> Iterator[None]:
-    """Name the file in any error."""
-    try:
-        yield
-    except USER_ERRORS as error:
-        error.add_note(str(path))
-        raise
+    """Name the file in any error or warning."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda text, *_, **__: say(f"warning: {path}: {text}")
+        try:
+            yield
+        except USER_ERRORS as error:
+            error.add_note(str(path))
+            raise
 
 
 def progress(items: Collection[Item], unit: str) -> Iterable[Item]:

@@ -2,17 +2,27 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape import TemplateDetector, io, plot, templates
+from skshape._validation.data import as_positions
 from skshape.cli import _outputs
 from skshape.cli._console import USER_ERRORS, about, describe, progress, say
-
-Columns = dict[str, NDArray]
+from skshape.io._write import as_strings
 
 _READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
+_IN_DATA_UNITS = ("amplitude", "amplitude_error", "baseline")
+
+
+class Column(NamedTuple):
+    values: NDArray
+    unit: str = ""
+
+
+Columns = dict[str, Column]
 
 
 def run(args: Namespace) -> int:
@@ -36,12 +46,17 @@ def run(args: Namespace) -> int:
             with about(path):
                 columns = _search(TemplateDetector(**options), path, picture, args)
         except USER_ERRORS as error:
-            say(f"error: {describe(error, args)}")
+            say(f"error: {describe(error)}")
             continue
-        name = np.full(len(columns["snr"]), str(path))
+        name = Column(np.full(len(columns["snr"].values), str(path)))
         results.append({"file": name} | columns if len(args.files) > 1 else columns)
     if results:
-        _outputs.write_result(_concatenate(results), args.output)
+        columns = _concatenate(results)
+        _outputs.write_result(
+            {name: column.values for name, column in columns.items()},
+            args.output,
+            {name: column.unit for name, column in columns.items()},
+        )
     return int(len(results) < len(args.files))
 
 
@@ -55,40 +70,71 @@ def _search(
     detector: TemplateDetector, path: Path, picture: Path | None, args: Namespace
 ) -> Columns:
     reading = {name: getattr(args, name) for name in _READING}
-    data, coordinate = io.read_data(path, args.key, **reading)
-    if args.frames:
-        if data.ndim < 2:
-            raise ValueError("--frames needs a stack of signals or images.")
-        detector.fit(list(data))
-        tables = [detector.detect([frame])[0] for frame in progress(data, "frame")]
-        frames = np.repeat(np.arange(len(data)), list(map(len, tables)))
-        return {"frame": frames} | _columns(np.concatenate(tables))
+    record = io.read_record(path, args.key, **reading)
+    has_frames = record.has_frames if args.frames is None else args.frames
+    if has_frames and record.data.ndim < 2:
+        raise ValueError("--frames needs a stack of signals or images.")
+    frames = list(record.data) if has_frames else [record.data]
+    detector.fit(frames)
+    steps = progress(frames, "frame") if has_frames else frames
+    tables = [detector.detect([frame])[0] for frame in steps]
+    counts = list(map(len, tables))
 
-    (table,) = detector.fit([data]).detect([data])
     if picture:
+        i = int(np.argmax(counts))
+        coordinate = record.coordinate if frames[i].ndim == 1 else None
+        if coordinate is not None and coordinate.ndim > 1:
+            coordinate = coordinate[i]
         figure = plot.ScanDisplay.from_estimator(
-            detector, data, positions=table, coordinate=coordinate
+            detector,
+            frames[i],
+            positions=tables[i],
+            coordinate=coordinate,
+            coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
+            data_label=_label(record.name, record.unit),
         ).figure_
-        figure.suptitle(f"{len(table)} in {path.name}", parse_math=False)
+        where = f"frame {i} of " * has_frames + path.name
+        figure.suptitle(f"{counts[i]:,} in {where}", parse_math=False)
         _outputs.save_figure(figure, picture)
 
-    columns = _columns(table)
-    if coordinate is not None:
-        samples = np.arange(len(coordinate))
-        columns["coordinate"] = np.interp(table["position_0"], samples, coordinate)
-    return columns
+    table, columns = np.concatenate(tables), {}
+    positions = as_positions(table, "table").reshape(-1, frames[0].ndim)
+    if has_frames:
+        columns["frame"] = Column(np.repeat(np.arange(len(frames)), counts))
+        positions = np.column_stack([columns["frame"].values, positions])
+    for name in table.dtype.names or ():
+        columns[name] = Column(table[name], record.unit * (name in _IN_DATA_UNITS))
+    return columns | {k: Column(*v) for k, v in record.locate(positions).items()}
 
 
-def _columns(table: NDArray) -> Columns:
-    return {name: table[name] for name in table.dtype.names or ()}
+def _label(name: str, unit: str) -> str | None:
+    """An axis label; a column's number says nothing."""
+    name = "" if name.isdigit() or name == "PRIMARY" else name
+    if not unit or name.endswith((f"({unit})", f"[{unit}]")):
+        return name or None
+    return f"{name} ({unit})" if name else unit
 
 
 def _concatenate(results: list[Columns]) -> Columns:
-    """One table, with NaN in the columns that a file does not have."""
+    """One table, with gaps in the columns that a file does not have."""
     rank = {"file": 0, "frame": 1, "position": 2, "coordinate": 3}
     names = list(dict.fromkeys(name for columns in results for name in columns))
     names.sort(key=lambda name: rank.get(name.partition("_")[0], 4))
-    return {
-        n: np.concatenate([c.get(n, np.full(len(c["snr"]), np.nan)) for c in results])
-        for n in names
-    }
+    return {name: _joined(results, name) for name in names}
+
+
+def _joined(results: list[Columns], name: str) -> Column:
+    """It keeps a unit that all files share. Dates beside numbers become text."""
+    given = [columns[name] for columns in results if name in columns]
+    kinds = {column.values.dtype.kind for column in given}
+    is_text = "U" in kinds or (len(kinds) > 1 and not kinds.isdisjoint("mM"))
+    gap = "" if is_text else np.nan
+    if not is_text and not kinds.isdisjoint("mM"):
+        gap = given[0].values.dtype.type("NaT")
+    parts = [
+        c[name].values if name in c else np.full(len(c["snr"].values), gap)
+        for c in results
+    ]
+    units = {column.unit for column in given}
+    values = np.concatenate(list(map(as_strings, parts)) if is_text else parts)
+    return Column(values, units.pop() if len(units) == 1 else "")

@@ -1,7 +1,7 @@
 """The files that the commands write, checked before any work is done."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 from skshape import io
 from skshape._extras import require
 from skshape.cli._console import about
+from skshape.io._kbmod import stamp_files
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
     """Refuse a file that cannot be written, is an input, or is named twice."""
-    taken = {_identity(path): "is an input" for path in inputs}
+    read = [file for path in inputs for file in (path, *stamp_files(path))]
+    taken = {_identity(path): "is an input" for path in read}
     for path in filter(None, outputs):
         if reason := taken.get(_identity(path)):
             raise ValueError(f"{path} {reason}. Write to another file.")
@@ -34,12 +36,14 @@ def check_table_format(path: Path | None) -> None:
             io.write_table({"x": [0.0]}, Path(folder, path.name))
 
 
-def write_result(table: Any, path: Path | None) -> None:
+def write_result(
+    table: Any, path: Path | None, units: Mapping[str, str] | None = None
+) -> None:
     """Write the table to a file, or else as CSV to standard output."""
     if path is None:
         return io.write_table(table, sys.stdout)
     with about(path):
-        io.write_table(table, path)
+        io.write_table(table, path, units=units)
 
 
 def pyplot() -> Any:

@@ -5,14 +5,17 @@ extra. Nothing that is read can run code, and a file is written whole or not at 
 """
 
 from skshape.io._models import load_model, save_model
-from skshape.io._read import Stamps, read_array, read_data, read_stamps
+from skshape.io._read import Stamps, read_array, read_stamps
+from skshape.io._record import Record, read_data, read_record
 from skshape.io._write import replacing, write_table
 
 __all__ = [
+    "Record",
     "Stamps",
     "load_model",
     "read_array",
     "read_data",
+    "read_record",
     "read_stamps",
     "replacing",
     "save_model",

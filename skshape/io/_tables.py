@@ -1,6 +1,5 @@
-"""astropy Tables in ECSV, Parquet and HDF5, as KBMOD saves its results."""
+"""astropy's Tables in ECSV, Parquet and HDF5, and HDF5's plain datasets."""
 
-import warnings
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._extras import require
-from skshape.io._contents import Contents, Entry, check_fits_in_memory, reading_as
+from skshape.io import _kbmod
+from skshape.io._cells import are_times, as_times
+from skshape.io._contents import (
+    Contents,
+    Entries,
+    Entry,
+    check_fits_in_memory,
+    kind_of,
+    reading_as,
+    unpacked_size,
+    unread,
+)
 
 # astropy's name for the format of each extension, and the package that it needs.
 FORMATS = {
@@ -21,39 +31,102 @@ FORMATS = {
     ".h5": ("hdf5", "h5py"),
     ".fits": ("fits", "astropy"),
 }
-# Parquet flattens images; KBMOD keeps their shapes in the metadata, under this key.
-IMAGE_SHAPES = "image_column_shapes"
 
 
-def open_table(path: Path, stack: ExitStack) -> Contents:
+def open_ecsv(path: Path, stack: ExitStack) -> Contents:
     """The columns, by name."""
-    name, package = FORMATS[path.suffix.lower()]
+    check_fits_in_memory(unpacked_size(path))
+    return Contents.of([(["data"], _read(path, "ECSV", format="ascii.ecsv"))])
+
+
+def open_parquet(path: Path, stack: ExitStack) -> Contents:
+    """The columns, by name."""
+    with reading_as("Parquet"):
+        about = require("pyarrow.parquet").read_metadata(path)
+    groups = (about.row_group(i) for i in range(about.num_row_groups))
+    n_values = sum(g.column(k).num_values for g in groups for k in range(g.num_columns))
+    check_fits_in_memory(4 * n_values)
+    return Contents.of([(["data"], _read(path, "Parquet", format="parquet"))])
+
+
+def open_hdf5(path: Path, stack: ExitStack) -> Contents:
+    """The datasets and tables, by their path or its last part."""
+    h5py = require("h5py")
+    parts: list[tuple[list[str], Entry | Entries]] = []
+
+    def visit(name: str, item: Any) -> None:
+        is_array = isinstance(item, h5py.Dataset) and item.shape
+        if not is_array or name.endswith("__table_column_meta__"):
+            return
+        names = [name, f"/{name}", name.rpartition("/")[2]]
+        if item.dtype.names:
+            check_fits_in_memory(item.nbytes)
+            parts.append((names, _read(path, "HDF5", format="hdf5", path=name)))
+        else:
+            parts.append((names, _dataset(path, item)))
+
+    with reading_as("HDF5"):
+        stack.enter_context(h5py.File(path)).visititems(visit)
+    return Contents.of(parts)
+
+
+def _dataset(path: Path, item: Any) -> Entry:
+    offset, kind = item.id.get_offset(), kind_of(item.dtype)
+    if offset is None or kind != "number":
+        source = item.asstr() if item.dtype.kind == "O" else item
+        entry = unread(item.shape, item.nbytes, "HDF5", lambda: source[()])
+    else:
+        read = partial(np.memmap, path, item.dtype, "r", offset, item.shape)
+        entry = unread(item.shape, 0, "HDF5", read)
+    unit = item.attrs.get("units", item.attrs.get("unit", ""))
+    return entry._replace(kind=kind, unit="".join(np.ravel(unit).astype(str)))
+
+
+def _read(file: Path, kind: str, **options: Any) -> Entries:
     table_class = require("astropy.table").Table
-    require(package)
-    with reading_as(f"an astropy Table in {path.suffix}"), warnings.catch_warnings():
-        check_fits_in_memory(_unpacked_size(path, name))
-        warnings.filterwarnings("error", ".*multiple tables")
-        table = table_class.read(path.absolute(), format=name)
-        for column, shape in (table.meta.get(IMAGE_SHAPES) or {}).items():
+    with reading_as(kind):
+        table = table_class.read(file.absolute(), **options)
+        for column, shape in (table.meta.get(_kbmod.IMAGE_SHAPES) or {}).items():
             if column in table.colnames and len(table):
                 table[column] = _stack_cells(table[column]).reshape(-1, *shape)
-    return table_contents(table)
+    return columns_of(table) | _kbmod.columns_beside(file, table)
 
 
-def table_contents(table: Any) -> Contents:
-    """A table's columns as entries."""
+def columns_of(table: Any) -> Entries:
+    """A table's columns as entries. Times in a numeric format, such as MJD, keep it."""
     entries = {}
     for name, column in table.columns.items():
-        shape = column.shape
-        if getattr(column, "dtype", None) == np.dtype(object):
+        unit = getattr(column, "unit", None) or ""
+        if isinstance(column, require("astropy.time").TimeBase):
+            is_number = kind_of(np.asarray(column[:1].value).dtype) == "number"
+            unit = {"sec": "s", "jd": "d", "mjd": "d"}.get(column.format, "")
+            column = column.value if is_number else column.datetime64
+        if not isinstance(column, np.ndarray):  # such as sky coordinates
+            continue
+        shape, kind = column.shape, kind_of(column.dtype)
+        if column.dtype == object:
             shape += max(map(np.shape, column), default=())
-        entries[name] = Entry(shape, partial(_stack_cells, column))
-    return Contents(entries, table)
+            kind = "number" if len(shape) > 1 else kind
+        entry = Entry(shape, partial(_stack_cells, column), kind, str(unit))
+        if kind == "text" and len(shape) == 1 and are_times(column):
+            cells = np.ma.filled(column, "").astype(str).tolist()
+            entry = Entry(
+                shape, partial(as_times, cells, range(1, len(cells) + 1)), "time"
+            )
+        entries[name] = entry._replace(
+            aliases=_kbmod.aliases(name), table=lambda: table, has_frames=len(shape) > 1
+        )
+    return entries
 
 
 def _stack_cells(column: Any) -> NDArray:
     """One array for a column that holds an array, or None, in each cell."""
-    values = np.ma.asarray(column) if np.ma.is_masked(column) else np.asarray(column)
+    mask = getattr(column, "mask", False)
+    values = (
+        np.ma.array(np.asarray(column), mask=mask)
+        if np.any(mask)
+        else np.asarray(column)
+    )
     shapes = set(map(np.shape, values)) - {(), (0,)} if values.dtype == object else ()
     if len(shapes) > 1:
         raise ValueError(f"The column's cells differ in shape: {sorted(shapes)}.")
@@ -61,18 +134,3 @@ def _stack_cells(column: Any) -> NDArray:
         blank = np.full(shape, np.nan, np.float32)
         return np.array([c if np.shape(c) == shape else blank for c in values])
     return values
-
-
-def _unpacked_size(path: Path, name: str) -> int:
-    sizes = [path.stat().st_size]
-    if name == "parquet":
-        about = require("pyarrow.parquet").read_metadata(path)
-        groups = (about.row_group(i) for i in range(about.num_row_groups))
-        n_values = (
-            g.column(k).num_values for g in groups for k in range(g.num_columns)
-        )
-        sizes.append(4 * sum(n_values))
-    if name == "hdf5":
-        with require("h5py").File(path) as file:
-            file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
-    return max(sizes)

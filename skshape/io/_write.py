@@ -5,17 +5,19 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skshape._extras import require
 from skshape.io._contents import PathLike
-from skshape.io._tables import FORMATS, IMAGE_SHAPES
+from skshape.io._kbmod import IMAGE_SHAPES
+from skshape.io._tables import FORMATS
 
 _CELLS_AT_ONCE = 2**16
 # What a spreadsheet would run; signed numbers and sexagesimal angles are harmless.
@@ -52,7 +54,9 @@ def replacing(path: PathLike) -> Iterator[Path]:
         os.replace(temporary, target)
 
 
-def write_table(table: Any, file: PathLike | TextIO) -> None:
+def write_table(
+    table: Any, file: PathLike | TextIO, *, units: Mapping[str, str] | None = None
+) -> None:
     """Write a table, whole or not at all.
 
     Parameters
@@ -62,11 +66,14 @@ def write_table(table: Any, file: PathLike | TextIO) -> None:
     file : str, path or open text file
         The extension tells the format: ``.csv``, ``.ecsv``, ``.parquet``, ``.hdf5`` or
         ``.fits``. An open file gets CSV.
+    units : dict, default=None
+        The units of some columns, by name. CSV cannot hold them.
 
     Notes
     -----
     In CSV, a cell that holds an array is a JSON list, and text that a spreadsheet
     would take for a formula gets an apostrophe in front. The other formats are exact.
+    Dates and times are ISO 8601 text, except in Parquet.
 
     Examples
     --------
@@ -88,12 +95,20 @@ def write_table(table: Any, file: PathLike | TextIO) -> None:
             ) as text:
                 _write_csv(table, text)
         else:
-            _write_with_astropy(table, temporary, *FORMATS[suffix])
+            _write_with_astropy(table, temporary, units or {}, *FORMATS[suffix])
 
 
-def _write_with_astropy(table: Any, path: Path, name: str, package: str) -> None:
+def _write_with_astropy(
+    table: Any, path: Path, units: Mapping[str, str], name: str, package: str
+) -> None:
     table = require("astropy.table").Table(table, copy=False)
     require(package)
+    for key, column in list(table.columns.items()):
+        kind = getattr(column, "dtype", np.dtype(object)).kind
+        if kind in "mM" and name != "parquet":
+            table[key] = as_strings(np.asarray(column))
+        elif units.get(key):
+            _set_unit(column, units[key], name)
     shapes = {k: list(c.shape[1:]) for k, c in table.columns.items() if c.ndim > 2}
     table.meta = {k: v for k, v in table.meta.items() if k != IMAGE_SHAPES}
     if shapes and name != "fits":  # whose header cannot hold them, and need not
@@ -109,6 +124,31 @@ def _write_with_astropy(table: Any, path: Path, name: str, package: str) -> None
         raise ValueError(
             f"This table does not fit in {path.suffix} ({error}). Write .ecsv instead."
         ) from error
+
+
+def _set_unit(column: Any, text: str, name: str) -> None:
+    """FITS holds only ASCII, and astropy writes only the units of its standard."""
+    column.unit = require("astropy.units").Unit(text, parse_strict="silent")
+    if name == "fits":
+        try:
+            column.unit.to_string("fits").encode("ascii")
+        except ValueError:
+            plain = str(column.unit).encode("ascii", "ignore").decode()
+            column.unit = require("astropy.units").UnrecognizedUnit(plain)
+
+
+def as_strings(values: NDArray) -> NDArray:
+    """The values as text, with durations as a clock shows them."""
+    if values.dtype.kind != "m":
+        return values.astype(str)
+    known = np.where(np.isnat(values), np.timedelta64(0), values)
+    hours, rest = np.divmod(abs(known), np.timedelta64(1, "h"))
+    clock = np.datetime_as_string(np.datetime64(0, "s") + rest)
+    cells = [
+        f"{'-' * int(sign < 0)}{hour:02}{time[13:]}"
+        for sign, hour, time in zip(known.astype(int), hours, clock, strict=True)
+    ]
+    return np.where(np.isnat(values), "NaT", np.array(cells, str))
 
 
 def _write_csv(table: Any, file: TextIO) -> None:
@@ -133,7 +173,7 @@ def _cells(column: Any) -> list[str]:
             else json.dumps(cell, default=_plain)
             for cell in values.tolist()
         ]
-    cells = np.where(np.ma.getmaskarray(values), "", np.asarray(values).astype(str))
+    cells = np.where(np.ma.getmaskarray(values), "", as_strings(np.asarray(values)))
     return list(map(_as_text, cells) if values.dtype.kind in "SU" else cells)
 
 

@@ -9,14 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from skshape._introspection import unwrap
 from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
-from skshape.plot import _common
-from skshape.plot._common import MARK, POSITIVE
+from skshape.plot import _common, _panels
+from skshape.plot._common import POSITIVE
 
 
 class ScanDisplay:
     """Data and their ln BF, with a threshold and marks at given positions.
 
-    Of a volume, the maxima along its first axis are shown.
+    Of a volume, the maxima along its first axis are shown. A long or crowded record
+    also gets a close-up of a typical part, which is outlined on the whole.
 
     Parameters
     ----------
@@ -29,12 +30,16 @@ class ScanDisplay:
     positions : ndarray of shape (k, ndim), default=None
         Places to mark, in samples.
     coordinate : ndarray of shape (len(data),), default=None
-        A signal's horizontal axis, in place of the sample's index.
+        A signal's horizontal axis, in place of the sample's index: numbers or times.
+    coordinate_label, data_label : str, default=None
+        What to call the coordinate and the data.
 
     Attributes
     ----------
     axes_ : ndarray of matplotlib.axes.Axes, of shape (2,)
         Those of the data and of ln BF.
+    close_up_axes_ : ndarray of matplotlib.axes.Axes, of shape (2,) or (0,)
+        Those of any close-up.
     figure_ : matplotlib.figure.Figure
         Their figure.
 
@@ -59,12 +64,16 @@ class ScanDisplay:
         threshold: float = 0,
         positions: NDArray | None = None,
         coordinate: NDArray | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
     ) -> None:
         self.data = data
         self.log_bayes = log_bayes
         self.threshold = threshold
         self.positions = positions
         self.coordinate = coordinate
+        self.coordinate_label = coordinate_label
+        self.data_label = data_label
 
     @classmethod
     def from_estimator(
@@ -75,6 +84,8 @@ class ScanDisplay:
         threshold: float = 0,
         positions: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
         ax: Any = None,
     ) -> Self:
         """Scan with a detector's template, and mark its detections.
@@ -90,7 +101,9 @@ class ScanDisplay:
         positions : array-like or a table from `detect`, default=None
             Places to mark in place of the detections.
         coordinate : array-like of shape (len(data),), default=None
-            A signal's horizontal axis.
+            A signal's horizontal axis: numbers or times.
+        coordinate_label, data_label : str, default=None
+            What to call the coordinate and the data.
         ax : matplotlib.axes.Axes, default=None
             Axes whose place the panels take; by default they get a new figure.
 
@@ -112,6 +125,8 @@ class ScanDisplay:
             threshold=threshold,
             positions=positions,
             coordinate=coordinate,
+            coordinate_label=coordinate_label,
+            data_label=data_label,
             ax=ax,
         )
 
@@ -126,6 +141,8 @@ class ScanDisplay:
         threshold: float = 0,
         positions: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
         ax: Any = None,
     ) -> Self:
         """Scan with a template array.
@@ -145,7 +162,9 @@ class ScanDisplay:
         positions : array-like or a table from `detect`, default=None
             Places to mark, of shape (k, ndim) or, in a signal, (k,).
         coordinate : array-like of shape (len(data),), default=None
-            A signal's horizontal axis.
+            A signal's horizontal axis: numbers or times.
+        coordinate_label, data_label : str, default=None
+            What to call the coordinate and the data.
         ax : matplotlib.axes.Axes, default=None
             Axes whose place the panels take; by default they get a new figure.
 
@@ -169,54 +188,68 @@ class ScanDisplay:
             scan(values, template, sign=sign, background=background),
             threshold=threshold,
             positions=marks.reshape(-1, values.ndim),
-            coordinate=None if coordinate is None else np.asarray(coordinate, float),
+            coordinate=None if coordinate is None else np.asarray(coordinate),
+            coordinate_label=coordinate_label,
+            data_label=data_label,
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw in the place of `ax`, or in a new figure; returns the display."""
+        marks = self.positions
+        marks = np.empty((0, self.data.ndim)) if marks is None else marks
         is_signal = self.data.ndim == 1
-        ax = _common.get_axes(ax, (9, 4.5) if is_signal else (11, 4.6))
-        self.figure_ = ax.get_figure()
-        grid = (2, 1) if is_signal else (1, 2)
-        self.axes_ = _common.split_axes(
-            ax, *grid, sharex=True, sharey=not is_signal
-        ).ravel()
-        marks = (
-            np.empty((0, self.data.ndim)) if self.positions is None else self.positions
-        )
-        (self._draw_signal if is_signal else self._draw_image)(marks)
+        part = _panels.close_up(self.data.shape[-2:], marks[:, -2:])
+        if is_signal:
+            ax = _common.get_axes(ax, (13 if part else 9, 4.5))
+        else:
+            ax = _common.get_axes(ax, (11, 9.2 if part else 4.6))
+        self.figure_, n_views = ax.get_figure(), 2 if part else 1
+        if is_signal:
+            views = _common.split_axes(ax, 2, n_views, sharex="col").T
+            self._draw_signal(views, marks[:, 0], part)
+        else:
+            views = _common.split_axes(ax, n_views, 2, sharex="row", sharey="row")
+            self._draw_image(views, marks[:, -2:], part)
+        self.axes_, self.close_up_axes_ = views[0], views[1:].ravel()
         return self
 
-    def _draw_signal(self, marks: NDArray) -> None:
-        index = np.arange(len(self.data))
-        x = index if self.coordinate is None else self.coordinate
-        for panel, values, color, label in [
-            (self.axes_[0], self.data, "black", "data"),
-            (self.axes_[1], self.log_bayes, POSITIVE, "ln BF"),
-        ]:
-            panel.plot(x, values, color=color, linewidth=0.7)
-            at = [np.interp(marks[:, 0], index, line) for line in (x, values)]
-            panel.scatter(*at, facecolors="none", edgecolors=MARK, zorder=3)
-            panel.set_ylabel(label)
-            panel.margins(x=0)
-        self.axes_[1].axhline(
-            self.threshold, color="0.4", linestyle="--", linewidth=0.8
+    def _draw_signal(self, views: NDArray, marks: NDArray, part: list[slice]) -> None:
+        has_coordinate = self.coordinate is not None
+        x = (
+            self.coordinate
+            if self.coordinate is not None
+            else np.arange(len(self.data))
         )
-        self.axes_[1].set_xlabel("sample" if self.coordinate is None else "coordinate")
+        label = self.coordinate_label or "coordinate" if has_coordinate else "sample"
+        for (top, bottom), span in zip(views, [slice(0, len(x)), *part], strict=True):
+            _panels.draw_curve(top, x, self.data, marks, span, "black")
+            _panels.draw_curve(bottom, x, self.log_bayes, marks, span, POSITIVE)
+            bottom.axhline(self.threshold, color="0.4", linestyle="--", linewidth=0.8)
+            bottom.set_xlabel(label, parse_math=False)
+        views[0, 0].set_ylabel(self.data_label or "data", parse_math=False)
+        views[0, 1].set_ylabel("ln BF")
+        for span in part:
+            views[1, 0].set_title("close-up", fontsize="medium")
+            for panel in views[0]:
+                _panels.shade(panel, x[span][[0, -1]])
 
-    def _draw_image(self, marks: NDArray) -> None:
-        for panel, values, name, label in [
-            (self.axes_[0], self.data, "gray", "data"),
-            (self.axes_[1], self.log_bayes, "Blues", "ln BF"),
+    def _draw_image(self, views: NDArray, marks: NDArray, part: list[slice]) -> None:
+        for panels, values, name, label in [
+            (views[:, 0], self.data, "gray", self.data_label or "data"),
+            (views[:, 1], self.log_bayes, "Blues", "ln BF"),
         ]:
             plane = np.fmax.reduce(values) if values.ndim == 3 else values
-            known = plane[~np.isnan(plane)]
-            low, high = np.quantile(known if len(known) else [0, 1], [0.005, 0.999])
+            low, high = _panels.grey_range(plane, marks)
             if values is self.log_bayes:
                 low, high = self.threshold, max(high, self.threshold + 1)
-            image = panel.imshow(plane, _common.colormap(name), clim=(low, high))
-            self.figure_.colorbar(image, ax=panel, shrink=0.85, extend="both")
-            size = np.clip(2e4 / max(plane.shape), 10, 120)
-            style = {"facecolors": "none", "edgecolors": MARK, "linewidths": 0.7}
-            panel.scatter(marks[:, -1], marks[:, -2], size, **style)
-            panel.set_title(label)
+            style = {"cmap": _common.colormap(name), "clim": (low, high)}
+            whole = [slice(0, n) for n in plane.shape]
+            image = _panels.draw_plane(panels[0], plane, marks, whole, **style)
+            panels[0].set_title(label, parse_math=False)
+            if part:
+                _panels.draw_plane(panels[1], plane, marks, part, **style)
+                panels[1].set_title("close-up", fontsize="medium")
+                _panels.outline(panels[0], *part)
+            self.figure_.colorbar(
+                image, ax=list(panels), shrink=0.85 / len(panels), extend="both"
+            )

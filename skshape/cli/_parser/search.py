@@ -13,14 +13,14 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help=".npy, .npz, FITS, TIFF, PNG or a table",
+        help=".npy, .npz, FITS, TIFF, PNG, HDF5, .xlsx or a table",
     )
     add("-o", "--output", type=Path, help=TABLE_HELP)
-    add = parser.add_mutually_exclusive_group().add_argument
     add(
         "--frames",
-        action="store_true",
-        help="search each image of a stack on its own, not the stack as a volume",
+        action=argparse.BooleanOptionalAction,
+        help="search each image of a stack on its own, or the stack as a volume "
+        "(default: frames if the file says so)",
     )
     add(
         "--plot",
@@ -82,14 +82,25 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
         "--key",
         "--column",
         metavar="NAME",
-        help="which array, extension, column or colour holds the data",
+        help="which array, extension, table, column or channel holds the data",
     )
     add(
         "--coordinate",
         metavar="NAME",
         help="which column or array holds a signal's coordinate",
     )
-    add("--sep", help="separator (default: a comma in .csv, and else whitespace)")
-    add("--decimal", default=".", help="decimal mark (default: %(default)s)")
-    add("--skip-rows", type=int, default=0, metavar="N", help="lines above the header")
+    add("--sep", help="separator of a text table (default: inferred)")
+    add(
+        "--decimal",
+        choices=".,",
+        metavar="MARK",
+        help="decimal mark (default: inferred)",
+    )
+    add(
+        "--skip-rows",
+        type=int,
+        default=0,
+        metavar="N",
+        help="lines to pass over unread",
+    )
     add("--encoding", default="utf-8-sig", help="encoding of text (default: UTF-8)")

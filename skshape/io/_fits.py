@@ -1,0 +1,134 @@
+"""FITS: images with their world coordinates, and tables."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._extras import require
+from skshape.io import _kbmod
+from skshape.io._contents import (
+    Contents,
+    Entries,
+    Entry,
+    check_fits_in_memory,
+    reading_as,
+    unread,
+)
+from skshape.io._tables import columns_of
+
+_TIME_SCALES = {"UTC", "TAI", "TT", "TDB", "TCG", "TCB", "UT1"}
+
+
+def open_fits(path: Path, stack: ExitStack) -> Contents:
+    """The images and tables, by their name, name and version, or number."""
+    fits = require("astropy.io.fits")
+    parts: list[tuple[list[str], Entry | Entries]] = []
+    with reading_as("FITS"), _quietly():
+        hdus = stack.enter_context(fits.open(path.absolute()))
+        counts = Counter(name for hdu in hdus for name in _names(hdu))
+        for number, hdu in enumerate(hdus):
+            names = sorted([*_names(hdu), str(number)], key=lambda n: counts[n] > 1)
+            if hdu.is_image and hdu.shape and all(hdu.shape):
+                parts.append((names, _image(hdus, number, path)))
+            elif isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
+                parts.append((names, _columns(hdu)))
+        if stamps := _kbmod.stamps_in(path, hdus):
+            parts = [(n, p._replace(is_spare=True)) for n, p in parts]  # type: ignore[union-attr]
+            parts.insert(0, ([hdus[0].header["COLNAME"]], stamps))
+    return Contents.of(parts)
+
+
+def _names(hdu: Any) -> list[str]:
+    return [hdu.name, f"{hdu.name},{hdu.ver}"] if hdu.name else []
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Few headers meet the standard; only a file that is cut short matters."""
+    with warnings.catch_warnings():
+        warnings.simplefilter(
+            "ignore", require("astropy.utils.exceptions").AstropyWarning
+        )
+        warnings.filterwarnings(
+            "error", "File may have been truncated|Error validating"
+        )
+        yield
+
+
+def _columns(hdu: Any) -> Entries:
+    check_fits_in_memory(hdu.size)
+    # Unless a column states its time scale, its origin is a mission's own.
+    has_times = not _TIME_SCALES.isdisjoint(hdu.header["TCTYP*"].values())
+    return columns_of(
+        require("astropy.table").Table.read(hdu, astropy_native=has_times)
+    )
+
+
+def _image(hdus: Any, number: int, path: Path) -> Entry:
+    hdu = hdus[number]
+    header, item_size = hdu.header, abs(hdu.header["BITPIX"]) // 8
+    scaling = header.get("BSCALE", 1), header.get("BZERO", 0), header.get("BLANK")
+    is_packed = path.suffix.lower() == ".gz" or hasattr(hdu, "compression_type")
+    if scaling != (1, 0, None):
+        item_size += 4 if item_size < 4 else 8  # the floats, beside the integers
+    is_mapped = scaling == (1, 0, None) and not is_packed
+    n_bytes = 0 if is_mapped else math.prod(hdu.shape) * item_size
+
+    def read() -> NDArray:
+        with _quietly():
+            if "BLANK" not in header:
+                return hdu.data
+            # As unsigned integers, BLANK pixels would keep their value.
+            return require("astropy.io.fits").getdata(
+                path.absolute(), number, uint=False
+            )
+
+    return unread(hdu.shape, n_bytes, "FITS", read)._replace(
+        unit=str(header.get("BUNIT", "")),
+        locate=partial(_on_sky, hdus, header),
+        coordinate=_first_axis(header, hdu.shape[-1]),
+    )
+
+
+def _on_sky(
+    hdus: Any, header: Any, positions: NDArray
+) -> dict[str, tuple[NDArray, str]]:
+    """ICRS coordinates, if the first two axes are equatorial or galactic."""
+    types = {str(header.get(f"CTYPE{i}"))[:4] for i in (1, 2)}
+    if types not in ({"RA--", "DEC-"}, {"GLON", "GLAT"}) or positions.shape[1] < 2:
+        return {}
+    try:
+        with _quietly():
+            wcs = require("astropy.wcs").WCS(header, hdus, naxis=2)
+            sky = wcs.pixel_to_world(positions[:, -1], positions[:, -2]).icrs
+    except (ValueError, KeyError, AttributeError, MemoryError) as error:
+        warnings.warn(f"No ra and dec, as the WCS is broken: {error}", stacklevel=1)
+        return {}
+    return {"ra": (sky.ra.deg, "deg"), "dec": (sky.dec.deg, "deg")}
+
+
+def _first_axis(header: Any, length: int) -> Entry | None:
+    """The coordinate of a spectrum, if it is linear or logarithmic."""
+    step = header.get("CD1_1", header.get("CDELT1"))
+    name, _, algorithm = str(header.get("CTYPE1", "")).partition("-")
+    if not step or "CRVAL1" not in header or algorithm not in ("", "LOG"):
+        return None
+
+    def load() -> NDArray:
+        pixels = np.arange(1, length + 1) - header.get("CRPIX1", 0)
+        start, offset = header["CRVAL1"], step * header.get("PC1_1", 1) * pixels
+        if algorithm:
+            return start * np.exp(offset / start)
+        is_log = header.get("DC-FLAG") == 1  # IRAF's convention
+        return 10 ** (start + offset) if is_log else start + offset
+
+    unit = str(header.get("CUNIT1", ""))
+    return None if name == "MULTISPE" else Entry((length,), load, unit=unit, name=name)

@@ -1,0 +1,73 @@
+"""Opening a file with the reader for its extension."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape.io import _arrays, _fits, _pictures, _tables, _text
+from skshape.io._contents import Contents, Entries, Entry, PathLike, check_has_bytes
+
+_FITS = [".fits", ".fit", ".fts"]
+_OPENERS = {
+    ".npy": _arrays.open_npy,
+    ".npz": _arrays.open_npz,
+    **dict.fromkeys([*_FITS, *(f"{s}.gz" for s in _FITS), ".fz"], _fits.open_fits),
+    **dict.fromkeys([".tif", ".tiff", ".btf", ".tf8", ".tf2"], _pictures.open_tiff),
+    ".png": _pictures.open_png,
+    **dict.fromkeys([".ecsv", ".ecsv.gz"], _tables.open_ecsv),
+    **dict.fromkeys([".parquet", ".parq"], _tables.open_parquet),
+    **dict.fromkeys([".hdf5", ".h5", ".hdf", ".nxs"], _tables.open_hdf5),
+}
+_LEAST_NUMBERED = 9  # columns that make an array: the pixels of a 3x3 stamp
+
+
+@contextmanager
+def open_file(file: PathLike, form: _text.Form | None = None) -> Iterator[Contents]:
+    """The file's entries. One of any unknown extension is a text table."""
+    path, form = Path(file), form or _text.Form()
+    name = path.name.lower()
+    check_has_bytes(path)
+    with ExitStack() as stack:
+        if suffix := next(filter(name.endswith, _OPENERS), None):
+            contents = _OPENERS[suffix](path, stack)
+        elif name.endswith((".xlsx", ".xlsm")):
+            contents = _text.open_xlsx(path, form)
+        else:
+            contents = _text.open_text(path, form)
+        yield Contents(contents.entries | _numbered(contents.entries))
+
+
+def _numbered(entries: Entries) -> Entries:
+    """Columns p0, p1, ... also as one array "p", and 0, 1, ... as "all"."""
+    families: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    for name, entry in entries.items():
+        if entry.table and entry.kind == "number" and len(entry.shape) == 1:
+            stem = re.sub(r"[\W_]*\d[\W_\d]*$|^\d+x\d+$|^r\d+_?c\d+$", "", entry.name)
+            if stem != entry.name:
+                families[name.removesuffix(entry.name), stem or "all"].append(entry)
+    for columns in families.values():
+        columns.sort(key=lambda column: [*map(int, re.findall(r"\d+", column.name))])
+    return {
+        prefix + stem: Entry(
+            (*columns[0].shape, len(columns)),
+            partial(_side_by_side, columns),
+            name=stem,
+            group=columns[0].group,
+            table=columns[0].table,
+            is_spare=True,
+            parts=tuple(prefix + column.name for column in columns),
+        )
+        for (prefix, stem), columns in families.items()
+        if len(columns) >= _LEAST_NUMBERED and prefix + stem not in entries
+    }
+
+
+def _side_by_side(columns: list[Entry]) -> NDArray:
+    values = [column.load() for column in columns]
+    return (np.ma if any(map(np.ma.is_masked, values)) else np).stack(values, axis=1)
