@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._execution.workspace import Workspace
-from skshape._kernels.sums import BLOCK_BYTES, run_passes
+from skshape._kernels.primitives import BLOCK_BYTES
+from skshape._kernels.sums import run_passes
 
 # A box of any width costs about as much as this many taps.
 _BOX_COST = 15

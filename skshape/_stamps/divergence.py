@@ -32,10 +32,13 @@ class Divergence:
 
         scores = np.empty(len(stamps))
         template = self._p.astype(dtype), self._first
-        if cross_entropy(stamps, *template, self._subtract_min, scores):
+        limit = float(np.finfo(dtype).max) ** 0.9
+        if cross_entropy(stamps, *template, self._subtract_min, limit, scores):
             skipped = np.isnan(scores)
             mended, again = self._mend(stamps[skipped]), scores[skipped]
-            cross_entropy(as_floats(mended, 1, work, dtype), *template, False, again)
+            cross_entropy(
+                as_floats(mended, 1, work, dtype), *template, False, limit, again
+            )
             scores[skipped] = again
         return np.maximum(scores - self._entropy, 0)
 
