@@ -72,31 +72,34 @@ def log_bayes(
     )  # fmt: skip
     h, h_at_zero = np.empty(_BLOCK), np.empty(_BLOCK)
     for start in range(0, len(out), _BLOCK):
-        a, c, nu, result = along[start:], across[start:], dof[start:], out[start:]
-        size = min(_BLOCK, len(result))
+        at, size = uint64(start), uint64(min(_BLOCK, len(out) - start))
         for j in range(size):
-            t = _ratio(a[j], c[j])
-            root, hypotenuse = math.sqrt(max(nu[j], 1.0)), math.sqrt(1 + t * t)
-            k = (root - 1) / 2
+            t, root = _ratio(along[at + j], across[at + j]), math.sqrt(dof[at + j])
+            k, hypotenuse = (root - 1) / 2, math.sqrt(1 + t * t)
             shrink = 1 / (root * (hypotenuse + k * t))
             s[j] = 2 * t * (1 + k) * root * shrink - 1
             x[j] = 2 * (hypotenuse + k * t) * shrink - 1
-            g[j] = hypotenuse * shrink
-            power[j] = 1 + t * t
+            g[j], power[j] = hypotenuse * shrink, 1 + t * t
         for j in range(size):
-            power[j] = nu[j] / 2 * log(power[j])  # -M ln(1 - r^2)
+            power[j] = dof[at + j] / 2 * log(power[j])  # -M ln(1 - r^2)
             h[j] = h_at_zero[j] = 0.0
-        for i in range(_TERMS):
-            _horner_step(_H[i], x, s, size, h, h_at_zero)
+        for i in range(_TERMS):  # Horner's rule in s, around an unrolled one in x
+            for j in range(size):
+                y = _H[i, 0]
+                for n in range(1, _TERMS):
+                    y = y * x[j] + _H[i, n]
+                h[j], h_at_zero[j] = h[j] * s[j] + y, y - h_at_zero[j]
         for j in range(size):
             negative, half_beta = g[j] * h[j], h_at_zero[j] * (x[j] + 1) / 2
             positive = 2 * half_beta - negative * exp_minus(power[j])
-            g[j] = half_beta if sign == 0 else positive if sign * a[j] > 0 else negative
-            power[j] = power[j] if sign * a[j] >= 0 else 0.0
+            side = sign * along[at + j]
+            g[j] = half_beta if sign == 0 else positive if side > 0 else negative
+            power[j] = power[j] if side >= 0 else 0.0
         for j in range(size):
             score = power[j] + log(g[j])
-            score = min(score, 0.0) if a[j] == 0 and c[j] == 0 else score
-            result[j] = score if nu[j] >= 1 else np.nan
+            is_flat = (along[at + j] == 0) & (across[at + j] == 0)
+            score = 0.0 if is_flat & (score > 0) else score
+            out[at + j] = score if dof[at + j] >= 1 else np.nan
 
 
 @inline
@@ -104,20 +107,6 @@ def _ratio(along: float, across: float) -> float:
     """|r| / sqrt(1 - r^2), which keeps its precision both near r = 0 and near 1."""
     ratio = abs(along) / across if along != 0 else 0.0
     return ratio if ratio < _LARGEST_RATIO else _LARGEST_RATIO
-
-
-@inline
-def _horner_step(
-    row: NDArray, x: NDArray, s: NDArray, size: int, h: NDArray, h_at_zero: NDArray
-) -> None:
-    """Take one row of H's coefficients into H(s) and H(s = 0), by Horner's rule."""
-    c0, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11 = row
-    for j in range(size):
-        u = x[j]
-        y = ((((c0 * u + c1) * u + c2) * u + c3) * u + c4) * u + c5
-        y = (((((y * u + c6) * u + c7) * u + c8) * u + c9) * u + c10) * u + c11
-        h[j] = h[j] * s[j] + y
-        h_at_zero[j] = y - h_at_zero[j]
 
 
 @lru_cache(maxsize=8)

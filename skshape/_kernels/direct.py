@@ -24,53 +24,54 @@ def fit_windows(
     starts: NDArray,
     offsets: NDArray,
     columns: NDArray,
+    full_basis: NDArray,
+    full_norm: float,
     rounding: float,
     out: NDArray,
 ) -> None:
     """Fit the windows ``data[start + offsets]``, leaving out non-finite samples.
 
-    `columns` has a row for each background term, then the template. Gram-Schmidt
-    runs on those, whenever the samples' weights change, and then on the window. A
-    residual within `rounding` of the largest sample, relatively, makes it flat.
+    `columns` has a row for each background term, then the template. For a complete,
+    unweighted window they give `full_basis` and the template's `full_norm`; for any
+    other, Gram-Schmidt runs on them first. A residual within `rounding` of the largest
+    sample, relatively, makes the window flat.
 
     `out` takes the rows of a `Fit`.
     """
     size, last = len(offsets), len(columns)
     y, weight = np.empty(size), np.empty(size)  # the root of each sample's weight
-    basis, previous, template_norm = np.empty((last + 1, size)), np.empty(size), 0.0
+    own_basis, residual = np.empty((last, size)), np.empty(size)
     for i in range(len(starts)):
-        start, best = uint64(starts[i]), np.inf
+        start, best, count = uint64(starts[i]), np.inf, 0
         for j in range(size):
             y[j] = data[start + offsets[j]]
         if noise is not None:
             for j in range(size):
                 weight[j] = noise[start + offsets[j]]
                 best = weight[j] if abs(y[j]) < np.inf and weight[j] < best else best
-        count, changed = 0, i == 0
         for j in range(size):
-            present = abs(y[j]) < np.inf
-            y[j] = y[j] if present else 0.0
-            weight[j] = (1.0 if noise is None else best / weight[j]) if present else 0.0
-            changed |= weight[j] != previous[j]
-            count, previous[j] = count + present, weight[j]
+            present, root = abs(y[j]) < np.inf, 1.0 if noise is None else best / weight[j]
+            y[j], weight[j] = y[j] if present else 0.0, root if present else 0.0
+            count += present
         heaviest = 0
         while heaviest < size - 1 and weight[heaviest] < 1:
             heaviest += 1
 
-        for k in range(0 if changed else last, last + 1):
-            row, is_window = basis[k], k == last
-            unit = _standardize(
-                y if is_window else columns[k], weight, heaviest, k > 0, row
-            )
+        is_full = noise is None and count == size
+        basis, template_norm = full_basis if is_full else own_basis, full_norm
+        for k in range(last if is_full else 0, last + 1):
+            is_window = k == last
+            values, row = (y, residual) if is_window else (columns[k], basis[k])
+            unit = _standardize(values, weight, heaviest, k > 0, row)
             least = rounding * math.sqrt(count) if is_window else 0.0
             norm = _remove(row, basis, k - is_window, least)
             if not is_window:
                 template_norm, scale = unit * norm, 1 / norm if norm > 0 else 0.0
                 for j in range(size):
                     row[j] *= scale
-        along = _project_out(row, basis[last - 1])
+        along = _project_out(residual, basis[last - 1])
         out[0, i] = unit * along if norm > 0 else 0.0
-        out[1, i] = unit * math.sqrt(_dot(row, row)) if norm > 0 else 0.0
+        out[1, i] = unit * math.sqrt(_dot(residual, residual)) if norm > 0 else 0.0
         out[2, i], out[3, i] = count - last if template_norm > 0 else 0, template_norm
 
 

@@ -150,6 +150,7 @@ def solve_incomplete(
     share, floor, per_sample = real(relative), real(absolute), real(1 / full_squares[0])
     matrix, spare = np.empty((k + 2, k + 2, _BLOCK), real), np.empty(_BLOCK, real)
     level, conditioning = np.empty(_BLOCK, real), np.empty(_BLOCK, real)
+    fits = np.empty((4, _BLOCK), real)
     for start in range(0, sums.shape[1], _BLOCK):
         at, size = uint64(start), uint64(min(_BLOCK, sums.shape[1] - start))
         entry = 0
@@ -182,21 +183,20 @@ def solve_incomplete(
                         matrix[row, column],
                     )
 
-        results = matrix[0, 0], matrix[1, 0], matrix[2, 0], matrix[2, 1]
-        along, across, dof, template_norm = results
         for j in range(size):
-            energy, dof[j] = sums[k + 1, at + j], count[at + j] - real(k + 1)
+            energy, dof = sums[k + 1, at + j], count[at + j] - real(k + 1)
             bound = (share * energy + floor) / conditioning[j]
             norm = _guarded_norm(matrix[k + 1, k + 1, j], energy, bound)
             norm = norm if conditioning[j] > share else real(np.nan)
-            across[j] = norm = norm if dof[j] >= zero else zero
-            template_norm[j] = root = math.sqrt(abs(matrix[k, k, j]))
-            along[j] = matrix[k, k + 1, j] / root if norm > zero else zero
+            norm = norm if dof >= zero else zero
+            root = math.sqrt(abs(matrix[k, k, j]))
+            fits[0, j] = matrix[k, k + 1, j] / root if norm > zero else zero
+            fits[1, j], fits[2, j], fits[3, j] = norm, dof, root
             failed += one if norm != norm else zero
         for row in range(4):
-            result, scale = results[row], unit if row < 2 else 1.0
+            scale = unit if row < 2 else 1.0
             for j in range(size):
-                out[row, at + j] = scale * result[j]
+                out[row, at + j] = scale * fits[row, j]
     return int(failed)
 
 

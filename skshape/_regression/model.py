@@ -55,7 +55,8 @@ class WindowModel:
         """Fit the windows of a tile that start at the given flat indices."""
         offsets = flat_offsets(self.shape, tile.shape[1:])
         noise = None if noise is None else _as_kernel_input(noise)
-        out, model = np.empty((4, len(starts))), (self._columns, self.rounding)
+        model = self._columns, self.basis, self.template_norm, self.rounding
+        out = np.empty((4, len(starts)))
         fit_windows(_as_kernel_input(tile), noise, starts, offsets, *model, out)
         return Fit(*out)
 

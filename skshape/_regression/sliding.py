@@ -15,8 +15,8 @@ from skshape._regression.model import Fit, WindowModel
 from skshape._validation.data import copy_into
 
 # One more pass over a tile costs about as much as direct fits that visit each of
-# its samples this often, and this many samples more.
-_PASS_COST, _PASS_OVERHEAD = 4, 20_000
+# its samples this often.
+_PASS_COST = 4
 _MEMORY = 32 * 2**20  # bytes for the planes of one tile
 
 
@@ -119,8 +119,7 @@ class SlidingFit:
 
     def _are_few(self, n_windows: int, tile: NDArray) -> bool:
         """Whether to fit them directly is faster than a pass over the tile."""
-        cost = n_windows * self.model.template.size
-        return cost <= _PASS_COST * tile.size + _PASS_OVERHEAD
+        return n_windows * self.model.template.size <= _PASS_COST * tile.size
 
     def _retry(
         self,
