@@ -43,6 +43,8 @@ def main():
     inputs = {
         "float32 noise": np.float32(noise),
         "float32, offset 3,000": np.float32(noise + 3000),
+        "float32, drift of 5": np.float32(noise + np.linspace(0, 5, 5000)),
+        "float32, drift of 5,000": np.float32(noise + np.arange(5000)),
         "float64, offset 1e8": noise + 1e8,
         "float32, one spike of 1e9": np.float32(np.where(at, 1e9, noise)),
         "float64, one spike of 1e9": np.where(at, 1e9, noise),

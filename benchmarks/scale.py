@@ -58,6 +58,10 @@ def sizes(folder):
             partial(scan, template=rng.random((101, 101))),
             rng.random((10_000, 4000), dtype="f4").astype(">f4"),
         ),
+        "`scan`, 10000x4000 with a `noise` for each column, Gaussian 9x9": (
+            partial(scan, template=gaussian((9, 9), 1.4), noise=rng.random(4000) + 1),
+            rng.random((10_000, 4000), dtype="f4"),
+        ),
         "`scan`, volume with gaps, `background=2`": (
             partial(scan, template=gaussian((9, 9, 9), 1.4), background=2),
             holed,
@@ -86,19 +90,22 @@ START = """
 import pickle, sys, time
 import sklearn.linear_model, sklearn.pipeline
 start = time.perf_counter()
-model, X = pickle.load(open(sys.argv[1], "rb"))
-model.predict(X) if hasattr(model, "predict") else model.transform(X)
+function, X = pickle.load(open(sys.argv[1], "rb"))
+function(X)
 print(time.perf_counter() - start)
 """
 
 
 def start_up(folder):
-    X, rows = make_stamps(5, random_state=0)[0], []
+    X, rows = make_stamps(1000, random_state=0)[0], []
+    image = rng.normal(size=(1000, 1000)).astype("f4")
     transformers = KLDivergenceTransformer, BayesTemplateTransformer, ShapeFeatures
-    for model in (*(make() for make in transformers), TemplateDetector(1.5)):
-        name = type(model).__name__
-        (folder / "model").write_bytes(pickle.dumps((model.fit(X), X)))
-        command = [sys.executable, "-c", START, folder / "model"]
+    calls = {make.__name__: (make().fit(X).transform, X) for make in transformers}
+    calls["scan"] = partial(scan, template=gaussian((9, 9), 1.4)), image
+    calls["TemplateDetector"] = TemplateDetector(1.5).fit(X[:5]).predict, X[:5]
+    for name, call in calls.items():
+        (folder / "call").write_bytes(pickle.dumps(call))
+        command = [sys.executable, "-c", START, folder / "call"]
         env = {**os.environ, "NUMBA_CACHE_DIR": str(folder / name)}
         seconds = [float(subprocess.check_output(command, env=env)) for _ in range(4)]
         rows.append([f"`{name}`", f"{seconds[0]:.1f}", f"{min(seconds[1:]):.2f}"])
@@ -112,8 +119,9 @@ def start_up(folder):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        sizes(Path(folder))
-        start_up(Path(folder))
+        for part in (sizes, start_up):
+            if part.__name__ in sys.argv or not set(sys.argv[1:]) - {"--write"}:
+                part(Path(folder))
 
 
 if __name__ == "__main__":

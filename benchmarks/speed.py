@@ -56,6 +56,20 @@ def stamps():
     publish("performance.md", "stamps", table(header, rows))
 
 
+def best_matches(stamps, template):
+    return [opencv(stamp, template).max() for stamp in stamps]
+
+
+def million():
+    X = np.tile(noise((100_000, 21, 21)), (10, 1, 1))
+    bayes = BayesTemplateTransformer().fit(X)
+    loop = partial(best_matches, X[:10_000], bayes.template_.astype("f4"))
+    ours, read, peer = race(partial(bayes.transform, X), X.max, loop, rounds=2)
+    header = ["work", "seconds", "speed over a loop of OpenCV", "time over `X.max()`"]
+    row = [f"{ours:.1f}", f"{100 * peer / ours:.0f}x", f"{ours / read:.0f}x"]
+    publish("performance.md", "million", table(header, [["a million stamps", *row]]))
+
+
 def scans():
     cases = {
         "2 million samples, width 31": ((2_000_000,), gaussian(31, 31**0.5)),
@@ -130,6 +144,10 @@ def hard_cases():
             (image, rng.random((21, 21))),
         ),
     }
+    rows = [[name, *slowdown(*pair)] for name, pair in pairs.items()]
+    publish("performance.md", "wide", table(["time of `scan`", *DTYPES[:2]], rows))
+
+    rows = []
     for name, data, template in [
         ("width 31", signal, gaussian(31, 31**0.5)),
         ("width 150", signal, line),
@@ -139,21 +157,22 @@ def hard_cases():
         holed, spiked = data.copy(), data.copy()
         holed[rng.random(data.shape) < 0.01] = np.nan
         spiked.flat[::10_000] = 1e9
-        pairs[f"1% missing over clean, {name}"] = ((holed, template), (data, template))
-        pairs[f"spikes of 1e9 over clean, {name}"] = (
-            (spiked, template),
-            (data, template),
-        )
+        drifting = data + 1000 * np.sin(np.arange(data.shape[-1]) / 300)
+        cases = [(values, template) for values in (holed, spiked, drifting)]
+        cases += [(data, template, rng.uniform(1, 3, data.shape))]
+        rows.append([name, *(", ".join(slowdown(c, (data, template))) for c in cases)])
+    header = ["time over clean", "1% missing", "spikes of 1e9", "drift", "`noise=`"]
+    publish("performance.md", "hard", table(header, rows))
 
-    rows = []
-    for name, pair in pairs.items():
-        rows.append([name])
-        for dtype in DTYPES[:2]:
-            hard, easy = race(
-                *(partial(scan, d.astype(dtype), t) for d, t in pair), rounds=4
-            )
-            rows[-1].append(f"{hard / easy:.1f}x")
-    publish("performance.md", "hard", table(["time of `scan`", *DTYPES[:2]], rows))
+
+def slowdown(*cases):
+    """Time of `scan` on one (data, template, noise) over another, in each float."""
+
+    def call(dtype, data, template, bars=None):
+        return partial(scan, data.astype(dtype), template, noise=bars)
+
+    races = (race(*(call(dtype, *c) for c in cases), rounds=4) for dtype in DTYPES[:2])
+    return [f"{hard / easy:.1f}x" for hard, easy in races]
 
 
 def threads():
@@ -214,7 +233,7 @@ def main():
         machine("opencv-python-headless", "scikit-image", "stumpy"),
     )
     with threadpool_limits(1):
-        for part in (stamps, scans, hard_cases, threads, one_stamp):
+        for part in (stamps, million, scans, hard_cases, threads, one_stamp):
             if part.__name__ in sys.argv or not set(sys.argv[1:]) - {"--write"}:
                 part()
 

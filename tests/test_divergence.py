@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
 
 from skshape import KLDivergenceTransformer, kl_divergence
+from skshape.templates import gaussian
 
 import reference
 from helpers import UNIFORM_KL
@@ -96,3 +97,10 @@ def test_threads_give_the_same_scores_and_pass_errors_on(small_tiles):
     assert (kl_divergence(stamps, PSF, n_jobs=2) == kl_divergence(stamps, PSF)).all()
     with pytest.raises(ValueError, match="negative pixels"):
         kl_divergence(-stamps, PSF, subtract_min=False, n_jobs=2)
+
+
+def test_float32_sums_keep_their_precision_on_a_large_stamp():
+    stamp, template = np.full((1500, 1500), 0.1, "f4"), gaussian((1500, 1500), 300)
+    stamp[0, 0] = 0
+    expected = reference.kl_divergence(stamp, template)
+    assert kl_divergence(stamp, template) == pytest.approx(expected, abs=1e-5)

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 from skshape import kl_divergence, log_bayes_factor, log_evidence_flat, scan
-from skshape.templates import gaussian, moffat
+from skshape.templates import gaussian, moffat, step
 
 import reference
 from helpers import K, S, Z, assert_scores
@@ -76,6 +76,48 @@ def test_regions_of_very_different_level_and_scale_share_an_image(template):
     scores = scan(data, template).reshape(noise.shape)
     noise[1] = noise[1] + 1e10 - 1e10
     assert_scores(scores[:, 8:-8], scan(noise, template)[:, 8:-8])
+
+
+@pytest.mark.parametrize("missing", [0, 0.01, 0.2])
+@pytest.mark.parametrize(
+    ("shape", "template"),
+    [
+        ((30_000,), gaussian(31, 5)),
+        ((30_000,), step(251, 1)),
+        ((30_000,), moffat(700, 50)),
+        ((150, 200), gaussian((23, 21), 3)),
+        ((150, 200), moffat((19, 19), 3)),
+        ((20, 30, 70), gaussian((5, 17, 3), 1.4)),
+    ],
+)
+def test_float32_keeps_its_tolerance_where_a_region_drifts_off(
+    shape, template, missing
+):
+    rng = np.random.default_rng(0)
+    ramp = np.linspace(0, 1, shape[-1])
+    for level in 3 * ramp, 1e4 ** (10 * ramp - 9):
+        data = np.float32(rng.normal(size=shape) + level)
+        data[rng.random(shape) < missing] = np.nan
+        exact = scan(data.astype(float), template)
+        assert_scores(scan(data, template), exact, 2e-4)
+    positions = rng.integers(0, shape, (30, len(shape)))
+    assert_scores(exact[tuple(positions.T)], reference.scan(data, template, positions))
+
+
+@pytest.mark.parametrize("width", [*range(15, 33), 97, 121, 127, 1009])
+def test_boxes_of_every_width_add_up(width):
+    data = np.random.default_rng(width).normal(size=(width + 70, 73))
+    for axes, template in (
+        (data, gaussian((width, 2), 3)),
+        (data.T, gaussian((2, width), 3)),
+    ):
+        positions = np.transpose(
+            [np.linspace(0, n - 1, 9, dtype=int) for n in axes.shape]
+        )
+        assert_scores(
+            scan(axes, template)[tuple(positions.T)],
+            reference.scan(axes, template, positions),
+        )
 
 
 def test_masked_samples_count_as_nan():

@@ -50,7 +50,10 @@ def fit_windows(
                 weight[j] = noise[start + offsets[j]]
                 best = weight[j] if abs(y[j]) < np.inf and weight[j] < best else best
         for j in range(size):
-            present, root = abs(y[j]) < np.inf, 1.0 if noise is None else best / weight[j]
+            present, root = (
+                abs(y[j]) < np.inf,
+                1.0 if noise is None else best / weight[j],
+            )
             y[j], weight[j] = y[j] if present else 0.0, root if present else 0.0
             count += present
         heaviest = 0

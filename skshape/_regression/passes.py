@@ -39,12 +39,12 @@ class Passes:
         self._table: list[list[int]] = []
         self._terms: list[Term] = []
         self._room = math.prod(shape) + -math.prod(shape) % 16  # whole cache lines
-        self._block, source = BLOCK_BYTES // dtype.itemsize, 0
+        block, source = BLOCK_BYTES // dtype.itemsize, 0
         for axis, factor in enumerate(factors, 1):
             size, step = math.prod(shape), math.prod(shape[axis + 1 :])
-            n, jump = shape[axis] - len(factor) + 1, self._block
+            n = shape[axis] - len(factor) + 1
             strides = [math.prod(shape[axis + 1 + i :]) for i in range(factor.ndim)]
-            if factor.ndim == 1 and (step > 1 or n >= self._block):
+            if factor.ndim == 1 and (step > 1 or n >= block):
                 rows = math.prod(shape[:axis]), shape[axis] * step, n * step
                 shape = (*shape[:axis], n, *shape[axis + 1 :])
             else:  # to run across the ends of short rows is faster than to stop
@@ -56,9 +56,7 @@ class Passes:
                 terms = self._add_groups(box, size)
             else:
                 terms = _terms(factor, source, strides, dtype)
-                if factor.ndim == 1 and len(terms) > _BOX_COST:
-                    jump = max(jump, step)  # only a strip of so many rows stays cached
-            source = self._add(rows, terms, jump)
+            source = self._add(rows, terms)
 
         self.shape, self._table[-1][0] = shape, 0
         self._n_scratch = max(row[0] for row in self._table) + self._room
@@ -74,7 +72,6 @@ class Passes:
         self,
         rows: tuple[int, int, int],
         terms: list[Term],
-        jump: int,
         kept: Sequence[Term] = (),
     ) -> int:
         """Append a pass; returns where in the scratch its sums start.
@@ -82,12 +79,10 @@ class Passes:
         That is the first room to which neither its terms nor the `kept` ones point.
         """
         taken = {offset // self._room for _, offset in (*terms, *kept) if self._table}
-        target, first = (
-            self._room * min({*range(len(taken) + 1)} - taken),
-            len(self._terms),
-        )
+        target = self._room * min({*range(len(taken) + 1)} - taken)
+        first = len(self._terms)
         self._terms += terms
-        self._table.append([target, *rows, jump, first, len(self._terms)])
+        self._table.append([target, *rows, first, len(self._terms)])
         return target
 
     def _add_groups(self, box: range, size: int) -> list[Term]:
@@ -101,9 +96,9 @@ class Passes:
             n_groups, step = len(box) // few, few * box.step
             left += _ones(box[n_groups * few :])
             if left and not self._table:  # later passes cannot read the tile
-                self._add((1, size, size), _ones(box[:1]), self._block)
+                self._add((1, size, size), _ones(box[:1]))
             size -= step - box.step
-            groups = self._add((1, size, size), _ones(box[:few]), self._block, left)
+            groups = self._add((1, size, size), _ones(box[:few]), left)
             box = range(groups, groups + n_groups * step, step)
         return _ones(box) + left
 
