@@ -4,12 +4,16 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
+import pytest
 
 Z = np.array([0, 1, 3, 1, 0, 2, 0, 1.0])
 K = np.array([0, 1, 2, 1, 0.0])
 S = np.array([0.006032, 0, 5.016126, -0.426379, -0.674969, 0.192753, 0, 0.189959])
 UNIFORM_KL = 2.57828014
+
+needs_jit = pytest.mark.skipif(numba.config.DISABLE_JIT, reason="too slow uncompiled")
 
 
 def assert_scores(actual, expected, tolerance=None):

@@ -9,7 +9,7 @@ from skshape import KLDivergenceTransformer, kl_divergence
 from skshape.templates import gaussian
 
 import reference
-from helpers import UNIFORM_KL
+from helpers import UNIFORM_KL, needs_jit
 
 POINT = np.zeros((21, 21))
 POINT[10, 10] = 1
@@ -99,6 +99,7 @@ def test_threads_give_the_same_scores_and_pass_errors_on(small_tiles):
         kl_divergence(-stamps, PSF, subtract_min=False, n_jobs=2)
 
 
+@needs_jit
 def test_float32_sums_keep_their_precision_on_a_large_stamp():
     stamp, template = np.full((1500, 1500), 0.1, "f4"), gaussian((1500, 1500), 300)
     stamp[0, 0] = 0

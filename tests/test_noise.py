@@ -7,7 +7,7 @@ from skshape import log_bayes_factor, scan
 from skshape.templates import gaussian, moffat
 
 import reference
-from helpers import K, S, Z, assert_scores
+from helpers import K, S, Z, assert_scores, needs_jit
 
 BARS = np.array([1, 2, 0.5, 1, 3, 1, 0.7, 2])
 
@@ -26,6 +26,7 @@ def test_reference_is_the_ratio_of_the_two_marginal_likelihoods():
     assert score == pytest.approx(np.log(ratio), abs=1e-3)
 
 
+@needs_jit
 @pytest.mark.parametrize("seed", range(36))
 def test_weighted_scan_matches_the_reference_on_random_problems(seed, small_tiles):
     rng = np.random.default_rng(seed)
@@ -89,6 +90,7 @@ def test_infinite_nan_and_masked_noise_leave_a_sample_out(bars):
     assert np.isnan(scan(Z, K, noise=np.inf)).all()
 
 
+@needs_jit
 @pytest.mark.parametrize("width", [31, 400])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("bar", [1e-200, 1e-15, 1e-3, 1e200])

@@ -8,7 +8,7 @@ from skshape import kl_divergence, log_bayes_factor, log_evidence_flat, scan
 from skshape.templates import gaussian, moffat, step
 
 import reference
-from helpers import K, S, Z, assert_scores
+from helpers import K, S, Z, assert_scores, needs_jit
 
 FORMS = {
     "offset": lambda z: z + 1e8,
@@ -78,6 +78,7 @@ def test_regions_of_very_different_level_and_scale_share_an_image(template):
     assert_scores(scores[:, 8:-8], scan(noise, template)[:, 8:-8])
 
 
+@needs_jit
 @pytest.mark.parametrize("missing", [0, 0.01, 0.2])
 @pytest.mark.parametrize(
     ("shape", "template"),
@@ -104,6 +105,7 @@ def test_float32_keeps_its_tolerance_where_a_region_drifts_off(
     assert_scores(exact[tuple(positions.T)], reference.scan(data, template, positions))
 
 
+@needs_jit
 @pytest.mark.parametrize("width", [*range(15, 33), 97, 121, 127, 1009])
 def test_boxes_of_every_width_add_up(width):
     data = np.random.default_rng(width).normal(size=(width + 70, 73))

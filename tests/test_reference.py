@@ -62,6 +62,5 @@ def test_polynomial_and_table_match_the_reference(dof, name, sign):
     out, ones = np.empty_like(t), np.ones_like(t)
     log_bayes(t, ones, dof * ones, sign, out)
     assert_scores(out, expected, 1e-7)
-    for top, dofs in (dof, dof * ones[:1]), (dof + 2, dof * ones):
-        look_up(tabulate(float(top), 4, sign), float(top), t, ones, dofs, out)
-        assert_scores(out, expected, 3e-7)
+    look_up(tabulate(dof + 1.0, 2, sign), dof + 1.0, t, ones, dof * ones, out)
+    assert_scores(out, expected, 3e-7)

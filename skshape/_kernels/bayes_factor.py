@@ -74,7 +74,8 @@ def log_bayes(
     for start in range(0, len(out), _BLOCK):
         at, size = uint64(start), uint64(min(_BLOCK, len(out) - start))
         for j in range(size):
-            t, root = _ratio(along[at + j], across[at + j]), math.sqrt(dof[at + j])
+            t = _ratio(along[at + j], across[at + j])
+            root = math.sqrt(dof[at + j] if dof[at + j] > 1 else 1.0)
             k, hypotenuse = (root - 1) / 2, math.sqrt(1 + t * t)
             shrink = 1 / (root * (hypotenuse + k * t))
             s[j] = 2 * t * (1 + k) * root * shrink - 1
@@ -156,7 +157,7 @@ def look_up(
             place[j] = np.int64(bits >> _DROPPED_BITS) + (side if a < 0 else 0)
         if len(dof) > 1:
             for j in range(size):
-                place[j] += np.int32(top - dof[at + j]) * 2 * side
+                place[j] += np.int64(np.int32(top - dof[at + j])) * 2 * side
         for j in range(size):
             i = uint64(3 * (place[j] >> _FRACTION_BITS))
             u = float(place[j] & (2**_FRACTION_BITS - 1))

@@ -75,7 +75,7 @@ def take_out_gaps(
 
 @inline
 def _guarded_norm(rss: float, energy: float, bound: float) -> float:
-    real, norm = type(rss), math.sqrt(rss)
+    real, norm = type(rss), math.sqrt(abs(rss))
     norm = norm if rss > bound else real(np.nan)
     return norm if energy != real(0) else real(0)
 
