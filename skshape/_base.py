@@ -56,7 +56,11 @@ class SampleTransformer(TransformerMixin, VersionedEstimator, ABC):
 
     _prefers_signals = False  # rows of an even square's length are signals
     _reads_center_only = False  # batches are cropped to the template's shape
-    _batch_divisor = 1  # makes batches smaller, where they need many copies
+
+    @property
+    def _batch_divisor(self) -> float:
+        """Makes batches smaller, where they need many copies."""
+        return 1
 
     @abstractmethod
     def _fit_template(

@@ -79,7 +79,7 @@ def test_a_catalogues_columns_are_learned_from_and_remembered(skshape, name):
     table["band"][0] = "z"
     table.write("new.parquet")
     skshape("vet m new.parquet -o out.parquet")
-    assert np.mean((Table.read("out.parquet")["verdict"] == "real") == y) > 0.8
+    assert np.mean((Table.read("out.parquet")["verdict"] == "real") == y) > 0.95
 
     np.save("a.npy", X)
     skshape("vet m a.npy", error=f"a.npy: The model needs .*'{name}'")

@@ -102,7 +102,7 @@ def map_batches(
     ndim: int,
     result_shape: tuple[int, ...],
     n_jobs: int | None,
-    divisor: int = 1,
+    divisor: float = 1,
     beside: Sequence[NDArray] = (),
 ) -> NDArray:
     """Apply a `BatchFunction` to the samples that the last `ndim` axes hold.
@@ -124,7 +124,7 @@ def map_batches(
         result = function(data[region], work, *(array[region] for array in beside))
         out[region] = result.reshape(out[region].shape)
 
-    per_batch = max(_BATCH_SIZE // divisor // math.prod(data.shape[-ndim:]), 1)
+    per_batch = max(int(_BATCH_SIZE / divisor) // math.prod(data.shape[-ndim:]), 1)
     run(task, plan_tiles(batch_shape, [1] * len(batch_shape), per_batch), n_jobs)
     return out
 

@@ -17,6 +17,7 @@ _TRUSTED = (
     "skshape.bayes.BayesTemplateTransformer",
     "skshape.detection.TemplateDetector",
     "skshape.divergence.KLDivergenceTransformer",
+    "skshape.vetting.NetworkAndTrees",
     "skshape.vetting.ShapeFeatures",
 )
 
