@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from skshape._validation.parameters import (
     Sigma,
+    Width,
     check_positive,
     check_sigma,
     check_width,
 )
+from skshape._stamps.injection import Injector
+from skshape._validation.data import computed, copy_into, result_dtype
+from skshape._validation.layout import arrange, as_batch, guess_channel_axis, read_layout, stamp_columns
+from skshape._validation.template import TemplateLike, check_template
 from skshape.templates import gaussian
 
-__all__ = ["make_five_peaks", "make_image", "make_signal", "make_stamps"]
+__all__ = ["inject_sources", "make_five_peaks", "make_image", "make_signal", "make_stamps"]
 
 Seed = int | np.random.RandomState | None
 
@@ -124,6 +129,86 @@ def _draw(
             size = rng.uniform(2, 4)
             return spot(length=size, breadth=size)
     return np.zeros(u.shape)
+
+
+def inject_sources(
+    backgrounds: ArrayLike,
+    template: TemplateLike = "gaussian",
+    *,
+    sigma: Sigma = 1.4,
+    snr: float | tuple[float, float] = (3.5, 1000.0),
+    sample_shape: Width | None = None,
+    channel_axis: int | None = None,
+    random_state: Seed = None,
+) -> NDArray:
+    """Make stamps of sources out of a survey's own stamps of artefacts, or of sky.
+
+    With these as the real class, a classifier can be trained without one confirmed
+    source. Whatever is at a stamp's centre makes way for a source, which varies in
+    width, roundness, centring, wings and shot noise. The rest stays as it was, with
+    its missing pixels, its masked areas and any steps between its values.
+
+    Parameters
+    ----------
+    backgrounds : array-like of shape (n_samples, ...)
+        Stamps without a real source, in any layout that the transformers take.
+    template : str, callable or array-like, default="gaussian"
+        A source's shape: a name from `skshape.templates`, a function of shape and
+        sigma, or an array such as a measured point spread function.
+    sigma : float or sequence of float, default=1.4
+        Its typical width in samples, or one per axis.
+    snr : float or tuple of float, default=(3.5, 1000.0)
+        Range of the signal-to-noise ratio that a matched filter then measures, against
+        each stamp's own noise. As in the sky, faint sources are the commonest;
+        they go to the cleaner backgrounds, as only there would they be found.
+    sample_shape : tuple of int, default=None
+        Shape of one sample, channels included, if the stamps are flat rows.
+    channel_axis : int, default=None
+        The axis that holds channels; by default a stamp's first or last, if it is
+        shorter than 7. The channel in which the candidates stand out most, such as the
+        difference, always gets the source. The others may get it, a host, or nothing.
+    random_state : int or RandomState, default=None
+        Seed, for the same sources on every call.
+
+    Returns
+    -------
+    sources : ndarray of the shape of `backgrounds`
+        One for each background, in order; float32 for float32, and else float64.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skshape import make_stamp_classifier
+    >>> from skshape.datasets import inject_sources, make_stamps
+    >>> bogus, _ = make_stamps(400, real_fraction=0, random_state=0)
+    >>> X = np.concatenate([bogus, inject_sources(bogus, random_state=0)])
+    >>> model = make_stamp_classifier(random_state=0).fit(X, np.repeat([0, 1], 400))
+    >>> model.score(*make_stamps(200, random_state=1)) > 0.9
+    True
+    """
+    rng, shape_of = check_random_state(random_state), check_template(template)
+    if isinstance(template, str) and template == "learned":
+        raise ValueError(
+            'template="learned" needs real sources. Pass a name, or the template_ of '
+            "a transformer that has learned one."
+        )
+    limits = [check_positive(limit, "snr") for limit in np.ravel(snr).tolist()]
+    if len(limits) not in (1, 2) or limits != sorted(limits):
+        raise ValueError(f"snr must be a number or (least, most); got {snr!r}.")
+    batch = computed(as_batch(backgrounds, least=0))
+    if channel_axis is None:
+        channel_axis = 1 if len(stamp_columns(backgrounds)) > 1 else guess_channel_axis(batch.shape)
+    layout = read_layout(batch, sample_shape, channel_axis, ndim=shape_of.ndim)
+    sources = copy_into(np.empty(batch.shape, result_dtype(batch)), batch)
+    stamps = arrange(sources, *layout, "inject_sources")
+    shape = stamps.shape[2:]
+    inject = Injector(shape_of, shape, check_sigma(sigma, len(shape)), rng)
+
+    main = inject.main_channel(stamps)
+    ratios = inject.brightnesses(stamps[:, main], limits[0], limits[-1])
+    for stamp, ratio in zip(stamps, ratios, strict=True):
+        stamp[...] = inject(stamp, main, ratio)
+    return sources
 
 
 def make_signal(

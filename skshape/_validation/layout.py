@@ -16,6 +16,7 @@ from skshape._validation.parameters import Width, check_width
 # Rows of this length are 21x21 stamps, as KBMOD saves them.
 _KBMOD_LENGTH = 441
 _LEAST_SQUARE = 49
+_LEAST_SIDE = 7  # of a stamp
 
 
 def as_batch(X: Any, least: int) -> NDArray:
@@ -127,6 +128,12 @@ def read_layout(
         shape = (*shape[:at], *stamp, *shape[at + 1 :])
         axis = len(shape) if axis == 2 else axis
     return shape, axis
+
+
+def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
+    """The first or last axis of a batch's stamps, if it is too short to be a side."""
+    axes = (1, -1) if len(shape) > 2 else ()
+    return next((axis for axis in axes if shape[axis] < _LEAST_SIDE), None)
 
 
 def _check_channel_axis(channel_axis: int, ndim: int) -> int:
