@@ -1,22 +1,43 @@
-"""The stamp classifier on real survey stamps, with its defaults."""
+"""The stamp classifier on real survey stamps, with its defaults, beside a CNN.
+
+Name `accuracy`, `learning`, `unlabelled` or `speed` to run only that.
+"""
+
+import sys
+import time
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from threadpoolctl import threadpool_limits
 
-from skshape import KLDivergenceTransformer, ShapeFeatures, make_stamp_classifier
-from skshape.datasets import make_stamps
+from skshape import KLDivergenceTransformer, make_stamp_classifier
+from skshape.datasets import inject_sources, make_stamps
 
+import cnn
 from common import FOLDS, publish, race, real_data, table
 
+DEFAULT = make_stamp_classifier(channel_axis=1, random_state=0)
+LINEAR = make_stamp_classifier(
+    estimator=LogisticRegression(max_iter=999), channel_axis=1
+)
+PUBLISHED = make_pipeline(
+    KLDivergenceTransformer(width=21, channel_axis=1), LogisticRegression()
+)
 
-def central_pixels(X):
-    return X[..., 15:36, 15:36].reshape(len(X), -1)
+
+def surveys():
+    """Stamps of shape (n, channels, rows, columns), labels and groups, by name."""
+    des, stars = (real_data(f"stamps/{name}.npz")[name] for name in ("des", "stars"))
+    three = np.stack([des[name] for name in ("science", "reference", "difference")], 1)
+    return {
+        "DES": (three, des["label"], des["group"]),
+        "DES, difference": (three[:, 2:], des["label"], des["group"]),
+        "stars": (stars["stamps"][:, None], stars["label"], stars["group"]),
+    }
 
 
 def metrics(y, probability):
@@ -26,102 +47,103 @@ def metrics(y, probability):
     return roc_auc_score(y, probability), rejected, brier_score_loss(y, probability)
 
 
-def cells(auc, rejected, brier):
-    return [f"{auc:.3f}", f"{rejected:.1%}", f"{brier:.3f}"]
-
-
 def cross_validate(model, X, y, groups, n_labels=None):
-    """Mean `metrics` over the folds, training on at most `n_labels` of each."""
+    """Mean `metrics` and seconds to fit, training on at most `n_labels` in a fold."""
     rng, results = np.random.default_rng(0), []
     for train, test in FOLDS.split(X, y, groups):
-        for _ in range(3 if n_labels else 1):
-            some = rng.permutation(train)[:n_labels] if n_labels else train
-            fitted = clone(model).fit(X[some], y[some])
-            results.append(metrics(y[test], fitted.predict_proba(X[test])[:, 1]))
+        some = rng.permutation(train)[:n_labels] if n_labels else train
+        start = time.process_time()
+        fitted = clone(model).fit(X[some], y[some])
+        seconds = time.process_time() - start
+        probability = fitted.predict_proba(X[test])[:, 1]
+        results.append([*metrics(y[test], probability), seconds])
     return np.mean(results, axis=0)
 
 
-def accuracy(three, y, groups):
-    one, linear = three[:, 2], LogisticRegression()
-    published = make_pipeline(KLDivergenceTransformer(width=21), linear)
-    forest = make_pipeline(
-        FunctionTransformer(central_pixels), RandomForestClassifier(300, random_state=0)
-    )
-    models = {
-        "default, three channels": (
-            make_stamp_classifier(channel_axis=1, random_state=0),
-            three,
-        ),
-        "`LogisticRegression`, three channels": (
-            make_stamp_classifier(estimator=linear, channel_axis=1),
-            three,
-        ),
-        "random forest on pixels, three channels": (forest, three),
-        "default, difference": (make_stamp_classifier(random_state=0), one),
-        "`LogisticRegression`, difference": (
-            make_stamp_classifier(estimator=linear),
-            one,
-        ),
-        "random forest on pixels, difference": (forest, one),
-        "the published filter, difference": (published, one),
-    }
-    header = ["model", "AUC", "artefacts rejected at 95% recall", "Brier score"]
-    rows = [
-        [name, *cells(*cross_validate(*pair, y, groups))]
-        for name, pair in models.items()
-    ]
-    publish("accuracy.md", "vetting", table(header, rows))
+def accuracy(data):
+    peers = {"CNN": cnn.ConvNet(), "`LogisticRegression`": LINEAR}
+    rows = []
+    for name, survey in data.items():
+        clone(DEFAULT).fit(*survey[:2]).predict(survey[0])  # compiles
+        others = {"the published filter": PUBLISHED} if "difference" in name else peers
+        for label, model in {"default": DEFAULT, **others}.items():
+            auc, rejected, brier, seconds = cross_validate(model, *survey)
+            cells = f"{auc:.3f}", f"{rejected:.1%}", f"{brier:.3f}", f"{seconds:.1f}"
+            rows.append([name, label, *cells])
+    header = "stamps", "model", "AUC", "rejected at 95% recall", "Brier score"
+    publish("vetting.md", "accuracy", table([*header, "seconds to fit"], rows))
 
+
+def learning(data):
     sizes = [50, 100, 200, 400, 800]
     rows = [
-        [name, *(f"{cross_validate(*pair, y, groups, n)[0]:.3f}" for n in sizes)]
-        for name, pair in models.items()
+        [name, *(f"{cross_validate(DEFAULT, *survey, n)[0]:.3f}" for n in sizes)]
+        for name, survey in data.items()
     ]
-    publish("accuracy.md", "learning", table(["AUC by number of labels", *sizes], rows))
+    publish("vetting.md", "learning", table(["AUC by number of labels", *sizes], rows))
 
-    simulated, rows = make_stamps(5000, random_state=0), []
-    for name in [
-        "default, difference",
-        "`LogisticRegression`, difference",
-        "the published filter, difference",
-    ]:
-        model = clone(models[name][0]).fit(*simulated)
-        rows.append(
-            [name, *cells(*metrics(y, model.predict_proba(one[:, 15:36, 15:36])[:, 1]))]
+
+def without_labels(make_examples, X, y, groups):
+    """Mean AUC, and the shares kept and rejected at a threshold for 95% of sources."""
+    results = []
+    for train, test in FOLDS.split(X, y, groups):
+        examples, labels = make_examples(X[train][y[train] == 0])
+        features = clone(DEFAULT[0]).fit_transform(examples)
+        scores = cross_val_predict(
+            DEFAULT[1:], features, labels, method="predict_proba"
         )
-    publish("accuracy.md", "transfer", table(header, rows))
+        threshold = np.quantile(scores[labels == 1, 1], 0.05)
+        found = clone(DEFAULT).fit(examples, labels).predict_proba(X[test])[:, 1]
+        kept, is_real = found >= threshold, y[test] == 1
+        auc = roc_auc_score(is_real, found)
+        results.append([auc, kept[is_real].mean(), 1 - kept[~is_real].mean()])
+    auc, kept, rejected = np.mean(results, axis=0)
+    return f"{auc:.3f}", f"{kept:.0%}", f"{rejected:.0%}"
 
 
-def speed(three, y):
-    X = np.tile(three, (8, 1, 1, 1)).astype("f4")
-    features, many = (
-        ShapeFeatures(channel_axis=1).fit(X),
-        make_stamps(60_000, random_state=0),
-    )
-    with threadpool_limits(1):
-        ours, read = race(lambda: features.transform(X), X.max)
-        small, large = race(
-            lambda: make_stamp_classifier(channel_axis=1).fit(X[:1000], y[:1000]),
-            lambda: make_stamp_classifier().fit(*many),
-            rounds=2,
-        )
+def unlabelled(data):
+    def injected(bogus):
+        sources = inject_sources(bogus, random_state=0)
+        return np.concatenate([bogus, sources]), np.repeat([0, 1], len(bogus))
+
+    def simulated(bogus):
+        X, y = make_stamps(2 * len(bogus), width=bogus.shape[-1], random_state=0)
+        return X[:, None], y
+
     rows = [
-        [
-            "features of a 3x51x51 stamp",
-            f"{ours / len(X) * 1e6:.0f} us, {ours / read:.0f}x `X.max()`",
-        ],
-        ["fitting 1,000 of those", f"{small:.1f} s"],
-        ["fitting 60,000 of 21x21", f"{large:.1f} s"],
+        [name, label, *without_labels(make_examples, *data[name])]
+        for name, label, make_examples in [
+            ("DES", "its artefacts and `inject_sources`", injected),
+            ("DES, difference", "the same", injected),
+            ("DES, difference", "`make_stamps` alone", simulated),
+        ]
     ]
-    publish("performance.md", "vetting", table(["work", "time"], rows))
+    header = ["stamps", "trained on", "AUC", "real ones kept", "bogus ones rejected"]
+    publish("vetting.md", "unlabelled", table(header, rows))
 
 
-def main():
-    des = real_data("stamps/des.npz")["des"]
-    three = np.stack([des[name] for name in ("science", "reference", "difference")], 1)
-    accuracy(three, des["label"], des["group"])
-    speed(three, des["label"])
+def speed(data):
+    X, y, _ = data["DES"]
+    cnn.STEPS = 1  # its weights do not change its speed
+    network, model = cnn.ConvNet().fit(X, y), clone(DEFAULT).fit(X.astype("f4"), y)
+    rows = []
+    for dtype in ("float32", "float64"):
+        many = np.tile(X, (8, 1, 1, 1)).astype(dtype)
+        ours, theirs = race(
+            lambda many=many: model.predict_proba(many),
+            lambda many=many: network.predict_proba(many[: len(X)]),
+            rounds=4,
+        ) / [len(many), len(X)]
+        cells = f"{ours * 1e6:.0f} us", f"{theirs * 1e6:.0f} us, {theirs / ours:.0f}x"
+        rows.append([f"judging a 3x51x51 stamp in a batch, {dtype}", *cells])
+    many = make_stamps(60_000, random_state=0)
+    (seconds,) = race(lambda: make_stamp_classifier().fit(*many), rounds=1)
+    rows.append(["fitting 60,000 stamps of 21x21", f"{seconds:.1f} s", ""])
+    publish("performance.md", "vetting", table(["work", "skshape", "CNN"], rows))
 
 
 if __name__ == "__main__":
-    main()
+    parts = [accuracy, learning, unlabelled, speed]
+    with threadpool_limits(1):
+        for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+            part(surveys())

@@ -6,6 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
+from skshape._stamps.injection import Injector
+from skshape._validation.data import computed, copy_into, result_dtype
+from skshape._validation.layout import (
+    arrange,
+    as_batch,
+    guess_channel_axis,
+    read_layout,
+    stamp_columns,
+)
 from skshape._validation.parameters import (
     Sigma,
     Width,
@@ -13,13 +22,16 @@ from skshape._validation.parameters import (
     check_sigma,
     check_width,
 )
-from skshape._stamps.injection import Injector
-from skshape._validation.data import computed, copy_into, result_dtype
-from skshape._validation.layout import arrange, as_batch, guess_channel_axis, read_layout, stamp_columns
 from skshape._validation.template import TemplateLike, check_template
 from skshape.templates import gaussian
 
-__all__ = ["inject_sources", "make_five_peaks", "make_image", "make_signal", "make_stamps"]
+__all__ = [
+    "inject_sources",
+    "make_five_peaks",
+    "make_image",
+    "make_signal",
+    "make_stamps",
+]
 
 Seed = int | np.random.RandomState | None
 
@@ -197,7 +209,11 @@ def inject_sources(
         raise ValueError(f"snr must be a number or (least, most); got {snr!r}.")
     batch = computed(as_batch(backgrounds, least=0))
     if channel_axis is None:
-        channel_axis = 1 if len(stamp_columns(backgrounds)) > 1 else guess_channel_axis(batch.shape)
+        channel_axis = (
+            1
+            if len(stamp_columns(backgrounds)) > 1
+            else guess_channel_axis(batch.shape)
+        )
     layout = read_layout(batch, sample_shape, channel_axis, ndim=shape_of.ndim)
     sources = copy_into(np.empty(batch.shape, result_dtype(batch)), batch)
     stamps = arrange(sources, *layout, "inject_sources")

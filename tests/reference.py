@@ -98,3 +98,31 @@ def scan(data, template, positions=None, noise=1.0, **options):
         for i in map(tuple, chosen)
     ]
     return np.reshape(scores, np.shape(data) if positions is None else -1)
+
+
+def stamp_noise(stamp):
+    """The mean of the middle half of a 2-D stamp's mixed differences, as a sigma."""
+    rough = np.sort(abs(np.diff(np.diff(stamp, axis=0), axis=1)).ravel() / 2)
+    cells = np.lib.stride_tricks.sliding_window_view(stamp, (2, 2))
+    rough = rough[np.sum(np.ptp(cells, axis=(2, 3)) == 0) :]
+    rough = rough[np.isfinite(rough)]
+    return rough[len(rough) // 4 : len(rough) - len(rough) // 4].mean() / 0.693
+
+
+def stamp_context(stamp, center):
+    """The features of a whole 2-D stamp at sigma 1.4, given its central part."""
+    x = (stamp - np.nanmedian(center)) / stamp_noise(center) / 2
+    image = np.sign(x) * np.interp(1 + abs(x), 2.0 ** np.arange(21), np.arange(21))
+    smooth = np.lib.stride_tricks.sliding_window_view(image, (3, 3)).mean(axis=(2, 3))
+    radius = np.hypot(*(np.indices(x.shape).T - np.array(x.shape) // 2).T)[1:-1, 1:-1]
+    columns = {"whole_flat": np.sqrt(np.sum(np.diff(stamp.ravel()) == 0) / x.size)}
+    for k, (near, far) in enumerate([(0, 3), (3, 7), (7, 14), (14, np.inf)]):
+        zone = smooth[(near <= radius) & (radius < far)]
+        columns[f"zone_{k}_highest"] = zone.max()
+        columns[f"zone_{k}_lowest"] = -zone.min()
+        columns[f"zone_{k}_mean"] = zone.mean()
+        columns[f"zone_{k}_spread"] = np.log(zone.std() + 0.05)
+    for axis in (0, 1):
+        columns[f"line_{axis}_highest"] = image.mean(axis=1 - axis).max()
+        columns[f"line_{axis}_lowest"] = -image.mean(axis=1 - axis).min()
+    return columns

@@ -74,7 +74,9 @@ def test_a_catalogues_columns_are_learned_from_and_remembered(skshape, name):
     table = Table({"cutout": noise, "flux": flux, "band": np.where(y, "g", "r")})
     table["label"], table["seeing"] = y, np.inf
     table.write("t.parquet")
-    skshape(f"train t.parquet --with {name} seeing -o m --report r.html")
+    skshape(
+        f"train t.parquet --with {name} seeing -o m" + " --report r" * (name == "band")
+    )
     table["cutout"] = noise[::-1]
     table["band"][0] = "z"
     table.write("new.parquet")
@@ -98,3 +100,16 @@ def test_a_column_transformer_from_python_finds_its_columns(skshape, chosen):
     np.savez("t.npz", a=X[::-1], b=X, mag=frame["mag"])
     found = column(skshape("vet m t.npz --n-jobs 2"), "probability")
     assert_allclose(found, model.predict_proba(frame)[:, 1], rtol=1e-5)
+
+
+def test_artefacts_alone_train_a_model(skshape):
+    np.save("bogus.npy", make_stamps(300, real_fraction=0, random_state=1)[0])
+    out = skshape("train --bogus bogus.npy --recall 0.95 --report r.html -o m")
+    assert "300 real and 300 bogus" in out and "injected" in out
+    np.save("a.npy", X)
+    verdicts = is_real(skshape("vet m a.npy"))
+    assert verdicts[y == 1].mean() > 0.95 and verdicts[y == 0].mean() < 0.3
+
+    np.savez("a.npz", X=X, label=0 * y, mag=y)
+    skshape("train a.npz -o m", error="All labels are 0.*--bogus")
+    skshape("train --bogus a.npz --with mag -o m", error="--with needs --real")

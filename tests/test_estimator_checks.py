@@ -3,7 +3,12 @@
 import pytest
 from sklearn.utils import estimator_checks as checks
 
-from skshape import BayesTemplateTransformer, KLDivergenceTransformer, ShapeFeatures
+from skshape import (
+    BayesTemplateTransformer,
+    KLDivergenceTransformer,
+    ShapeFeatures,
+    make_stamp_classifier,
+)
 
 ESTIMATORS = [KLDivergenceTransformer(), BayesTemplateTransformer(), ShapeFeatures()]
 
@@ -36,3 +41,19 @@ def test_every_estimator_check_passes(estimator):
 )
 def test_feature_names_and_set_output(estimator, check):
     check(type(estimator).__name__, estimator)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "check",
+    [
+        checks.check_classifiers_classes,
+        checks.check_classifiers_one_label,
+        checks.check_classifiers_regression_target,
+        checks.check_estimators_pickle,
+        checks.check_estimators_unfitted,
+        checks.check_n_features_in_after_fitting,
+    ],
+)
+def test_the_default_last_step_is_a_classifier(check):
+    check("NetworkAndTrees", make_stamp_classifier()[-1])

@@ -29,3 +29,11 @@ def test_a_stored_model_gives_its_stored_output(path):
     model = load_model(path) if is_skops else pickle.loads(path.read_bytes())
     with np.load(path.with_name("expected.npz")) as stored:
         assert_allclose(output(model, stored), stored[path.name], rtol=1e-5, atol=1e-6)
+
+
+def test_features_of_format_1_keep_their_columns_until_fitted_again():
+    stored = pickle.loads((STORED / "format-1" / "features.pickle").read_bytes())
+    stored = pickle.loads(pickle.dumps(stored))
+    names = list(stored.get_feature_names_out())
+    newer = list(stored.fit(np.zeros((1, 21, 21))).get_feature_names_out())
+    assert len(names) == 40 < len(newer) and newer[:40] == names

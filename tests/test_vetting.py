@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 from skshape import ShapeFeatures, make_stamp_classifier
+from skshape._stamps import trees
 from skshape.datasets import make_stamps
 from skshape.templates import gaussian
 
@@ -36,6 +38,44 @@ def test_the_two_methods_features_match_the_reference():
         assert_allclose(np.sinh(found[f"log_bayes_all_x{scale}"]), whole, atol=1e-5)
         assert_allclose(np.sinh(found[f"log_bayes_center_x{scale}"]), center, atol=1e-5)
         assert_allclose(np.exp(found[f"kl_x{scale}"]) - 0.05, divergence, atol=1e-8)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("step", [1e-4, 0.5])
+def test_the_whole_stamps_features_match_the_reference(dtype, step):
+    rng = np.random.default_rng(0)
+    stamps = rng.standard_t(3, (20, 36, 45)) + np.linspace(-3, 3, 45)
+    stamps = ((stamps / step).round() + 1000).astype(dtype)
+    found = features(stamps)
+    for i, stamp in enumerate(stamps.astype(float)):
+        for name, value in reference.stamp_context(stamp, stamp[8:29, 12:33]).items():
+            assert found[name][i] == pytest.approx(value, abs=1e-4), name
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_level_and_noise_are_those_of_the_pixels_present(dtype):
+    stamps = (3 * NOISE[:30] + 2 * SOURCE).round(1).astype(dtype)
+    for i, stamp in enumerate(stamps):
+        stamp.flat[: 5 * i] = np.nan
+    found = np.sinh(features(stamps)["ring_0"])
+    expected = [
+        (s[10, 10] - np.nanmedian(s)) / reference.stamp_noise(s) for s in stamps
+    ]
+    assert_allclose(found, expected, atol=1e-5)
+
+
+def test_single_precision_gives_nearly_the_same_features():
+    bank = ShapeFeatures().fit(X)
+    assert_allclose(bank.transform(X), bank.transform(X.astype(float)), atol=1e-4)
+
+
+def test_what_lies_far_from_the_centre_can_mark_an_artefact():
+    stamps, _ = make_stamps(400, width=41, real_fraction=1, random_state=0)
+    is_real = np.arange(400) % 2
+    stamps[0::4, 3] += 2
+    stamps[2::4, 33:36, 4:7] += 8
+    model = make_stamp_classifier(random_state=0).fit(stamps[:300], is_real[:300])
+    assert model.score(stamps[300:], is_real[300:]) > 0.97
 
 
 def test_amplitudes_are_in_noise_levels():
@@ -125,3 +165,38 @@ def test_the_seed_decides_the_model_and_the_given_estimator_is_untouched():
         make_stamp_classifier(random_state=1).fit(X[:50], y[:50]) for _ in range(2)
     )
     assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+
+
+@pytest.mark.parametrize("hole", [np.s_[:, :7], np.s_[:, 17:24], np.s_[:, :20, :20]])
+def test_holes_do_not_make_noise_look_real_to_the_default(hole):
+    stamps, labels = make_stamps(500, width=41, snr=(4, 20), random_state=0)
+    model = make_stamp_classifier(random_state=0).fit(stamps, labels)
+    noise = np.random.default_rng(1).normal(size=(500, 41, 41)).astype("f4")
+    whole = model.predict(noise).mean()
+    noise[hole] = np.nan
+    assert model.predict(noise).mean() <= whole + 0.01
+
+
+def test_labels_of_one_class_are_refused():
+    with pytest.raises(ValueError, match=r"one class, 'bogus'.*inject_sources"):
+        make_stamp_classifier().fit(X[:20], ["bogus"] * 20)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_stored_trees_give_scikit_learns_probabilities(n_classes):
+    train, test = np.random.default_rng(0).integers(9, size=(2, 400, 6)).astype(float)
+    labels = (train[:, 0] + train[:, 1] * train[:, 2]) // 9 % n_classes
+    booster = HistGradientBoostingClassifier(
+        max_depth=5, max_features=0.2, random_state=0
+    )
+    found = trees.probabilities(trees.grow(train, labels, None, 0), test)
+    assert_allclose(found, booster.fit(train, labels).predict_proba(test), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["features", "leaves"])
+def test_damaged_trees_are_refused(name):
+    model = make_stamp_classifier(random_state=0).fit(X[:50], y[:50])
+    arrays = model[-1].trees_
+    arrays[name] = arrays[name] + 999 if name == "features" else arrays[name][..., 1:]
+    with pytest.raises(ValueError, match="damaged"):
+        model.predict(X)

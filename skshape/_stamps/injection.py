@@ -71,7 +71,10 @@ class Injector:
         if not len(stamps) or stamps.shape[1] == 1:
             return 0
         found = [
-            [np.vdot(p.values, self._unit) / self._noise(p) for p in map(_as_plane, stamp)]
+            [
+                np.vdot(p.values, self._unit) / self._noise(p)
+                for p in map(_as_plane, stamp)
+            ]
             for stamp in stamps[:: len(stamps) // _SURVEYED + 1]
         ]
         return int(np.quantile(found, 0.25, axis=0).argmax())
@@ -112,7 +115,7 @@ class Injector:
         return [self._restore(*pair) for pair in zip(planes, channels, strict=True)]
 
     def _quiet_patch(self, plane: _Plane) -> NDArray | None:
-        """The shift that brings the quietest patch to the centre, if that is an artefact.
+        """The shift that brings the quietest patch to the centre, if one is needed.
 
         A centre that holds only noise and the template's shape is kept. A faint
         source then lies in just the noise that the survey's own candidates have.
@@ -139,7 +142,9 @@ class Injector:
     def _noise(self, plane: _Plane) -> float:
         """The spread of that amplitude, which allows for correlated noise."""
         response = self._response(plane.values)[~plane.blank]
-        return float(np.median(abs(response))) / _NORMAL_MAD or 1 if len(response) else 1
+        return (
+            float(np.median(abs(response))) / _NORMAL_MAD or 1 if len(response) else 1
+        )
 
     def _clutter(self, plane: _Plane) -> float:
         """Structure of the template's size, against the noise from pixel to pixel."""
@@ -169,7 +174,7 @@ class Injector:
         return source / max(np.vdot(source, self._unit), np.linalg.norm(source) / 2)
 
     def _restore(self, plane: _Plane, original: NDArray) -> NDArray:
-        """The plane with the original's level, steps between values, and blank areas."""
+        """The plane with the original's level, steps between values and blanks."""
         original = original.astype(float)
         kept = plane.missing | plane.blank & self._is_far
         change = np.where(kept, 0, plane.values + plane.level - original)

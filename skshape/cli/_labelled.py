@@ -31,12 +31,18 @@ class Labelled(NamedTuple):
 
 
 def read_labelled(args: Namespace) -> Labelled:
-    """Read one file with labels, or one file for each class."""
+    """Read one file with labels, one file for each class, or only the bogus one."""
     given = [path is not None for path in (args.file, args.real, args.bogus)]
     if given == [True, False, False]:
         return _read(args.file, args)
+    if given == [False, False, True]:
+        if args.catalogue:
+            raise ValueError("--with needs --real: injected sources have no columns.")
+        return _read(args.bogus, args, False)
     if given != [False, True, True]:
-        raise ValueError("Give either one FILE with labels, or --real and --bogus.")
+        raise ValueError(
+            "Give one FILE with labels, or --real and --bogus, or --bogus alone."
+        )
     real, bogus = _read(args.real, args, True), _read(args.bogus, args, False)
     return concatenate(real, bogus)
 
@@ -53,6 +59,11 @@ def _read(path: Path, args: Namespace, all_real: bool | None = None) -> Labelled
             if name in args.catalogue:
                 raise ValueError(f"{name!r} holds the labels; take it out of --with.")
             labels = _column(columns, name, "labels")
+            if len(np.unique(labels)) < 2:
+                raise ValueError(
+                    f"All labels are {labels[0]}, and two classes are needed. If all "
+                    "the stamps are artefacts, give the file as --bogus."
+                )
             is_real = _classes.is_real(labels, args.pos_label)
         groups = _column(columns, args.groups, "groups") if args.groups else None
         return Labelled(X, is_real, groups, _catalogue.select(columns, args.catalogue))

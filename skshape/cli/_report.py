@@ -40,7 +40,8 @@ _PAGE = """\
 {curves}
 <h2>Stamps</h2>
 <p>The surest come first. Over each stand its row, counted from 0, and its probability.
-With two files, the rows of the bogus one follow those of the real one.</p>
+With two files, the rows of the bogus one follow those of the real one.
+An injected source has the row of its background.</p>
 {galleries}
 </html>
 """

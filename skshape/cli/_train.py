@@ -16,13 +16,19 @@ from sklearn.pipeline import Pipeline
 
 from skshape import io, make_stamp_classifier
 from skshape._extras import require
+from skshape._validation.layout import guess_channel_axis
+from skshape._validation.parameters import Sigma
 from skshape.cli import _catalogue, _outputs
 from skshape.cli._console import about, progress
-from skshape.cli._labelled import read_labelled
+from skshape.cli._labelled import Labelled, concatenate, read_labelled
 from skshape.cli._report import make_report
+from skshape.datasets import inject_sources
 
 _N_FOLDS = 5
-_LEAST_SIDE = 7  # of a stamp: a shorter axis holds channels
+_INJECTED = (
+    "the real stamps are sources injected into the bogus ones, so expect true "
+    "sources to be kept less often"
+)
 
 
 def run(args: Namespace) -> int:
@@ -38,12 +44,15 @@ def run(args: Namespace) -> int:
     rows = np.flatnonzero([np.ma.filled(np.isfinite(x), False).any() for x in X])
     n_empty = len(X) - len(rows)
     data = data.take(rows)
+    axis = (
+        guess_channel_axis(X.shape) if args.channel_axis is None else args.channel_axis
+    )
+    layout = {"sample_shape": args.sample_shape, "channel_axis": axis}
+    is_injected = not (args.file or args.real)
+    if is_injected:
+        data, rows = _with_sources(data, args.sigma, layout), np.tile(rows, 2)
     model = make_stamp_classifier(
-        args.sigma,
-        sample_shape=args.sample_shape,
-        channel_axis=_channel_axis(X, args),
-        n_jobs=args.n_jobs,
-        random_state=0,
+        args.sigma, **layout, n_jobs=args.n_jobs, random_state=0
     )
     samples = data.X
     if data.catalogue:
@@ -61,6 +70,7 @@ def run(args: Namespace) -> int:
         "Files": ", ".join(path.name for path in inputs),
         "Stamps": f"{n_real:,} real and {n_bogus:,} bogus, of shape {X.shape[1:]}"
         + f"; {n_empty:,} with no pixels left out" * bool(n_empty),
+        **({"Note": _INJECTED} if is_injected else {}),
         **({"Columns": ", ".join(data.catalogue)} if data.catalogue else {}),
         "Cross-validated AUC": f"{roc_auc_score(data.is_real, probability):.3f}",
         "Threshold": f"{threshold:.3g}",
@@ -82,10 +92,10 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _channel_axis(X: NDArray, args: Namespace) -> int | None:
-    if args.channel_axis is not None or X.ndim < 3:
-        return args.channel_axis
-    return next((axis for axis in (1, -1) if X.shape[axis] < _LEAST_SIDE), None)
+def _with_sources(bogus: Labelled, sigma: Sigma, layout: dict[str, Any]) -> Labelled:
+    """The artefacts, after a simulated source on the background of each."""
+    X = inject_sources(bogus.X, sigma=sigma, **layout, random_state=0)
+    return concatenate(bogus._replace(X=X, is_real=~bogus.is_real), bogus)
 
 
 def _cross_validate(

@@ -18,6 +18,7 @@ _COMMANDS = {
         "fit a classifier that tells real sources from artefacts",
         "skshape train --real real.npy --bogus bogus.npy -o model.skops",
         "skshape train labelled.npz --recall 0.95 --report report.html -o model.skops",
+        "skshape train --bogus bogus.npy --recall 0.95 -o model.skops",
     ),
     "vet": (
         "give each stamp a probability and a verdict",

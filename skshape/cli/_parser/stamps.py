@@ -15,7 +15,12 @@ def add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", nargs="?", type=Path, metavar="FILE", help="stamps with their labels")
     add("--real", type=Path, metavar="FILE", help="in its place, stamps of sources")
-    add("--bogus", type=Path, metavar="FILE", help="and stamps of artefacts")
+    add(
+        "--bogus",
+        type=Path,
+        metavar="FILE",
+        help="and stamps of artefacts; given alone, sources are injected into them",
+    )
     add(
         "-o",
         "--output",
