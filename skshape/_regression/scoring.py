@@ -127,7 +127,7 @@ class Scorer:
         best = np.full((4, *batch.shape[:-ndim]), -np.inf)
         # Stamps hold few windows for their size; in smaller tiles, threads would queue
         # for the GIL between the kernels.
-        for part in plan_tiles(inside, window, 2 * self.sliding.tile_size, edges=False):
+        for part in plan_tiles(inside, window, 4 * self.sliding.tile_size, edges=False):
             region = tuple(
                 slice(p.start + w // 2, p.stop + w // 2)
                 for p, w in zip(part, window, strict=True)
