@@ -71,7 +71,8 @@ class SlidingFit:
 
         out, frame = work.empty(4, math.prod(shape)), probe(tile.ravel())
         fit, n_failed = Fit(*out), out.shape[1]
-        if tile.dtype == np.float32 and 1e-30 < frame[1] < 1e30:
+        needs_float64 = noise is not None and self._uses_fft  # for the weights' sums
+        if tile.dtype == np.float32 and 1e-30 < frame[1] < 1e30 and not needs_float64:
             with work.scope():
                 fit, n_failed = self._attempt(tile, noise, frame, out, work)
         if not self._are_few(n_failed, tile):
