@@ -8,7 +8,8 @@ from torch import nn
 torch.set_num_threads(1)
 
 WIDTHS = (16, 32, 32, 48)
-STEPS, BATCH = 700, 64
+STEPS, BATCH = 800, 32
+MIRRORS = [(), (2,), (3,), (2, 3)]  # the axes to flip; a verdict is the mean of these
 
 
 def stretched(X):
@@ -32,7 +33,7 @@ class ConvNet(ClassifierMixin, BaseEstimator):
     def fit(self, X, y):
         torch.manual_seed(0)
         rng, images = np.random.default_rng(0), stretched(X)
-        labels = torch.as_tensor(y, dtype=torch.float32)
+        labels = torch.as_tensor(0.05 + 0.9 * y, dtype=torch.float32)  # some are wrong
         self.classes_, self.network_ = np.arange(2), self._network(X.shape[1:])
         optimizer = torch.optim.AdamW(
             self.network_.parameters(), 4e-3, weight_decay=0.1
@@ -50,7 +51,11 @@ class ConvNet(ClassifierMixin, BaseEstimator):
     @torch.no_grad()
     def predict_proba(self, X):
         batches = (stretched(X[i : i + BATCH]) for i in range(0, len(X), BATCH))
-        real = torch.cat([self._logits(batch) for batch in batches]).sigmoid().numpy()
+        logits = [
+            sum(self._logits(batch.flip(axes)) for axes in MIRRORS) / len(MIRRORS)
+            for batch in batches
+        ]
+        real = torch.cat(logits).sigmoid().numpy()
         return np.column_stack([1 - real, real])
 
     def _network(self, shape):
@@ -59,7 +64,7 @@ class ConvNet(ClassifierMixin, BaseEstimator):
             layers.append(nn.Conv2d(before, width, 3, padding="same", bias=False))
             layers.extend([nn.MaxPool2d(2), nn.BatchNorm2d(width), nn.ReLU()])
             before, rows, columns = width, rows // 2, columns // 2
-        layers.extend([nn.Flatten(), nn.Dropout(0.25)])
+        layers.extend([nn.Flatten(), nn.Dropout(0.5)])
         layers.append(nn.Linear(before * rows * columns, 1))
         return layers.to(memory_format=torch.channels_last)
 

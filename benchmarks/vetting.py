@@ -124,7 +124,7 @@ def unlabelled(data):
 
 def speed(data):
     X, y, _ = data["DES"]
-    cnn.STEPS = 1  # its weights do not change its speed
+    cnn.STEPS, cnn.MIRRORS = 1, [()]  # untrained, and at its fastest
     network, model = cnn.ConvNet().fit(X, y), clone(DEFAULT).fit(X.astype("f4"), y)
     rows = []
     for dtype in ("float32", "float64"):
@@ -132,7 +132,7 @@ def speed(data):
         ours, theirs = race(
             lambda many=many: model.predict_proba(many),
             lambda many=many: network.predict_proba(many[: len(X)]),
-            rounds=4,
+            rounds=3,
         ) / [len(many), len(X)]
         cells = f"{ours * 1e6:.0f} us", f"{theirs * 1e6:.0f} us, {theirs / ours:.0f}x"
         rows.append([f"judging a 3x51x51 stamp in a batch, {dtype}", *cells])

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from skshape._kernels.elementary import log
 from skshape._kernels.jit import inline, jit
+from skshape._kernels.order import as_key, from_key
 from skshape._kernels.primitives import prefetch
 
 FLOOR = 1e-12
@@ -68,28 +69,9 @@ def _end(start: int, size: int) -> uint64:
 
 @inline
 def _minimum(values: NDArray) -> np.floating:
-    """Least value, taken over the floats' bits as integers so that it vectorises.
-
-    Flipping the lower bits of negative floats puts the integers in the same order.
-    """
-    if isinstance(values[0], np.float32):
-        low32 = np.int32(2**31 - 1)
-        for j in range(len(values)):
-            bits32 = _flip32(np.float32(values[j]).view(np.int32))
-            low32 = bits32 if bits32 < low32 else low32
-        return np.int32(_flip32(low32)).view(np.float32)
-    low64 = np.int64(2**63 - 1)
+    """Least value, taken over integer keys so that it vectorises."""
+    low = as_key(values[0])
     for j in range(len(values)):
-        bits64 = _flip64(np.float64(values[j]).view(np.int64))
-        low64 = bits64 if bits64 < low64 else low64
-    return np.int64(_flip64(low64)).view(np.float64)
-
-
-@inline
-def _flip32(bits: np.int32) -> np.int32:
-    return np.int32(bits ^ ((bits >> 31) & (2**31 - 1)))
-
-
-@inline
-def _flip64(bits: np.int64) -> np.int64:
-    return bits ^ ((bits >> 63) & (2**63 - 1))
+        key = as_key(values[j])
+        low = key if key < low else low
+    return from_key(low)

@@ -174,7 +174,11 @@ def _cells(column: Any) -> list[str]:
             for cell in values.tolist()
         ]
     cells = np.where(np.ma.getmaskarray(values), "", as_strings(np.asarray(values)))
-    return list(map(_as_text, cells) if values.dtype.kind in "SU" else cells)
+    texts = cells.tolist()
+    if values.dtype.kind not in "SU":
+        return texts
+    safe = {text: _as_text(text) for text in set(texts)}
+    return [safe[text] for text in texts]
 
 
 def _plain(value: Any) -> Any:
