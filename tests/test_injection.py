@@ -35,6 +35,8 @@ def test_faint_sources_are_commonest_and_go_to_clean_sky():
 def test_an_artefact_makes_way_for_the_source():
     dipole = 50 * (gaussian((41, 41), 1.4) - np.roll(gaussian((41, 41), 1.4), 3, 0))
     assert inject_sources(NOISE + dipole, snr=10, random_state=0).min() > -6
+    hot = NOISE + 12 * (gaussian((41, 41), 1.4) == 1)
+    assert inject_sources(hot, snr=5, random_state=0).max() < 8
 
 
 def test_the_surveys_own_marks_are_kept_and_the_input_is_untouched():

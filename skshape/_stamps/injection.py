@@ -13,7 +13,8 @@ from scipy import fft, ndimage, stats
 from skshape._validation.template import Template
 
 _CLEARED = (5.25, 6.75)  # sigmas, between which an artefact gives way to its stamp
-_QUIET = 3  # a centre stays, up to this many times the power of the quietest patch
+_QUIET = 2  # a centre stays, up to this many times the power of the quietest patch
+_SPIKE = 5  # and unless a pixel is beyond this many of that patch's noise levels
 _WILD = 1e9  # typical deviations; beyond that a value stands for "missing"
 _NORMAL_MAD = 0.6745
 _SURVEYED = 200  # stamps, from which the main channel is found
@@ -126,7 +127,10 @@ class Injector:
         own, *others = (
             np.vdot(_roll(power, shift), self._inner**2) for shift in [0, *self._shifts]
         )
-        return self._shifts[np.argmin(others)] if own > _QUIET * min(others) else None
+        noise = min(others) / np.sum(self._inner**2)
+        has_spike = np.max(power * self._inner**2) > _SPIKE**2 * noise
+        is_kept = own <= _QUIET * min(others) and not has_spike
+        return None if is_kept else self._shifts[np.argmin(others)]
 
     def _replace_center(self, plane: _Plane, shift: NDArray) -> None:
         patch = _roll(plane.values, shift)
