@@ -1,46 +1,41 @@
 """From a signal, image or volume to a table of what is in it."""
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshape._base import VersionedEstimator
+from skshape._detection import learning
+from skshape._detection.constants import LENIENCY
+from skshape._detection.labels import Labels, as_labels, as_records
 from skshape._detection.options import Options
+from skshape._detection.record import Record
 from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
     as_positions,
-    as_searchable,
     copy_into,
     is_table,
     result_dtype,
 )
 from skshape._validation.examples import common_shape
-from skshape._validation.parameters import (
-    Sigma,
-    Width,
-    check_positive,
-    check_width,
-)
-from skshape._validation.template import TemplateLike, as_fitted, check_template
-from skshape.metrics import match_positions
+from skshape._validation.parameters import Sigma, Width, check_positive, check_width
+from skshape._validation.template import TemplatesLike, as_fitted
 
 
 def detect(
     data: ArrayLike,
     sigma: Sigma | None = None,
     *,
-    template: TemplateLike = "gaussian",
+    noise: ArrayLike | None = None,
+    coordinate: ArrayLike | None = None,
+    template: TemplatesLike = "gaussian",
     width: Width | None = None,
     scales: Sequence[float] | None = None,
     sign: str = "positive",
@@ -53,22 +48,33 @@ def detect(
     """Find every place where the template stands out of the noise.
 
     The noise is measured from the data, and may be correlated or vary across it.
-    Overlapping peaks are fitted together.
+    Overlapping peaks are fitted together, and each is measured with its errors.
 
     Parameters
     ----------
     data : array-like
-        A signal, an image or a volume. NaN, inf and masked samples are left out.
-        Memory maps and Dask arrays are read tile by tile.
+        A signal, an image or a volume. NaN, inf and masked samples are left out, as
+        are stuck stretches such as a dead column. Memory maps and Dask arrays are read
+        tile by tile.
     sigma : float or sequence of float, default=None
         Rough width of a peak in samples, or one per axis; within a factor of two
         will do. None finds it from the data.
-    template : str, callable or array-like, default="gaussian"
+    noise : float or array-like, default=None
+        Each sample's standard deviation, broadcast to the data; inf or NaN leaves a
+        sample out. It is believed as the least noise there is: correlation and extra
+        scatter that the data show are still allowed for.
+    coordinate : array-like of shape (n_samples,), default=None
+        A signal's time, wavelength or mass, in any order and spacing. `sigma`, `width`,
+        `min_distance` and the table's lengths are then in its units. For datetime64
+        they are timedelta64, and `area` is counted in seconds.
+    template : str, callable, array-like or dict, default="gaussian"
         A name from `skshape.templates`, a function of shape and sigma, or an array
-        centred on index ``width // 2``. An array needs no `sigma`.
+        centred on index ``width // 2``. An array needs no `sigma`. Of a dict of these,
+        each detection takes the one with the highest evidence.
     width : int or sequence of int, default=None
         Size of the window in which a peak and its background are fitted. None reaches
-        4 sigma to either side, 8 for a step, and is an array's own shape.
+        4 sigma to either side, 8 for a step, and is an array's own shape; it grows
+        with a wider peak.
     scales : sequence of float, default=None
         Multiples of `sigma` and `width` to search at. None is ``(1, 2)`` for peaks in
         a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``.
@@ -93,10 +99,17 @@ def detect(
 
         - ``position_0``, ``position_1``, ...: the centre, between samples;
         - ``amplitude``: the multiple of the template, negative for a dip;
-        - ``sigma``: the best scale's, or a fitted one where the data show that to be
-          wrong; the geometric mean, if there is one per axis;
+        - ``sigma``: the fitted width; the geometric mean, if there is one per axis;
         - ``snr``: the size of the matched filter's response, in noise levels;
-        - ``log_bayes``: ln BF of its window, with other peaks taken off.
+        - ``log_bayes``: ln BF of its window, with other peaks taken off;
+        - ``error_0``, ``error_1``, ..., ``amplitude_error``, ``sigma_error``: standard
+          errors of the position, the amplitude and the width;
+        - ``area``, ``area_error``: the integral above the baseline; NaN for a step;
+        - ``baseline``: the background's level under it;
+        - ``sigma_0``, ``sigma_1``, ...: in images and volumes, the width on each axis;
+        - ``coordinate``: its centre on the `coordinate`, if that is given;
+        - ``shape``, ``shape_probability``: with a dict, the name of its template, and
+          the probability that it is that one and not another.
 
     Examples
     --------
@@ -106,12 +119,12 @@ def detect(
     >>> detect(signal, sigma=12)["position_0"].round(-1)
     array([100., 250., 510., 670., 840.])
     """
-    data = as_searchable(data, "data")
+    record = Record.make(data, noise, coordinate)
     options = Options(
         sigma, template, width, scales, sign, background,
         false_alarms, min_amplitude, min_distance, n_jobs,
-    ).resolve(data)  # fmt: skip
-    return options.table(options.by_rules(data), data.ndim)
+    ).resolve(record)  # fmt: skip
+    return options.table(options.by_rules(record), record)
 
 
 def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
@@ -169,16 +182,17 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
 class TemplateDetector(VersionedEstimator):
     """`detect` as an estimator, which can learn from true positions what to accept.
 
-    X is a list of signals, images or volumes, whose sizes may differ, and y a list of
-    their true positions. Fitted with y, it lists candidates well below the noise
-    threshold, and a logistic regression on their features picks among them. Fitted
-    without, it follows the rules of `detect`.
+    X is a list of records: signals, images or volumes, whose sizes may differ. y is a
+    list of their true positions. Fitted with y, it lists candidates well below the
+    noise threshold, and a classifier picks among them; the fewer the labels, the more
+    it follows the rules of `detect`. Fitted without y, it follows them alone.
 
     Parameters
     ----------
     sigma : float or sequence of float, default=None
-        Rough width of a peak in samples, or one per axis. None finds it in `fit`.
-    template : str, callable or array-like, default="gaussian"
+        Rough width of a peak in samples, or one per axis. None finds it in `fit`, and
+        labels correct one that is far off.
+    template : str, callable, array-like or dict, default="gaussian"
         As in `detect`, or ``"learned"``: from the data at the true positions or,
         without them, at those of a search for Gaussians.
     width : int or sequence of int, default=None
@@ -190,13 +204,18 @@ class TemplateDetector(VersionedEstimator):
     background : {0, 1, 2}, default=1
         Degree of the background under each peak: an offset, a slope or a curve.
     false_alarms : float, default=0.05
-        How many detections to expect in pure noise, if fitted without y.
+        How many detections the rules may make in pure noise.
     min_amplitude : float or "auto", default=None
         The least absolute amplitude to list, or ``"auto"`` for the bright population.
     min_distance : float, default=None
         Of peaks closer than this many samples, list only the greatest.
     tolerance : float, default=None
         How many samples from a true position a detection may lie. Needed to use y.
+    threshold : float, default=0.5
+        The least `probability` to list. Lower finds more, and more of it is false. It
+        can be changed after `fit`.
+    estimator : classifier, default=None
+        What learns to accept candidates. None is a logistic regression.
     n_jobs : int, default=None
         Number of threads; None means 1, and -1 one per core.
 
@@ -205,9 +224,13 @@ class TemplateDetector(VersionedEstimator):
     sigma_ : float or sequence of float
         The width in use.
     template_ : ndarray
-        The template on its window.
+        The template on its window; of a dict, the first.
     classifier_ : estimator or None
         The model that accepts candidates; None if the rules do.
+    classifier_weight_ : float
+        Its share in `probability`, from 0 to 1. The rules have the rest.
+    feature_names_ : list of str
+        The candidates' features that it reads. Empty if fitted without y.
 
     Examples
     --------
@@ -223,7 +246,7 @@ class TemplateDetector(VersionedEstimator):
         self,
         sigma: Sigma | None = None,
         *,
-        template: TemplateLike = "gaussian",
+        template: TemplatesLike = "gaussian",
         width: Width | None = None,
         scales: Sequence[float] | None = None,
         sign: str = "positive",
@@ -232,6 +255,8 @@ class TemplateDetector(VersionedEstimator):
         min_amplitude: float | str | None = None,
         min_distance: float | None = None,
         tolerance: float | None = None,
+        threshold: float = 0.5,
+        estimator: BaseEstimator | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.sigma = sigma
@@ -244,9 +269,19 @@ class TemplateDetector(VersionedEstimator):
         self.min_amplitude = min_amplitude
         self.min_distance = min_distance
         self.tolerance = tolerance
+        self.threshold = threshold
+        self.estimator = estimator
         self.n_jobs = n_jobs
 
-    def fit(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike] | None = None) -> Self:
+    def fit(
+        self,
+        X: Sequence[ArrayLike],
+        y: Sequence[ArrayLike] | None = None,
+        *,
+        region: Sequence[Any] | None = None,
+        noise: Sequence[Any] | None = None,
+        coordinate: Sequence[Any] | None = None,
+    ) -> Self:
         """Settle the width and the template, and learn from y what to accept.
 
         Parameters
@@ -255,70 +290,109 @@ class TemplateDetector(VersionedEstimator):
             Signals, images or volumes.
         y : list of array-like, default=None
             For each, the true positions, of shape (k, ndim) or, in a signal, (k,).
+        region : list, default=None
+            For each, the part that was labelled: a boolean mask, slices as in
+            ``np.s_[:100, 50:]``, or None for all. Nothing outside counts as false.
+        noise, coordinate : list, default=None
+            For each, as in `detect`. With a coordinate, y and `tolerance` are in its
+            units too.
 
         Returns
         -------
         self : object
             The fitted detector.
         """
-        arrays = _as_arrays(X)
-        truths = None if y is None else self._as_truths(y, arrays)
-        given = check_template(self.template)
-        options = self._options(
-            self.sigma, "gaussian" if given.is_separable else self.template
-        ).resolve(*arrays)
-        learned = given.learn(lambda: _learn_template(options, arrays, truths))
-        if learned.shape:
-            options = replace(options, template=learned.source)
-        template = (
-            learned.source
-            if learned.shape
-            else options.profile(arrays[0].ndim).window(1)
-        )
+        records = as_records(X, noise, coordinate)
+        labels = None if y is None else as_labels(records, y, region, self.tolerance)
+        self._check_threshold()
+        is_unlearned = isinstance(self.template, str) and self.template == "learned"
+        template = "gaussian" if is_unlearned else self.template
+        options = self._options(self.sigma, template).resolve(*records)
+        if is_unlearned:
+            options = replace(
+                options, template=_learn_template(options, records, labels)
+            )
 
-        self.classifier_ = (
-            None if truths is None else self._learn(options, arrays, truths)
-        )
-        self.sigma_, self.template_ = options.sigma, template
+        self.classifier_, self.classifier_weight_, self.feature_names_ = None, 0.0, []
+        if labels is not None:
+            options, candidates = learning.propose(options, records, labels)
+            features, is_true = learning.examples(options, records, labels, candidates)
+            self.feature_names_ = list(learning.FEATURES)
+            self.classifier_, self.classifier_weight_ = learning.learn(
+                self.estimator, features, is_true
+            )
+        self.sigma_, self.template_ = options.sigma, options.window(records[0])
         return self
 
-    def detect(self, X: Sequence[ArrayLike] | ArrayLike) -> list[NDArray] | NDArray:
+    def detect(
+        self,
+        X: Sequence[ArrayLike] | ArrayLike,
+        *,
+        noise: Any = None,
+        coordinate: Any = None,
+    ) -> list[NDArray] | NDArray:
         """The table of detections in each of X.
 
         Parameters
         ----------
         X : list of array-like, or array-like
             Signals, images or volumes; or just one.
+        noise, coordinate : list, or array-like, default=None
+            For each, or for that one, as in `detect`.
 
         Returns
         -------
         tables : list of structured ndarray, or one
-            See `skshape.detect`.
+            See `skshape.detect`. If fitted with y, each ends in ``probability``.
         """
         check_is_fitted(self)
         items: Any = X
+        items = items.to_numpy() if hasattr(items, "iloc") else items
         if len(items) and np.ndim(items[0]) == self.template_.ndim - 1:
-            return self._detect([items])[0]
-        return self._detect(items)
+            return self.detect([items], noise=[noise], coordinate=[coordinate])[0]
+        options = self._options(self.sigma_, as_fitted(self.template, self.template_))
+        return [
+            options.table(rows, record, **more)
+            for record, rows, more in self._search(X, noise, coordinate)
+        ]
 
-    def predict(self, X: Sequence[ArrayLike]) -> list[NDArray]:
+    def predict(
+        self,
+        X: Sequence[ArrayLike],
+        *,
+        noise: Sequence[Any] | None = None,
+        coordinate: Sequence[Any] | None = None,
+    ) -> list[NDArray]:
         """The positions of the detections in each of X.
 
         Parameters
         ----------
         X : list of array-like
             Signals, images or volumes.
+        noise, coordinate : list, default=None
+            For each, as in `detect`.
 
         Returns
         -------
         positions : list of ndarray
-            Each of shape (k, ndim) or, for a signal, (k,).
+            Each of shape (k, ndim) or, for a signal, (k,); on its coordinate, if any.
         """
-        check_is_fitted(self)
-        found = [as_positions(table, "table") for table in self._detect(X)]
-        return [p[:, 0] for p in found] if self.template_.ndim == 1 else found
+        found = []
+        for record, rows, _ in self._search(X, noise, coordinate):
+            at = rows["position"][:, 0] if record.data.ndim == 1 else rows["position"]
+            axis = record.axis
+            found.append(axis.origin + axis.as_length(at) if axis else at.copy())
+        return found
 
-    def score(self, X: Sequence[ArrayLike], y: Sequence[ArrayLike]) -> float:
+    def score(
+        self,
+        X: Sequence[ArrayLike],
+        y: Sequence[ArrayLike],
+        *,
+        region: Sequence[Any] | None = None,
+        noise: Sequence[Any] | None = None,
+        coordinate: Sequence[Any] | None = None,
+    ) -> float:
         """F1 of the detections within `tolerance`, pooled over X.
 
         Parameters
@@ -327,17 +401,25 @@ class TemplateDetector(VersionedEstimator):
             Signals, images or volumes.
         y : list of array-like
             For each, the true positions.
+        region, noise, coordinate : list, default=None
+            As in `fit`.
 
         Returns
         -------
         f1 : float
             From 0 to 1.
         """
-        arrays = _as_arrays(X)
-        pairs = list(zip(self._as_truths(y, arrays), self.predict(arrays), strict=True))
-        matched = sum(len(self._match(true, found)) for true, found in pairs)
-        total = sum(len(true) + len(found) for true, found in pairs)
-        return 2 * matched / total if total else 1.0
+        labels = as_labels(as_records(X, noise, coordinate), y, region, self.tolerance)
+        hits = total = 0
+        for known, (_, rows, _) in zip(
+            labels, self._search(X, noise, coordinate), strict=True
+        ):
+            is_true, counts = known.judge(rows["position"])
+            hits, total = (
+                hits + is_true.sum(),
+                total + len(known.positions) + counts.sum(),
+            )
+        return float(2 * hits / total) if total else 1.0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -345,107 +427,69 @@ class TemplateDetector(VersionedEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _options(self, sigma: Sigma | None, template: TemplateLike) -> Options:
-        parameters = self.get_params(deep=False) | {
-            "sigma": sigma,
-            "template": template,
-        }
-        del parameters["tolerance"]
-        return Options(**parameters)
+    def _migrate(self, version: int) -> None:
+        """Format 1 did not name its features; events had only the first three."""
+        self.threshold, self.estimator = 0.5, None
+        if hasattr(self, "classifier_"):
+            names = [
+                "brightness",
+                "dominance",
+                "room",
+                "significance",
+                "width",
+                "evidence",
+            ]
+            self.feature_names_ = names[
+                : getattr(self.classifier_, "n_features_in_", 0)
+            ]
+            self.classifier_weight_ = float(self.classifier_ is not None)
 
-    def _detect(self, X: Sequence[ArrayLike]) -> list[NDArray]:
-        ndim = self.template_.ndim
+    def _check_threshold(self) -> None:
+        if check_positive(self.threshold, "threshold", zero=True) > 1:
+            raise ValueError(f"threshold is a probability; got {self.threshold}.")
+
+    def _options(self, sigma: Sigma | None, template: TemplatesLike) -> Options:
+        given = self.get_params(deep=False) | {"sigma": sigma, "template": template}
+        return Options(**{field.name: given[field.name] for field in fields(Options)})
+
+    def _search(
+        self, X: Any, noise: Any, coordinate: Any
+    ) -> Iterator[tuple[Record, NDArray, dict[str, NDArray]]]:
+        """Each record, its rows, and the columns that learning adds to them."""
+        check_is_fitted(self)
+        self._check_threshold()
         options = self._options(self.sigma_, as_fitted(self.template, self.template_))
-        tables = []
-        for data in _as_arrays(X, ndim):
-            if self.classifier_ is None:
-                peaks = options.by_rules(data)
-            else:
-                peaks, features = options.candidates(data)
-                peaks = (
-                    peaks[self.classifier_.predict(features)] if len(peaks) else peaks
-                )
-            tables.append(options.table(peaks, ndim))
-        return tables
-
-    def _learn(
-        self, options: Options, arrays: list[NDArray], truths: list[NDArray]
-    ) -> Any:
-        features, labels = [], []
-        for data, true in zip(arrays, truths, strict=True):
-            peaks, described = options.candidates(data)
-            features.append(described)
-            labels.append(
-                np.isin(range(len(peaks)), self._match(true, peaks["position"]))
+        for record in as_records(X, noise, coordinate, self.template_.ndim):
+            if not self.feature_names_:
+                yield record, options.by_rules(record), {}
+                continue
+            rows = options.rows(record, LENIENCY)
+            probability = learning.probability(
+                self.classifier_,
+                self.classifier_weight_,
+                learning.describe(options, record, rows, self.feature_names_),
+                options.accepts(rows, record),
             )
-        is_true = np.concatenate(labels)
-        if is_true.sum() < sum(map(len, truths)) / 4:
-            warnings.warn(
-                f"Only {is_true.sum()} of the true positions have a candidate within "
-                "tolerance. Are they in samples and in array order, (row, column), and "
-                "do sigma and sign suit them?",
-                stacklevel=3,
-            )
-        if is_true.all():  # nothing to tell them from
-            return None
-        model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        return (model if is_true.any() else DummyClassifier()).fit(
-            np.vstack(features), is_true
-        )
-
-    def _match(self, true: NDArray, found: NDArray) -> NDArray:
-        return match_positions(
-            true, found, check_positive(self.tolerance, "tolerance", zero=True)
-        )[1]
-
-    def _as_truths(
-        self, y: Sequence[ArrayLike], arrays: list[NDArray]
-    ) -> list[NDArray]:
-        if self.tolerance is None:
-            raise ValueError(
-                "Set tolerance to use true positions: how many samples away from one a "
-                "detection may lie."
-            )
-        if len(y) != len(arrays):
-            raise ValueError(
-                f"y must hold an array of positions for each of the {len(arrays)} in "
-                f"X; it has {len(y)} entries."
-            )
-        truths, ndim = [as_positions(true, "Each of y") for true in y], arrays[0].ndim
-        if any(len(true) and true.shape[1] != ndim for true in truths):
-            raise ValueError(f"Each of y must have shape (k, {ndim}), like X's axes.")
-        return [true.reshape(-1, ndim) for true in truths]
-
-
-def _as_arrays(X: Any, ndim: int | None = None) -> list[NDArray]:
-    items = X.to_numpy() if hasattr(X, "iloc") else X
-    if not len(items) or np.ndim(items[0]) == 0:
-        raise ValueError("X must be a list of signals or images; for one, pass [data].")
-    arrays = [as_searchable(item, "Each of X") for item in items]
-    ndim = ndim or arrays[0].ndim
-    if any(data.ndim != ndim for data in arrays):
-        raise ValueError(
-            f"Each of X must have {ndim} axes, like the first seen in fit; their "
-            f"shapes include {arrays[-1].shape}. For one signal or image, pass [data]."
-        )
-    return arrays
+            listed = probability >= self.threshold
+            yield record, rows[listed], {"probability": probability[listed]}
 
 
 def _learn_template(
-    options: Options, arrays: list[NDArray], truths: list[NDArray] | None
+    options: Options, records: list[Record], labels: list[Labels] | None
 ) -> NDArray:
-    ndim = arrays[0].ndim
-    if truths is None:
-        truths = [options.by_rules(data)["position"] for data in arrays]
-    window = options.profile(ndim).window(1).shape
-    stamps = np.concatenate(
-        [cut_stamps(*pair, window) for pair in zip(arrays, truths, strict=True)]
-    )
+    window, cut = options.window(records[0]).shape, []
+    for k, record in enumerate(records):
+        at = labels[k].positions if labels else options.by_rules(record)["position"]
+        gridded = record.gridded(None)
+        cut.append(cut_stamps(gridded.grid.data, gridded.to_grid(at), window))
+    stamps = np.concatenate(cut)
+    if not len(stamps):
+        raise ValueError('template="learned" has no example: give positions in y.')
     # The template of dips points upwards, as the named ones do.
     rows = stamps.reshape(len(stamps), -1)
-    height = rows[:, rows.shape[1] // 2] - np.ma.median(
-        np.ma.masked_invalid(rows), axis=1
-    ).filled(0)
+    level = np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0)
     if options.sign != "positive":
-        stamps[(height < 0) | (options.sign == "negative")] *= -1
-    return common_shape(stamps, np.arange(len(stamps)), ndim)
+        stamps[
+            (rows[:, rows.shape[1] // 2] < level) | (options.sign == "negative")
+        ] *= -1
+    return common_shape(stamps, np.arange(len(stamps)), len(window))

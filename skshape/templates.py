@@ -6,9 +6,12 @@ number or one per axis. It returns a float64 array of height 1, centred on index
 in units of sigma.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.optimize import minimize_scalar
+from scipy.special import log_ndtr, ndtr
 
 from skshape._validation.parameters import (
     Sigma,
@@ -18,7 +21,7 @@ from skshape._validation.parameters import (
     check_width,
 )
 
-__all__ = ["gaussian", "lorentzian", "moffat", "ricker", "step"]
+__all__ = ["gaussian", "lorentzian", "moffat", "pulse", "ricker", "step", "streak"]
 
 
 def gaussian(shape: Width, sigma: Sigma) -> NDArray:
@@ -120,6 +123,70 @@ def step(shape: Width, sigma: Sigma) -> NDArray:
     array([0.02, 0.16, 0.5 , 0.84, 0.98])
     """
     return ndtr(_coordinates(shape, sigma)[-1])
+
+
+def pulse(shape: Width, sigma: Sigma, *, decay: float = 4.0) -> NDArray:
+    r"""A peak that rises quickly and falls slowly along the last axis.
+
+    This is the exponentially modified Gaussian,
+    :math:`e^{-u / \tau} \Phi(u - 1 / \tau)`, moved so that its top is at the centre.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        Shape of the result.
+    sigma : float or sequence of float
+        Standard deviation of the Gaussian, over which it rises.
+    decay : float, default=4.0
+        The time constant :math:`\tau` of its fall, in units of sigma.
+
+    Examples
+    --------
+    >>> from skshape.templates import pulse
+    >>> pulse(9, 1).round(2)
+    array([0.  , 0.06, 0.34, 0.79, 1.  , 0.89, 0.7 , 0.55, 0.43])
+    """
+    rate = 1 / check_positive(decay, "decay")
+    *across, along = _coordinates(shape, sigma)
+
+    def minus_log(u: Any) -> Any:
+        return rate * u - log_ndtr(u - rate)
+
+    top = minimize_scalar(minus_log)
+    return np.exp(top.fun - minus_log(along + top.x) - sum(u * u for u in across) / 2)
+
+
+def streak(shape: Width, sigma: float, *, length: float, angle: float) -> NDArray:
+    """A trail in an image: a line segment, blurred by a Gaussian.
+
+    Parameters
+    ----------
+    shape : tuple of two int
+        Shape of the result.
+    sigma : float
+        Standard deviation of the blur.
+    length : float
+        Of the segment, in samples.
+    angle : float
+        Its direction in radians: 0 is along a row, and pi / 2 along a column. At
+        pi / 4, the row and the column rise together.
+
+    Examples
+    --------
+    >>> from skshape.templates import streak
+    >>> streak((3, 5), 0.5, length=3, angle=0).round(1)
+    array([[0. , 0.1, 0.1, 0.1, 0. ],
+           [0.2, 0.8, 1. , 0.8, 0.2],
+           [0. , 0.1, 0.1, 0.1, 0. ]])
+    """
+    if np.shape(shape) != (2,):
+        raise ValueError(f"A streak is for images: shape must be a pair; got {shape}.")
+    rows, columns = _coordinates(shape, check_positive(sigma, "A streak's sigma"))
+    half = check_positive(length, "length") / sigma / 2
+    along = abs(columns * np.cos(angle) + rows * np.sin(angle))
+    across = rows * np.cos(angle) - columns * np.sin(angle)
+    covered = (ndtr(half - along) - ndtr(-half - along)) / (ndtr(half) - ndtr(-half))
+    return covered * np.exp(-(across**2) / 2)
 
 
 def _coordinates(shape: Width, sigma: Sigma) -> tuple[NDArray, ...]:

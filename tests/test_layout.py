@@ -12,7 +12,8 @@ LAYERS = [
     "_validation templates",
     "_execution",
     "_regression _base _introspection",
-    "_stamps _detection metrics datasets",
+    "_stamps metrics datasets",
+    "_detection",
     "bayes divergence vetting detection",
     "io plot",
     "cli",
@@ -50,5 +51,4 @@ def test_no_module_imports_from_a_higher_layer():
 
 def test_there_is_no_import_cycle():
     graph = {name: set(imports(path)) for name, path in MODULES.items()}
-    graph = {n: others for n, others in graph.items() if not n.startswith("_detection")}
     assert set(TopologicalSorter(graph).static_order()) >= set(graph)

@@ -1,119 +1,124 @@
-"""The search of one tile: find, fit, take off, and look again."""
+"""The search of one array in memory: the steps, in their order."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import itertools
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.blends import part_blends
-from skshape._detection.fitting import Fitter
-from skshape._detection.look import Look
-from skshape._detection.population import may_be_bright
-from skshape._detection.profile import Profile
-from skshape._detection.seeds import choose_seeds
-from skshape._detection.table import peak_table
-from skshape._detection.tile import Tile
-from skshape._execution.workspace import Workspace
-from skshape._regression.scoring import Scorer, get_scorer
-
-_MAX_ROUNDS = 6
+from skshape._detection import candidates, constants, pursuit
+from skshape._detection.filtering import Filter, Response
+from skshape._detection.fit import Fitter
+from skshape._detection.measurement import measure
+from skshape._detection.peaks import joined, peak_table, select
+from skshape._detection.prominence import screened
+from skshape._detection.samples import Samples
+from skshape._detection.selection import may_be_bright
+from skshape._detection.shapes import Shapes
+from skshape._detection.spectrum import Spectrum
+from skshape._detection.threshold import rice_threshold
 
 
 @dataclass(frozen=True)
 class Search:
-    """The settings of a search, for data of a given whole `shape`."""
+    """Finds the peaks in an array, by turns with its noise."""
 
-    profile: Profile
-    scales: tuple[float, ...]
+    shapes: Shapes
     sign: int
+    background: int
     false_alarms: float
-    shape: tuple[int, ...]
-    leniency: float = 1.0  # also list peaks down to this share of the threshold
-    bright_only: bool = False  # skip those far below the bright population
-    free_widths: bool = False  # fit every width, whether or not it is shown to be off
+    size: tuple[int, ...]  # of all the data, for which `false_alarms` is meant
+    leniency: float = 1.0  # the share of the threshold down to which peaks are listed
+    bright_only: bool = False  # peaks that are far below the typical height are let be
 
-    @cached_property
-    def filters(self) -> list[Scorer]:
-        """The matched filter at each scale."""
-        windows, degree = map(self.profile.window, self.scales), self.profile.background
-        return [get_scorer(w, np.dtype("f4"), background=degree) for w in windows]
+    def __call__(self, samples: Samples, locations: NDArray | None = None) -> NDArray:
+        """The rows for `samples`; a signal's may lie at uneven `locations`."""
+        residual, sigma = samples.values.copy(), self.shapes.sigma
+        peaks = tried = peak_table(0, residual.ndim)
+        is_crowd, changed, color = False, 0, np.zeros(2)
+        for turn in range(constants.ROUNDS + 2):
+            filled = samples.filled(residual)
+            # The noise is measured anew for as long as many peaks come or go.
+            if not turn or changed > constants.SHARE**2 * len(peaks):
+                reach = self.shapes.reach * self.shapes.scales[-1]
+                measured = Spectrum.measure(filled, samples, sigma, reach)
+            # A few bright peaks are skewed too, so they are taken off first.
+            is_crowd |= measured.is_crowd and turn > bool(changed)
+            spectrum = measured.capped() if is_crowd else measured.limited()
+            responses = self._respond(filled, samples, spectrum, is_crowd)
+            new = candidates.extremes(responses)
+            if is_crowd:  # its troughs are no dips
+                side = measured.skew * (abs(measured.skew) > constants.CROWD_SKEW)
+                new = select(
+                    new, (new["height"] * self.sign >= 0) | (new["height"] * side > 0)
+                )
 
-    def __call__(self, values: NDArray, work: Workspace) -> NDArray:
-        """The peaks of the wanted sign in a tile.
-
-        Those of the other sign are fitted too, so that their shoulders go with them.
-        """
-        tile = Tile(values, self.profile.reach, work)
-        fitter = Fitter(tile.data, self.profile, self.scales, self.sign)
-        peaks, residual = peak_table(0, values.ndim), tile.data
-        for number in range(_MAX_ROUNDS):
-            # Lenient peaks come last: taking them off would make the noise look small.
-            share = self.leniency if number else 1.0
-            look = Look(self, tile, residual, peaks, share, work)
-            extremes = look.extremes
-            if self.bright_only:
-                extremes = extremes[may_be_bright(extremes, peaks)]
-            passes = extremes["snr"] > look.seed_share * extremes["threshold"]
-            if number == 0:
-                # Crowded or broad peaks inflate the noise and hide behind it. Likely
-                # ones are taken off on trial, and the next round judges them.
-                has_peaks = np.any(extremes["snr"] > 2 * extremes["threshold"])
-                least = extremes["threshold"] * look.quiet_noise(extremes)
-                least *= 1 if has_peaks else 10
-                extremes["free"] = ~passes & (abs(extremes["response"]) > least)
-                passes |= extremes["free"]
-                passes[~passes] = _is_clean(extremes[~passes], look, fitter)
-            extremes["free"] |= self.free_widths | look.is_broader(extremes)
-            seeds = choose_seeds(extremes[passes], peaks, residual, fitter, look)
-
-            noise_before = peaks["noise"].copy()
-            look.rate(peaks)
-            peaks["stale"] = peaks["noise"] < 0.7 * noise_before  # worth a finer fit
-            doubtful = _may_have_wrong_width(peaks, look)
-            peaks["free"][doubtful] = peaks["stale"][doubtful] = True
-            holds = peaks["snr"] >= share * peaks["threshold"]
-            dropped = peaks[~holds]
-            peaks = fitter.add(peaks, holds, seeds, look, share if number else 0.0)
-            if share < 1 or (self.leniency == 1 and _is_settled(peaks, dropped, look)):
+            fitter = self._fitter(residual, locations, responses[0], spectrum)
+            peaks = candidates.rescored(peaks, responses, fitter)
+            faint = peaks["snr"] < peaks["threshold"]
+            peaks = pursuit.drop(fitter, peaks, faint)
+            new = self._admit(
+                new[: len(new) * (turn < constants.ROUNDS)], peaks, responses, fitter
+            )
+            new = candidates.untried(new, tried, sigma)
+            changed = len(new) + faint.sum()
+            if not changed and (is_crowd or not measured.is_crowd):
                 break
-            residual = fitter.residual(peaks, work)
-        if self.profile.is_bump:
-            peaks = part_blends(peaks, fitter, look, self.leniency, work)
-
-        wanted = (self.sign * peaks["amplitude"] >= 0) & ~fitter.is_background(peaks)
-        wanted &= peaks["snr"] >= self.leniency * peaks["threshold"]
+            rises = np.log(spectrum(np.array([0.5**2, 1])) / spectrum.power[-1])
+            if abs(rises - color).max() > np.log(constants.CROWD_SLOPE):
+                peaks["is_stale"], peaks["is_tried"], color = True, False, rises
+            peaks, tried = pursuit.add(fitter, peaks, new), joined(tried, new)
         if self.leniency < 1:
-            peaks["height"] = fitter.heights(peaks)
-        for name in ("amplitude", "height", "misfit", "response", "noise"):
-            peaks[name] *= tile.unit
-        return peaks[wanted]
+            new = candidates.extremes(responses, self.leniency)
+            new = self._admit(new, peaks, responses, fitter, self.bright_only)
+            new["is_doubtful"] = True  # fitted alone, so that they change no other
+            peaks = joined(peaks, pursuit.add(fitter, peaks[:0], new))
+        if is_crowd:  # errors are those of the noise that is really left
+            spectrum = measured.limited()
+            responses = self._respond(filled, samples, spectrum, False)
+            fitter = self._fitter(residual, locations, responses[0], spectrum)
+        return measure(fitter, peaks, self.sign, self.leniency)
 
+    def _respond(
+        self, filled: NDArray, samples: Samples, spectrum: Spectrum, is_crowd: bool
+    ) -> list[Response]:
+        """The response to each template at each scale; they share the false alarms."""
+        kinds = range(len(self.shapes.area))
+        tests, responses = [*itertools.product(kinds, self.shapes.scales)], []
+        count = self.false_alarms / len(tests) / (1 if self.sign else 2)
+        for kind, scale in tests:
+            matched = Filter.design(self.shapes, kind, scale, spectrum, self.background)
+            threshold = rice_threshold(self.size, matched.roughness, count)
+            responses.append(
+                Response.make(matched, filled, samples, threshold, is_crowd)
+            )
+        return responses
 
-def _is_clean(extremes: NDArray, look: Look, fitter: Fitter) -> NDArray:
-    """Whether each stands out of white noise, and has the template's shape."""
-    white = look.white.at(extremes["position"])
-    clean = abs(extremes["response"]) > extremes["threshold"] * white
-    clean &= extremes["snr"] > 0.5
-    fit = fitter.measure(extremes[clean], extremes["width"][clean], alone=True)
-    clean[clean] = fit.across**2 - fit.count * white[clean] ** 2 < 0.2 * fit.along**2
-    return clean
+    def _fitter(
+        self,
+        residual: NDArray,
+        locations: NDArray | None,
+        response: Response,
+        spectrum: Spectrum,
+    ) -> Fitter:
+        """The noise's colour is the spectrum's, and its level the response's."""
+        white = spectrum.power[-1] ** 0.5 / response.filter.spread
+        level = replace(response.level, grid=response.level.grid * white)
+        problem = Fitter.pose(response.samples, self.shapes, self.background, spectrum)
+        compiled = self.shapes.on(residual.shape, locations)
+        return Fitter(response.samples, residual, self.shapes, compiled, problem, level)
 
-
-def _may_have_wrong_width(peaks: NDArray, look: Look) -> NDArray:
-    """In short data, wrong widths inflate the very noise that they are judged by."""
-    if look.n_independent > 100:
-        return np.zeros(len(peaks), bool)
-    white = look.white.at(peaks["position"])
-    is_inflated = look.quiet_noise(peaks) > 1.5 * white
-    return ~peaks["free"] & np.any(is_inflated & (peaks["misfit"] > white / 2))
-
-
-def _is_settled(peaks: NDArray, dropped: NDArray, look: Look) -> bool:
-    """Whether this round can neither have uncovered more peaks nor moved the noise."""
-    new = peaks[peaks["new"]]
-    change = np.sum(dropped["snr"] ** 2) + np.sum(new["snr"] ** 2)
-    excess = new["snr"] / new["threshold"]
-    return change < look.n_independent / 30 and bool(
-        np.all((excess > 0.8) & (excess < 2))
-    )
+    def _admit(
+        self,
+        new: NDArray,
+        peaks: NDArray,
+        responses: list[Response],
+        fitter: Fitter,
+        strict: bool = True,
+    ) -> NDArray:
+        if self.bright_only:
+            new = select(new, may_be_bright(new, peaks, self.sign))
+        if not len(new):
+            return new
+        new = screened(fitter, peaks, new, strict)
+        return candidates.without_sidelobes(new, responses, fitter, self.sign)

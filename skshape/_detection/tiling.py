@@ -1,88 +1,82 @@
-"""Searching data of any size tile by tile, and finding a width to search for."""
+"""Searching data of any size tile by tile."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.population import thin
+from skshape._detection import constants
+from skshape._detection.measurement import no_rows
+from skshape._detection.peaks import greedy, pairs_within
+from skshape._detection.samples import Samples
 from skshape._detection.search import Search
-from skshape._execution.tiles import map_parts, plan_tiles
-from skshape._execution.workspace import Workspace
-from skshape._validation.data import computed
-
-_TILE_SIZE = 1_200_000  # samples
-_TRIAL_SIZE = 2**18  # samples, on which widths are tried
-_MOST_TRIALS = 16
-_WIDEST_TRIAL = {1: 1024, 2: 32, 3: 4}  # sigma, by the number of axes
-_SIGMA_OF_NOTHING = 1.5
+from skshape._execution.tiles import Region, map_parts, plan_tiles
+from skshape._validation.data import is_lazy
 
 
-def search_tiles(data: NDArray, search: Search, n_jobs: int | None) -> NDArray:
-    """All peaks in `data`, in array order. The tiles depend on its shape alone."""
-    margin = np.ceil(2 * max(search.scales) * search.profile.reach).astype(int)
-    size = max(_TILE_SIZE * max(data.ndim - 1, 1), np.prod(5 * margin))
-    regions = plan_tiles(data.shape, (2 * margin + 1).tolist(), size, edges=False)
-    outer = [
-        tuple(
-            slice(max(s.start - m, 0), s.stop + m)
-            for s, m in zip(r, margin, strict=True)
-        )
-        for r in regions
+@dataclass(frozen=True)
+class Grid:
+    """Data on an even grid. A signal's samples may lie a little off it."""
+
+    data: NDArray
+    noise: NDArray | None = None
+    is_known: bool = True  # if not, `noise` only says how the samples compare
+    offsets: NDArray | None = None
+
+    def __getitem__(self, region: Region) -> list[NDArray]:
+        return [layer[region] for layer in self.layers]
+
+    @property
+    def layers(self) -> list[NDArray]:
+        """The arrays that there are, in the order above."""
+        return [a for a in (self.data, self.noise, self.offsets) if a is not None]
+
+
+def search_tiles(grid: Grid, search: Search, n_jobs: int | None) -> NDArray:
+    """All rows of the grid, in array order. The tiles depend on its shape alone."""
+    shapes, shape = search.shapes, grid.data.shape
+    margin = 2 * shapes.filter_reach(shapes.scales[-1])
+    size = max(constants.TILE_SIZE * max(len(shape) - 1, 1), np.prod(5 * margin))
+    regions = plan_tiles(shape, (2 * margin + 1).tolist(), size, edges=False)
+    if np.prod(shape) <= size:
+        regions = [tuple(slice(0, n) for n in shape)]
+    low, high = np.transpose(
+        [[(s.start, s.stop) for s in r] for r in regions], (2, 0, 1)
+    )
+    starts = (low - margin).clip(0)
+    parts = [
+        tuple(map(slice, *ends)) for ends in zip(starts, high + margin, strict=True)
     ]
-    found = map_parts(search, data, outer, n_jobs)
+    source: Any = grid
+    if any(map(is_lazy, grid.layers)):
+        source, parts = np.stack(grid.layers), [(..., *part) for part in parts]  # type: ignore[arg-type]
+    found = map_parts(
+        partial(_search_tile, search, grid.is_known), source, parts, n_jobs
+    )
 
     # A peak on a border is kept by both tiles, whose fits differ a little; then once.
-    slack = search.profile.core / 4
-    for i, (region, padded) in enumerate(zip(regions, outer, strict=True)):
-        position = found[i]["position"]
-        position += [s.start for s in padded]
-        low, high = np.transpose([(s.start, s.stop) for s in region]) - 0.5
-        found[i] = found[i][
-            np.all((position > low - slack) & (position < high + slack), axis=1)
-        ]
-    peaks = np.concatenate(found)
-    if len(regions) > 1:
-        peaks = peaks[
-            thin(peaks["position"] / slack, peaks["snr"], 2 * min(search.scales))
-        ]
-    return peaks[np.lexsort(peaks["position"].T[::-1])]
+    rows, tile = np.concatenate(found), np.repeat(range(len(found)), [*map(len, found)])
+    rows["position"] += starts[tile]
+    inside = np.minimum(
+        rows["position"] + 0.5 - low[tile], high[tile] - 0.5 - rows["position"]
+    )
+    depth = (inside / rows["widths"]).min(axis=1)
+    keep, near = depth > -0.5, np.flatnonzero(abs(depth) < 2)
+    points = rows["position"][near] / shapes.sigma
+    i, j = pairs_within(
+        points, (rows["widths"][near] / shapes.sigma).min(axis=1), points
+    )
+    twice = tile[near[i]] != tile[near[j]]
+    keep[near] &= greedy(i[twice], j[twice], depth[near])
+    rows = rows[keep]
+    return rows[np.lexsort(rows["position"].T[::-1])]
 
 
-def find_sigma(
-    arrays: Sequence[NDArray], search_at: Callable[[float, tuple[int, ...]], Search]
-) -> float:
-    """The width of the most significant peaks, from searches an octave apart.
-
-    They run on one part of the data after another, until something is found.
-    """
-    parts = [
-        (data, region)
-        for data in arrays
-        for region in plan_tiles(data.shape, [1] * data.ndim, _TRIAL_SIZE, edges=False)
-    ]
-    for data, region in parts[:: len(parts) // _MOST_TRIALS + 1]:
-        values, trials = computed(data[region]), []
-        largest = min(
-            max(values.shape) / 16, min(values.shape) / 4, _WIDEST_TRIAL[data.ndim]
-        )
-        sigmas = 2.0 ** np.arange(int(np.log2(max(largest, 1))) + 1)
-        for sigma in sigmas:
-            search = search_at(sigma, data.shape)
-            search = replace(
-                search,
-                scales=(1.0,),
-                free_widths=True,
-                false_alarms=search.false_alarms / len(sigmas),
-            )
-            peaks = search(values, Workspace())
-            trials.append(
-                (np.log(peaks["snr"] / 3).clip(0) ** 2, peaks["width"] * sigma)
-            )
-        weights, widths = max(trials, key=lambda trial: trial[0].sum())
-        if weights.sum():
-            return float(
-                np.quantile(widths, 0.5, weights=weights, method="inverted_cdf")
-            )
-    return _SIGMA_OF_NOTHING
+def _search_tile(search: Search, is_known: bool, layers: Any, _: object) -> NDArray:
+    data, noise, offsets = layers[0], *[*layers[1:], None, None][:2]
+    samples = Samples.make(data, noise, is_known, search.shapes.sigma)
+    if samples is None:
+        return no_rows(data.ndim)
+    return search(samples, None if offsets is None else offsets + np.arange(len(data)))

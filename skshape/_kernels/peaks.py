@@ -1,374 +1,288 @@
-"""Drawing peaks at any position and width, and fitting them to data.
+"""A peak at any position and width: its values, its derivatives, and drawing it.
 
-Data have three axes here; a signal's or an image's leading ones have length 1. A
-peak is a row of `POSITION` (three numbers), `WIDTH` (a multiple of sigma) and
-`AMPLITUDE`, and the rows are sorted along the data's first real axis.
+Arrays have three axes here; a signal or an image leaves the first ones at length 1.
+A peak is a vector of parameters, indexed by the names below.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64
 from numpy.typing import NDArray
 
-from skshape._kernels.elementary import exp_minus
 from skshape._kernels.jit import inline, jit
 
-POSITION, WIDTH, AMPLITUDE = slice(3), 3, 4
+AMPLITUDE, POSITION, LOG_WIDTH, WINGS, TAIL, KIND = 0, 1, 4, 7, 8, 9
+N_FITTED = 9
 
-_MAX_SWEEPS = 12
-_MAX_STEPS = 5
-_WIDTH_EVIDENCE = 4.0  # standard errors by which a width must be off to be fitted
+_HALF_HEIGHT = 2 * math.log(2)  # the squared distance at which a Gaussian is 1/2
+_FAINTEST = 33.0  # the squared distance at which it is 1e-7, and is no longer drawn
 
 
-class Shape(NamedTuple):
-    """A template of width 1. Lengths are in samples, one for each of three axes."""
+class Shapes(NamedTuple):
+    """The templates. A peak's `KIND` is an index into the first axis of each array."""
 
-    sigma: NDArray
-    reach: NDArray  # of the window that is fitted
-    extent: NDArray  # beyond which the template is constant
-    table: NDArray  # the template from -extent to extent; empty for a Gaussian
     first_axis: int
-    powers: NDArray  # of the coordinates, in each term of the background
+    sigma: NDArray  # (3,): the nominal width
+    locations: NDArray  # of the samples on the last axis
+    is_gaussian: NDArray  # if not, it is read from its table
+    tables: NDArray  # cubic spline coefficients, centred
+    density: NDArray  # (kinds, 3): points of the table per sample
+    extent: NDArray  # (kinds, 3): samples to either side that the table covers
+    rise: NDArray  # the level at which a step stays for good
 
 
 @inline
-def _box(
-    shape: tuple[int, ...], peak: NDArray, radius: NDArray, width: float
-) -> NDArray:
-    """Rows of start and stop of the samples within `radius * width` of a peak."""
-    box = np.empty((2, 3), np.int64)
-    for k in range(3):
-        center, half = int(peak[k] + 0.5), int(radius[k] * width + 0.5)
-        box[0, k], box[1, k] = max(center - half, 0), min(center + half + 1, shape[k])
-    return box
+def _is_plain(peak: NDArray) -> bool:
+    return peak[WINGS] == 0 and peak[TAIL] == 0
+
+
+@inline
+def _farthest(ndim: int) -> float:
+    """Widths to which wings are drawn: 128 in a signal, and 16 in an image."""
+    return 2 * 64 ** (1 / ndim)
+
+
+@inline
+def _flexible(u: float, rest: float, wings: float, tail: float) -> tuple[float, ...]:
+    """The Gaussian with wings and a tail, at `u` widths along the last axis.
+
+    It is exp(-g / 2), where g is a Box-Cox transform of power 1 - `wings` of the
+    squared distance s = rest + u^2 / (1 + tail u), scaled to keep the half height.
+    So `wings` = 1 is a Lorentzian, and below 0 the top is flat. The tail is that of
+    the exponential-Gaussian hybrid of Lan and Jorgenson (2001).
+
+    Returns the value and its derivatives by s, u, wings and tail.
+    """
+    stretch = 1 + tail * u
+    if stretch < 1e-6:
+        return 0.0, 0.0, 0.0, 0.0, 0.0
+    power, base = 1 - wings, 1 + (rest + u * u / stretch) / _HALF_HEIGHT
+    log_base, at_half = math.log(base), math.exp(power * math.log(2))
+    raised, norm = math.exp(power * log_base), 1 / (at_half - 1)
+    g = _HALF_HEIGHT * (raised - 1) * norm
+    value = math.exp(-g / 2)
+    by_s = -value / 2 * power * raised / base * norm
+    by_power = (_HALF_HEIGHT * raised * log_base - g * at_half * math.log(2)) * norm
+    slope = by_s * u / stretch**2
+    return value, by_s, slope * (1 + stretch), value / 2 * by_power, -slope * u * u
+
+
+@inline
+def _spline(at: float, length: int, tap: int) -> tuple[int, float, float]:
+    """Index, weight and slope of one of the four taps of a cubic B-spline."""
+    if length == 1:
+        return 0, 1.0, 0.0
+    index = math.floor(at) - 1 + tap
+    t = at - index
+    outer, inner = 2 - abs(t), max(1 - abs(t), 0.0)
+    slope = math.copysign(1.0, t) * (2 * inner**2 - outer**2 / 2)
+    return min(max(index, 0), length - 1), (outer**3 - 4 * inner**3) / 6, slope
+
+
+@inline
+def _tabled(table: NDArray, x: float, y: float, z: float) -> tuple[float, ...]:
+    """The table's value and gradient, at an offset from its centre."""
+    n0, n1, n2 = table.shape
+    value = by_x = by_y = by_z = 0.0
+    for a in range(min(n0, 4)):
+        i, wi, si = _spline(x + n0 // 2, n0, a)
+        for b in range(min(n1, 4)):
+            j, wj, sj = _spline(y + n1 // 2, n1, b)
+            along = slope = 0.0
+            for c in range(4):
+                k, wk, sk = _spline(z + n2 // 2, n2, c)
+                along += wk * table[i, j, k]
+                slope += sk * table[i, j, k]
+            value += wi * wj * along
+            by_x += si * wj * along
+            by_y += wi * sj * along
+            by_z += wi * wj * slope
+    return value, by_x, by_y, by_z
 
 
 @jit
-def _draw(
-    shape: Shape, peak: NDArray, width: float, box: NDArray, out: NDArray
+def evaluate(
+    shapes: Shapes, peak: NDArray, box: NDArray, rows: NDArray, derivatives: bool
 ) -> None:
-    """Write the template on a box to `out[0]`, and its derivatives to the next rows.
+    """The peak of height 1 on the box's samples, in `rows[0]`.
 
-    Those are by the shift along each axis, in units of the peak's own sigma, and by
-    the log of the width.
+    With `derivatives`, row p is the derivative of that by parameter p. A plain
+    Gaussian is a product over the axes, so it costs an exponential for each line of
+    samples, not for each sample.
     """
-    n0, n1, n2 = box[1, 0] - box[0, 0], box[1, 1] - box[0, 1], box[1, 2] - box[0, 2]
-    u, bell = np.empty((3, max(n0, n1, n2))), np.empty((3, max(n0, n1, n2)))
-    for k in range(3):
-        start, scale = box[0, k] - peak[k], 1 / (shape.sigma[k] * width)
-        for i in range(box[1, k] - box[0, k]):
-            u[k, i] = (start + i) * scale
-            bell[k, i] = exp_minus(u[k, i] ** 2 / 2)
-    j, is_table = uint64(0), shape.table.size > 0
-    for a in range(n0):
-        for b in range(n1):
-            x, y, across = u[0, a], u[1, b], bell[0, a] * bell[1, b]
-            for c in range(n2):
-                z = u[2, c]
-                if is_table:
-                    t, dx, dy, dz = _interpolate(shape, x, y, z)
+    kind, first = int(peak[KIND]), shapes.first_axis
+    n0, n1, n2 = box[3] - box[0], box[4] - box[1], box[5] - box[2]
+    lines = np.empty((2, 3, max(n0, n1, n2)))
+    u, bell = lines[0], lines[1]  # the distance in widths, and its Gaussian
+    is_plain = shapes.is_gaussian[kind] and _is_plain(peak)
+    per = (
+        math.exp(-peak[LOG_WIDTH]) / shapes.sigma[0],
+        math.exp(-peak[LOG_WIDTH + 1]) / shapes.sigma[1],
+        math.exp(-peak[LOG_WIDTH + 2]) / shapes.sigma[2],
+    )
+    for axis in range(3):
+        for i in range(box[3 + axis] - box[axis]):
+            at = shapes.locations[box[2] + i] if axis == 2 else box[axis] + i
+            u[axis, i] = (at - peak[POSITION + axis]) * per[axis]
+            bell[axis, i] = math.exp(-(u[axis, i] ** 2) / 2) if is_plain else 0.0
+    table = shapes.tables[kind]
+    f0 = shapes.density[kind, 0] * shapes.sigma[0]
+    f1 = shapes.density[kind, 1] * shapes.sigma[1]
+    f2 = shapes.density[kind, 2] * shapes.sigma[2]
+    for i in range(n0):
+        for j in range(n1):
+            start, x, y = (i * n1 + j) * n2, u[0, i], u[1, j]
+            line = bell[0, i] * bell[1, j]
+            for k in range(n2):
+                z, at = u[2, k], np.uint64(start + k)
+                if is_plain:
+                    value = line * bell[2, k]
+                    dx, dy, dz = -x * value, -y * value, -z * value
+                elif shapes.is_gaussian[kind]:
+                    value, by_s, dz, by_wings, by_tail = _flexible(
+                        z, x * x + y * y, peak[WINGS], peak[TAIL]
+                    )
+                    dx, dy = 2 * x * by_s, 2 * y * by_s
+                    if derivatives:
+                        rows[WINGS, at], rows[TAIL, at] = by_wings, by_tail
                 else:
-                    t = across * bell[2, c]
-                    dx, dy, dz = x * t, y * t, z * t
-                out[0, j], out[1, j], out[2, j], out[3, j] = t, dx, dy, dz
-                out[4, j] = x * dx + y * dy + z * dz
-                j += uint64(1)
-
-
-@inline
-def _interpolate(shape: Shape, x: float, y: float, z: float) -> tuple[float, ...]:
-    """The table's value, linear between its points, and minus its gradient."""
-    a, a1, p, dp = _locate(shape, 0, x)
-    b, b1, q, dq = _locate(shape, 1, y)
-    c, c1, r, dr = _locate(shape, 2, z)
-    t = dx = dy = dz = 0.0
-    for i, wi, si in ((a, 1 - p, dp), (a1, p, -dp)):
-        for j, wj, sj in ((b, 1 - q, dq), (b1, q, -dq)):
-            low, high = shape.table[i, j, c], shape.table[i, j, c1]
-            value = low + r * (high - low)
-            t, dz = t + wi * wj * value, dz + wi * wj * dr * (low - high)
-            dx, dy = dx + si * wj * value, dy + wi * sj * value
-    return t, dx, dy, dz
-
-
-@inline
-def _locate(shape: Shape, k: int, u: float) -> tuple[int, int, float, float]:
-    last = shape.table.shape[k] - 1
-    density = last / 2 * shape.sigma[k] / max(shape.extent[k], 1e-9)
-    at = min(max(last / 2 + u * density, 0.0), last)
-    return int(at), min(int(at) + 1, last), at - int(at), density * (0 < at < last)
+                    value, dx, dy, dz = _tabled(table, x * f0, y * f1, z * f2)
+                    dx, dy, dz = dx * f0, dy * f1, dz * f2
+                rows[0, at] = value
+                if derivatives:
+                    rows[POSITION + 2, at] = -dz * per[2]
+                    rows[LOG_WIDTH + 2, at] = -dz * z
+                    if first < 2:
+                        rows[POSITION + 1, at] = -dy * per[1]
+                        rows[LOG_WIDTH + 1, at] = -dy * y
+                    if first < 1:
+                        rows[POSITION, at] = -dx * per[0]
+                        rows[LOG_WIDTH, at] = -dx * x
 
 
 @jit
-def subtract(data: NDArray, shape: Shape, peaks: NDArray) -> NDArray:
-    """Take each peak off `data` within its extent; returns where each one ends."""
-    ends = np.empty(len(peaks), np.int64)
-    for i in range(len(peaks)):
-        box = _box(data.shape, peaks[i], shape.extent, peaks[i, WIDTH])
-        drawn = np.empty((5, _size(box)))
-        _draw(shape, peaks[i], peaks[i, WIDTH], box, drawn)
-        j, ends[i] = 0, box[1, 2]
-        for a in range(box[0, 0], box[1, 0]):
-            for b in range(box[0, 1], box[1, 1]):
-                for c in range(box[0, 2], box[1, 2]):
-                    data[a, b, c] -= peaks[i, AMPLITUDE] * drawn[0, j]
-                    j += 1
-    return ends
-
-
-@inline
-def _size(box: NDArray) -> int:
-    return (box[1, 0] - box[0, 0]) * (box[1, 1] - box[0, 1]) * (box[1, 2] - box[0, 2])
-
-
-@jit
-def _neighbors(
-    shape: Shape, peaks: NDArray, i: int, width: float, widest: float
-) -> list[int]:
-    """The other peaks that reach into the window of peak `i`."""
-    axis, found = shape.first_axis, []
-    band = shape.reach[axis] * width + shape.extent[axis] * widest
-    j = i
-    while j > 0 and peaks[i, axis] - peaks[j - 1, axis] < band:
-        j -= 1
-    while j < len(peaks) and peaks[j, axis] - peaks[i, axis] < band:
-        near = j != i
-        for k in range(axis, 3):
-            limit = shape.reach[k] * width + shape.extent[k] * peaks[j, WIDTH]
-            near &= abs(peaks[j, k] - peaks[i, k]) < limit
-        if near:
-            found.append(j)
-        j += 1
-    return found
+def footprint(shapes: Shapes, peak: NDArray) -> tuple[NDArray, float]:
+    """The box in which the peak is drawn, and the level at which its wings are cut."""
+    kind, box = int(peak[KIND]), np.zeros(6, np.int64)
+    reach, cut, tail = math.sqrt(_FAINTEST), 0.0, 0.0
+    if not _is_plain(peak):
+        power = 1 - peak[WINGS]
+        base = math.log(1 + _FAINTEST / _HALF_HEIGHT * (2**power - 1)) / power
+        most = _farthest(3 - shapes.first_axis)
+        reach = min(math.sqrt(_HALF_HEIGHT * (math.exp(base) - 1)), most)
+        tail = abs(peak[TAIL]) * reach**2 / 2
+        reach = min(tail + math.sqrt(tail**2 + reach**2), most)
+        side = math.copysign(reach, peak[TAIL])
+        cut = _flexible(side, 0.0, peak[WINGS], peak[TAIL])[0]
+    for axis in range(3):
+        half = shapes.extent[kind, axis]
+        if shapes.is_gaussian[kind] and axis >= shapes.first_axis:
+            half = reach * shapes.sigma[axis]
+        half *= math.exp(peak[LOG_WIDTH + axis])
+        box[axis] = math.ceil(peak[POSITION + axis] - half)
+        box[3 + axis] = math.floor(peak[POSITION + axis] + half) + 1
+    return box, cut
 
 
 @jit
-def _gather(
-    data: NDArray, shape: Shape, peaks: NDArray, others: list[int], box: NDArray
+def draw(canvas: NDArray, shapes: Shapes, peaks: NDArray, factor: float) -> None:
+    """Add `factor` times each peak to the canvas."""
+    for peak in peaks:
+        box, cut = footprint(shapes, peak)
+        for axis in range(3):
+            box[axis] = min(max(box[axis], 0), canvas.shape[axis])
+            box[3 + axis] = min(max(box[3 + axis], box[axis]), canvas.shape[axis])
+        n0, n1, n2 = box[3] - box[0], box[4] - box[1], box[5] - box[2]
+        values, height = np.empty((1, n0 * n1 * n2)), factor * peak[AMPLITUDE]
+        evaluate(shapes, peak, box, values, factor == 0)
+        for i in range(n0):
+            for j in range(n1):
+                line = canvas[box[0] + i, box[1] + j, box[2] : box[5]]
+                source = values[0, (i * n1 + j) * n2 :]
+                for k in range(n2):
+                    value = max(source[k] - cut, 0.0) if cut else source[k]
+                    line[k] += height * value
+        if shapes.rise[int(peak[KIND])]:
+            line = canvas[0, 0, box[5] :]
+            for k in range(len(line)):
+                line[k] += height * shapes.rise[int(peak[KIND])]
+
+
+@jit
+def project(
+    shapes: Shapes, peaks: NDArray, kernel: NDArray, at: NDArray, size: NDArray
 ) -> NDArray:
-    """The rows of a window's regression, with zeros where samples are missing.
+    """The response to each peak of height 1, of a kernel centred on its row of `at`.
 
-    They are the background's terms, room for `_draw`, and the data less the others.
+    Samples beyond data of this `size` are left out. A step is 0 or its rise outside
+    its footprint, so the kernel's whole box is used.
     """
-    n_terms = len(shape.powers)
-    rows = np.empty((n_terms + 6, _size(box)))
-    y, j, origin = rows[-1], 0, np.nan
-    for a in range(box[0, 0], box[1, 0]):
-        for b in range(box[0, 1], box[1, 1]):
-            for c in range(box[0, 2], box[1, 2]):
-                present = not math.isnan(data[a, b, c])
-                origin = data[a, b, c] if math.isnan(origin) else origin
-                rows[0, j], y[j] = present, data[a, b, c] - origin if present else 0.0
-                rows[n_terms, j], rows[n_terms + 1, j] = a - box[0, 0], b - box[0, 1]
-                rows[n_terms + 2, j] = c - box[0, 2]
-                j += 1
-    for term in range(1, n_terms):
-        for j in range(len(y)):
-            rows[term, j] = rows[0, j]
-        for k in range(3):
-            for _ in range(shape.powers[term, k]):
-                for j in range(len(y)):
-                    rows[term, j] *= rows[n_terms + k, j]
-    for other in others:
-        _draw(shape, peaks[other], peaks[other, WIDTH], box, rows[n_terms:])
-        for j in range(len(y)):
-            y[j] -= peaks[other, AMPLITUDE] * rows[n_terms, j] * rows[0, j]
-    return rows
-
-
-@jit
-def _window(
-    data: NDArray,
-    shape: Shape,
-    peaks: NDArray,
-    i: int,
-    width: float,
-    widest: float,
-    alone: bool,
-) -> tuple[NDArray, list[int], NDArray]:
-    """The box, the neighbours and the regression's rows of peak `i`.
-
-    A signal's window is doubled where an edge or a gap cuts it: on one side alone, a
-    short stretch cannot tell the background's slope from the peak's flank.
-    """
-    box = _box(data.shape, peaks[i], shape.reach, width)
-    if shape.first_axis == 2:
-        count = 0
-        for c in range(box[0, 2], box[1, 2]):
-            count += not math.isnan(data[0, 0, c])
-        if count < 1.6 * shape.reach[2] * width:
-            width *= 2
-            box = _box(data.shape, peaks[i], shape.reach, width)
-    others = _neighbors(shape, peaks, i, -np.inf if alone else width, widest)
-    return box, others, _gather(data, shape, peaks, others, box)
-
-
-@jit
-def _regress(
-    shape: Shape, peak: NDArray, width: float, box: NDArray, rows: NDArray, held: int
-) -> NDArray:
-    """Cholesky factor of the rows' products, with a zero row for a useless term.
-
-    Its last column has the data's projection on what each term adds to those before.
-    Bit k of `held` leaves out the shift along axis k.
-    """
-    n, first = len(rows), len(shape.powers)
-    left_out = (held | (1 << shape.first_axis) - 1) << first + 1
-    _draw(shape, peak, width, box, rows[first:])
-    for i in range(first, n - 1):
-        for j in range(rows.shape[1]):
-            rows[i, j] *= rows[0, j]
-    factor = np.zeros((n, n))
-    for i in range(n):
-        for k in range(i, n):
-            if left_out & (1 << i | 1 << k):
-                continue
-            total = 0.0
-            for j in range(rows.shape[1]):
-                total += rows[i, j] * rows[k, j]
-            least = 1e-13 * total
-            for m in range(i):
-                total -= factor[m, i] * factor[m, k]
-            if k == i and not total > least:
-                break
-            factor[i, k] = math.sqrt(total) if k == i else total / factor[i, i]
-    return factor
-
-
-@jit
-def measure(
-    data: NDArray, shape: Shape, peaks: NDArray, widths: NDArray, alone: bool
-) -> NDArray:
-    """The rows of a `Fit` of the template at each peak whose given width is not 0.
-
-    The other peaks are taken off first, unless each is measured `alone`.
-    """
-    out, widest = np.zeros((4, len(peaks))), _widest(peaks)
-    for i in range(len(peaks)):
-        if widths[i]:
-            box, _, rows = _window(data, shape, peaks, i, widths[i], widest, alone)
-            _summarize(_regress(shape, peaks[i], widths[i], box, rows, 0), out[:, i])
-    return out
-
-
-@inline
-def _summarize(factor: NDArray, out: NDArray) -> None:
-    t, rss = len(factor) - 6, 0.0
-    for k in range(t + 1, len(factor)):
-        rss += factor[k, -1] ** 2
-    out[0], out[1] = factor[t, -1], math.sqrt(rss)
-    out[2], out[3] = max(factor[0, 0] ** 2, 1), factor[t, t]
-
-
-@jit
-def _widest(peaks: NDArray) -> float:
-    widest = 0.0
-    for i in range(len(peaks)):
-        widest = max(widest, peaks[i, WIDTH])
-    return widest
-
-
-@jit
-def fit(
-    data: NDArray,
-    shape: Shape,
-    peaks: NDArray,
-    stale: NDArray,
-    free: NDArray,
-    noise: NDArray,
-    bounds: NDArray,
-    least_window: float,
-    alone: bool,
-) -> NDArray:
-    """Fit the peaks together, in place, within `bounds` on their position and width.
-
-    Each `stale` one in turn is fitted to the data less the others, or `alone`, until
-    none moves. Widths are fitted where `free`, which is set once the data show that
-    one is wrong. A narrow peak keeps the window of width `least_window`. Returns the
-    rows of a `Fit`, with a count of 0 for a peak that was not touched.
-    """
-    width_error = np.zeros(len(peaks))
-    out = np.zeros((4, len(peaks)))
-    for sweep in range(3 * _MAX_SWEEPS):
-        widest = _widest(peaks)
-        for i in range(len(peaks)):
-            if not stale[i]:
-                continue
-            peak, width = peaks[i], max(peaks[i, WIDTH], least_window)
-            box, others, rows = _window(data, shape, peaks, i, width, widest, alone)
-            change, factor = _descend(
-                shape, peak, free[i], bounds[i], box, rows, noise[i]
-            )
-            width_error[i] = abs(factor[-2, -1])
-            _summarize(factor, out[:, i])
-            stale[i] = peak[WIDTH] > 1.05 * width  # it needs a larger window
-            for other in others:
-                stale[other] |= change > 0.1 * noise[other]
-        if not stale.any() or sweep % _MAX_SWEEPS == _MAX_SWEEPS - 1:
-            n_freed = 0
-            for i in range(len(peaks)):
-                stale[i] = not free[i] and width_error[i] > _WIDTH_EVIDENCE * noise[i]
-                free[i] |= stale[i]
-                n_freed += stale[i]
-            if not n_freed:
-                break
+    out, box = np.empty(len(peaks)), np.empty(6, np.int64)
+    values = np.empty((1, kernel.size))
+    for p in range(len(peaks)):
+        for axis in range(3):
+            half = kernel.shape[axis] // 2
+            box[axis] = max(at[p, axis] - half, 0)
+            box[3 + axis] = min(at[p, axis] + half + 1, size[axis])
+        evaluate(shapes, peaks[p], box, values, p < 0)
+        total, n = 0.0, 0
+        for i in range(box[0], box[3]):
+            for j in range(box[1], box[4]):
+                line = kernel[
+                    i - at[p, 0] + kernel.shape[0] // 2,
+                    j - at[p, 1] + kernel.shape[1] // 2,
+                    box[2] - at[p, 2] + kernel.shape[2] // 2 :,
+                ]
+                source = values[0, n:]
+                for k in range(box[5] - box[2]):
+                    total += line[k] * source[k]
+                n += box[5] - box[2]
+        out[p] = total
     return out
 
 
 @jit
-def _descend(
-    shape: Shape,
-    peak: NDArray,
-    free: bool,
-    bounds: NDArray,
-    box: NDArray,
-    rows: NDArray,
-    noise: float,
-) -> tuple[float, NDArray]:
-    """Gauss-Newton steps on a peak; returns how much it changed, and the last fit."""
-    t, n_moving = len(shape.powers), 4 if free else 3
-    step, change, length, held = np.zeros(5), 0.0, 1.0, 0
-    for iteration in range(_MAX_STEPS + 1):
-        factor = _regress(shape, peak, peak[WIDTH], box, rows, held)
-        amplitude = factor[t, -1] / factor[t, t] if factor[t, t] > 0 else 0.0
-        change += abs(amplitude - peak[AMPLITUDE]) * factor[t, t]
-        peak[AMPLITUDE] = amplitude
-        gain = largest = 0.0
-        for k in range(n_moving, 0, -1):
-            total = factor[t + k, -1]
-            gain += total**2
-            for m in range(k + 1, n_moving + 1):
-                total -= factor[t + k, t + m] * step[m]
-            step[k] = total / factor[t + k, t + k] if factor[t + k, t + k] > 0 else 0.0
-            largest = max(largest, abs(step[k]))
-        # No fit need be finer than the noise, or than the peak's unlikeness.
-        precision = 0.05 * noise + 0.1 * math.sqrt(
-            max(factor[-1, -1] ** 2 - 2 * (factor[0, 0] * noise) ** 2, 0)
-        )
-        if (
-            gain < precision**2
-            or largest <= 1e-5 * abs(amplitude)
-            or iteration == _MAX_STEPS
-        ):
-            break
-        scale = math.copysign(length, amplitude) / max(abs(amplitude), 2 * largest)
-        # The other steps count on each shift, so one that a bound stops is left out.
-        before = held
+def integrate(forms: NDArray, ndim: int) -> NDArray:
+    """For rows of wings and tail: the integral over a Gaussian's, and its slopes."""
+    out, points = np.zeros((len(forms), 3)), 400
+    for p in range(len(forms)):
+        plain = 0.0
+        for i in range(points):  # closer together toward the middle
+            t = (2 * i + 1) / points - 1
+            u = _farthest(ndim) * t**3
+            weight = t * t * abs(u) ** (ndim - 1)
+            value, _, _, by_wings, by_tail = _flexible(u, 0.0, forms[p, 0], forms[p, 1])
+            out[p, 0] += weight * value
+            out[p, 1] += weight * by_wings
+            out[p, 2] += weight * by_tail
+            plain += weight * math.exp(-u * u / 2)
         for k in range(3):
-            if step[k + 1] and peak[k] == bounds[int(scale * step[k + 1] > 0), k]:
-                held |= 1 << k
-        if held != before:
-            continue
-        moved = 0.0
-        for k in range(n_moving):
-            unit = peak[WIDTH] * (shape.sigma[k] if k < 3 else 1.0)
-            new = min(
-                max(peak[k] + scale * step[k + 1] * unit, bounds[0, k]), bounds[1, k]
-            )
-            moved, peak[k] = max(moved, abs(new - peak[k]) / unit), new
-        change, length = change + moved * abs(factor[t, -1]), length * 0.9
-        if moved == 0:
-            break
-    return change * (change > 2 * precision + 1e-5 * abs(factor[t, -1])), factor
+            out[p, k] /= plain
+    return out
+
+
+@jit
+def smooth_at(
+    data: NDArray, weights: NDArray, points: NDArray, widths: NDArray, square: bool
+) -> NDArray:
+    """The mean of the data, or their squares, under a Gaussian at each point."""
+    out, box = np.empty(len(points)), np.empty(6, np.int64)
+    bell = np.empty((3, max(data.shape)))
+    for p in range(len(points)):
+        for axis in range(3):
+            at, width = points[p, axis], widths[p, axis]
+            box[axis] = max(math.ceil(at - 3 * width), 0)
+            box[3 + axis] = min(math.floor(at + 3 * width) + 1, data.shape[axis])
+            for i in range(box[axis], box[3 + axis]):
+                bell[axis, i] = math.exp(-(((i - at) / width) ** 2) / 2)
+        total = mass = 0.0
+        for i in range(box[0], box[3]):
+            for j in range(box[1], box[4]):
+                for k in range(box[2], box[5]):
+                    weight = bell[0, i] * bell[1, j] * bell[2, k]
+                    weight *= weights[i, j, k] if weights.size else 1.0
+                    total += weight * data[i, j, k] * (data[i, j, k] if square else 1.0)
+                    mass += weight
+        out[p] = total / mass
+    return out

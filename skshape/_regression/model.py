@@ -25,11 +25,6 @@ class Fit(NamedTuple):
     dof: NDArray  # degrees of freedom left; below 1 where too few samples remain
     template_norm: NDArray  # over the present samples; 0 if it is flat there
 
-    @property
-    def count(self) -> NDArray:  # type: ignore[override]
-        """The third field, by the name that the detector's own fits give it."""
-        return self.dof
-
 
 class WindowModel:
     """A template, scaled to a largest value near 1, and its background's terms.
@@ -41,7 +36,7 @@ class WindowModel:
         self.shape = template.shape
         self.template_unit = np.ldexp(1.0, np.frexp(abs(template).max())[1] - 1)
         self.template = template / self.template_unit
-        self.terms = _polynomials(self.shape, background)
+        self.terms = polynomials(self.shape, background)
         rounds = background > 0 and dtype.kind == "f"
         self.rounding = float(np.finfo(dtype).eps) if rounds else 0.0
 
@@ -103,7 +98,7 @@ def _as_kernel_input(values: NDArray) -> NDArray:
     return flat
 
 
-def _polynomials(shape: tuple[int, ...], degree: int) -> list[NDArray]:
+def polynomials(shape: tuple[int, ...], degree: int) -> list[NDArray]:
     """Orthogonal polynomials on the window, up to a total degree; ones first."""
     per_axis = []
     for width in shape:

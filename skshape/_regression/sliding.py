@@ -96,28 +96,6 @@ class SlidingFit:
         rows[:, failed] = direct[: len(rows)]
         return fit
 
-    def project(self, tile: NDArray, work: Workspace) -> NDArray:
-        """`Fit.along` alone, and NaN where little of the template is over samples.
-
-        Its error is a few roundings of the window's largest value. On a complete
-        tile that needs neither the squares nor the guard, and costs half.
-        """
-        if self._uses_fft or not np.isfinite(tile.sum()):
-            fit = self.fit(tile, work)
-            usable = (fit.template_norm > self.model.template_norm / 5) & (fit.dof > 0)
-            return np.where(usable, fit.along, np.nan)
-        shape = inside(tile.shape, self.model.shape)
-        along, sums = work.empty(*shape), work.empty(*shape)
-        self._filters[-1].apply(tile, along, work)
-        along *= self._whitening[-1, -1]
-        for term, weight, norm in zip(
-            self._filters[:-1], self._whitening[-1], self._norms, strict=False
-        ):
-            if abs(weight) * norm > 1e-14:  # a symmetric template needs no slope
-                term.apply(tile, sums, work)
-                along += np.multiply(sums, weight, out=sums)
-        return along
-
     def _are_few(self, n_windows: int, tile: NDArray) -> bool:
         """Whether to fit them directly is faster than a pass over the tile."""
         return n_windows * self.model.template.size <= _PASS_COST * tile.size

@@ -3,7 +3,7 @@
 Only this module asks whether a template was a name, a function or an array.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from skshape._validation.parameters import Sigma, check_choice, check_sigma
 
 Formula = Callable[[tuple[int, ...], Any], ArrayLike]
 TemplateLike = str | Formula | ArrayLike
+TemplatesLike = TemplateLike | Mapping[Any, TemplateLike]
 Shape = tuple[int, ...]
 
 
@@ -26,16 +27,39 @@ def check_template(template: TemplateLike) -> "Template":
         return Template(template)
     if not isinstance(template, str):
         return Sampled(as_template(template))
-    check_choice(template, [*templates.__all__, "learned"], "template")
+    names = [name for name in templates.__all__ if name != "streak"]  # needs an angle
+    check_choice(template, [*names, "learned"], "template")
     special = {"gaussian": Gaussian, "learned": Unlearned, "step": Step}
-    kind = special.get(template, Template)
+    kind = special.get(template, Named)
     return kind(getattr(templates, template, templates.gaussian))
 
 
-def as_fitted(template: TemplateLike, fitted: NDArray) -> TemplateLike:
+def check_templates(template: TemplatesLike, ndim: int) -> list["Template"]:
+    """The objects for one template or a dict of them, to search data on `ndim` axes."""
+    given = template.values() if isinstance(template, Mapping) else [template]
+    checked = [check_template(each) for each in given]
+    if not checked:
+        raise ValueError("template is an empty dict; give it a name for each shape.")
+    if any(isinstance(each, Unlearned) for each in checked):
+        raise ValueError(
+            'template="learned" needs examples: use TemplateDetector, without a dict.'
+        )
+    if any((1 if each.is_lasting else each.ndim or ndim) != ndim for each in checked):
+        raise ValueError(
+            f"template must have as many axes as the data, which has {ndim}; "
+            '"step" is for signals.'
+        )
+    return checked
+
+
+def as_fitted(template: Any, fitted: NDArray) -> Any:
     """The parameter if it is a formula, and else the array that `fit` kept for it."""
     is_named = isinstance(template, str) and template != "learned"
-    return template if is_named or callable(template) else fitted
+    return (
+        template
+        if is_named or callable(template) or isinstance(template, Mapping)
+        else fitted
+    )
 
 
 @dataclass(frozen=True)
@@ -45,6 +69,8 @@ class Template:
     source: Any
 
     is_separable = False  # a product of Gaussians, one for each axis
+    is_scalable = False  # sigma is its only length, so it can be drawn finely
+    is_lasting = False  # it ends at another level than it starts from, for good
     reach = 4  # sigmas to either side that a window needs
 
     @property
@@ -74,12 +100,42 @@ class Template:
         """`draw`, made `scale` times as wide."""
         return self.draw(window, np.multiply(sigma, scale).tolist())
 
+    def half_window(self, sigma: NDArray) -> NDArray:
+        """Samples to either side that a fit needs, on each axis.
+
+        That is `reach`, unless a longer shape is still above a tenth of its height.
+        """
+        half = np.maximum(np.round(self.reach * sigma), 3).astype(int)
+        if self.is_separable or self.is_lasting:
+            return half
+        table, density = self.tabulate(half * {1: 16, 2: 16, 3: 2}[len(half)], sigma)
+        high = np.argwhere(abs(table - table.flat[0]) > np.ptp(table) / 10)
+        offsets = abs(high - np.array(table.shape) // 2)
+        if (offsets == np.array(table.shape) // 2).any():  # it never comes down
+            return half
+        farthest = (offsets / density / sigma).max()
+        return np.maximum(half, np.round((farthest + 1) * sigma).astype(int))
+
+    def tabulate(self, half: NDArray, sigma: NDArray) -> tuple[NDArray, NDArray]:
+        """The shape to `half` samples on either side, and its points per sample."""
+        density = 4 / sigma if self.is_scalable else np.ones(len(sigma))
+        window = 2 * np.ceil(half * density).astype(int) + 1
+        widths = (sigma * density).tolist()
+        one = widths[0] if len(set(widths)) == 1 else widths
+        return self.draw(tuple(window.tolist()), one), density
+
     def draw_distribution(self, window: Shape, sigma: Sigma) -> NDArray:
         """`draw` as the KL divergence needs it, with zeros where it is not known."""
         return self.draw(window, sigma)
 
 
-class Gaussian(Template):
+class Named(Template):
+    """A shape from `skshape.templates`."""
+
+    is_scalable = True
+
+
+class Gaussian(Named):
     """The default shape."""
 
     is_separable = True
@@ -90,9 +146,10 @@ class Gaussian(Template):
         return _pad(templates.gaussian(tuple(map(min, box, window)), sigma), window)
 
 
-class Step(Template):
+class Step(Named):
     """A change of level, which takes a wider window to tell from a slope."""
 
+    is_lasting = True
     reach = 8
 
 
@@ -124,6 +181,19 @@ class Sampled(Template):
         zoom = np.eye(len(window)) / scale
         return as_template(
             affine_transform(self.source, zoom, offset, window, order=1, mode="nearest")
+        )
+
+    def half_window(self, sigma: NDArray) -> NDArray:
+        return np.maximum(np.array(self.shape) // 2, 1)
+
+    def tabulate(self, half: NDArray, sigma: NDArray) -> tuple[NDArray, NDArray]:
+        """The array's edge is carried on, and its first value counts as zero."""
+        pads = [
+            (h - n // 2, h - (n - 1) // 2)
+            for h, n in zip(half, self.shape, strict=True)
+        ]
+        return np.pad(self.source - self.source.flat[0], pads, "edge"), np.ones(
+            len(half)
         )
 
     def draw_distribution(self, window: Shape, sigma: Sigma) -> NDArray:

@@ -88,7 +88,8 @@ def _search() -> Pictures:
     signal, positions, amplitudes = make_five_peaks()
     table = detect(signal, sigma=150**0.5)
     print("  position  (truth)  amplitude  (truth)    snr    ln BF")
-    for position, amplitude, _, snr, log_bayes in table:
+    shown = table[["position_0", "amplitude", "snr", "log_bayes"]]
+    for position, amplitude, snr, log_bayes in shown:
         i = abs(positions - position).argmin()
         found = f"{position:10.1f}{positions[i]:8}{amplitude:12.1f}{amplitudes[i]:8.1f}"
         print(f"{found}{snr:8.1f}{log_bayes:9.1f}")

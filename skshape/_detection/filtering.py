@@ -1,0 +1,152 @@
+"""The whitened matched filter, and how high noise gets in its response."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft, signal
+
+from skshape._detection import constants
+from skshape._detection.level import Level
+from skshape._detection.samples import Samples
+from skshape._detection.shapes import Shapes
+from skshape._detection.spectrum import Spectrum, radial
+from skshape._detection.threshold import widened
+from skshape._regression.model import polynomials
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The template over the noise's spectrum. It responds with a peak's amplitude."""
+
+    kind: int
+    scale: float
+    kernel: NDArray
+    sidelobes: NDArray  # its response around a peak of height 1
+    spread: float  # of its response to the noise
+    roughness: NDArray  # the spread of that response's slope on each axis, over its own
+    mirrored: list[NDArray]  # its correlation with its mirror image, by axis and lag
+
+    @classmethod
+    def design(
+        cls, shapes: Shapes, kind: int, scale: float, spectrum: Spectrum, degree: int
+    ) -> Self:
+        """The kernel is tapered, so that trouble in one place stays there.
+
+        It is blind to a slope, and to a background of the given `degree`.
+        """
+        half, ndim = shapes.filter_reach(scale), len(shapes.sigma)
+        template = shapes.draw(kind, scale, half)
+        arcs = [
+            np.cos(np.pi / 2 * (np.r_[-h : h + 1] / (h + 1)) ** 2) ** 2 for h in half
+        ]
+        taper = reduce(np.multiply.outer, arcs)
+        terms = np.array([t.ravel() for t in polynomials(taper.shape, max(degree, 1))])
+        weighted = terms * taper.ravel()
+
+        def without_background(values: NDArray) -> NDArray:
+            fitted = np.linalg.solve(weighted @ terms.T, weighted @ values.ravel())
+            return taper * (values - (fitted @ terms).reshape(values.shape))
+
+        size = [fft.next_fast_len(2 * n, True) for n in taper.shape]
+        cycles = [*map(fft.fftfreq, size[:-1]), fft.rfftfreq(size[-1])]
+        power = spectrum(radial(cycles, 2 * np.pi * shapes.sigma))
+        sharp = fft.irfftn(fft.rfftn(without_background(template), size) / power, size)
+        kernel = without_background(sharp[tuple(map(slice, taper.shape))])
+        kernel /= np.vdot(kernel, template)
+
+        transfer = fft.rfftn(kernel, size)
+        covariance = fft.irfftn(abs(transfer) ** 2 * power, size)
+        variance = covariance.flat[0]
+        lag_one = covariance[tuple(np.eye(ndim, dtype=int))] / variance
+        cross = fft.irfftn(transfer**2 * power, size) / variance
+        mirrored = [
+            np.moveaxis(cross, k, -1)[tuple(np.delete(2 * half, k))][2 * half[k] :: -1]
+            for k in range(ndim)
+        ]
+        sidelobes = signal.correlate(template, kernel, "same", "fft")
+        roughness = np.sqrt(2 - 2 * lag_one)
+        return cls(kind, scale, kernel, sidelobes, variance**0.5, roughness, mirrored)
+
+    def apply(self, values: NDArray, dtype: type) -> NDArray:
+        """The response at each sample."""
+        half = np.array(self.kernel.shape) // 2
+        size = [fft.next_fast_len(n, True) for n in values.shape + 2 * half]
+        product = fft.rfftn(extended(values.astype(dtype), half, size))
+        transfer = fft.rfft(self.kernel.astype(dtype), size[-1])
+        product *= fft.fftn(transfer, size[:-1], range(len(size) - 1)).conj()
+        response = fft.irfftn(product, size, overwrite_x=True)
+        return response[tuple(map(slice, values.shape))]
+
+
+def extended(values: NDArray, half: NDArray, size: list[int]) -> NDArray:
+    """`values` mirrored beyond their edges, but for their slope, which runs on."""
+    padded = np.pad(values, np.c_[half, size - half - values.shape], "symmetric")
+    for axis, (n, h) in enumerate(zip(values.shape, half, strict=True)):
+        lines, lag = np.moveaxis(padded, axis, -1), max(min(h, n) // 2, 1)
+        beyond = np.arange(h)
+        apart = beyond + 1 + np.pad(np.arange(n), (0, h), "symmetric")[:h]
+        for side in (lines[..., : h + n], lines[..., h : 2 * h + n][..., ::-1]):
+            edge = side[..., h : h + 2 * lag]
+            slope = np.median(edge[..., lag:] - edge[..., :lag]) / lag
+            side[..., h - 1 :: -1] -= slope * apart
+    return padded
+
+
+@dataclass(frozen=True)
+class Response:
+    """A filter's response to the data, and how high noise would get."""
+
+    filter: Filter
+    values: NDArray  # times the root of the weights' density, so that its noise is even
+    samples: Samples
+    level: Level
+    threshold: float
+
+    @classmethod
+    def make(
+        cls,
+        matched: Filter,
+        filled: NDArray,
+        samples: Samples,
+        threshold: float,
+        is_crowd: bool,
+    ) -> Self:
+        """Filter the data, and measure the local spread of what comes out."""
+        is_narrow = samples.white > constants.PRECISION  # then float32 will do
+        values = matched.apply(filled, np.float32 if is_narrow else np.float64)
+        if samples.weights:
+            values *= np.sqrt(samples.weights.density)
+        spacing, least = np.maximum(1 / matched.roughness, 1), samples.least**0.5
+        floor = least * float(np.linalg.norm(matched.kernel))
+        level = Level.measure(values, samples.present, spacing, floor)
+        grid, variance = level.grid, level.variance
+        if is_crowd:  # its own peaks swell the spread; only its pattern is kept
+            share = min(matched.spread / np.median(grid), 1)
+            grid, variance = (
+                np.clip(matched.spread, grid * share, grid),
+                variance * share**2,
+            )
+        most = constants.LOCAL_EXCESS * matched.spread
+        if grid.max() > most:  # a crowd in one place, unless the white noise rises too
+            fine = Level.measure(samples.grain, samples.present, spacing, least).grid
+            grid = np.minimum(grid, most * np.maximum(fine / np.median(fine), 1))
+        level = replace(level, grid=grid, variance=variance)
+        return cls(matched, values, samples, level, threshold)
+
+    def at(self, at: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """The amplitude at these samples, its standard error, and the threshold."""
+        error, variance = self.level.at(at)
+        edges = np.minimum(at, np.subtract(self.values.shape, 1) - at).T
+        for distance, mirrored in zip(edges, self.filter.mirrored, strict=True):
+            shared = mirrored.take(2 * distance + 1, mode="clip")
+            error = error * np.sqrt(1 + shared.clip(0))  # mirrored noise counts twice
+        weights, index = self.samples.weights, tuple(at.T)
+        gain = np.sqrt(weights.density[index] + constants.PRECISION) if weights else 1.0
+        return (
+            self.values[index] / gain,
+            error / gain,
+            widened(self.threshold, variance),
+        )

@@ -1,0 +1,154 @@
+"""From fitted peaks to rows: their errors, their areas, and the published ln BF."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection import constants, pursuit
+from skshape._detection.fit import Fitter
+from skshape._detection.peaks import as_table, select
+from skshape._detection.prominence import prominence
+from skshape._detection.shapes import as_volume, on_three_axes
+from skshape._detection.threshold import sandwich_factor
+from skshape._kernels import aperture
+from skshape._kernels import least_squares as kernel
+from skshape._kernels import peaks as drawing
+from skshape._kernels.bayes_factor import log_bayes
+
+
+def no_rows(ndim: int) -> NDArray:
+    """An empty table of rows. The last five fields are for the selection."""
+    names = (
+        "position amplitude sigma snr log_bayes error amplitude_error sigma_error area "
+        "area_error baseline widths kind shape_probability wings tail "
+        "height significance is_sure scatter prominence"
+    )
+    kinds = dict.fromkeys(["position", "error", "widths"], f"({ndim},)f8") | {
+        "is_sure": "?"
+    }
+    return np.empty(0, [(name, kinds.get(name, "f8")) for name in names.split()])
+
+
+def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArray:
+    """A row for each peak of this sign that reaches its share of the threshold."""
+    ndim, shapes, unit = fitter.residual.ndim, fitter.shapes, fitter.samples.unit
+    if not len(peaks):
+        return no_rows(ndim)
+    probability = np.ones(len(peaks))
+    if len(shapes.area) > 1:
+        peaks, probability = pursuit.choose_kind(fitter, peaks)
+    labels, sure = len(peaks) + np.arange(len(peaks)), ~peaks["is_doubtful"]
+    labels[sure] = fitter.groups(select(peaks, sure))
+    peaks, report, covariance = fitter.fit(peaks, labels)
+    rises = shapes.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
+    order = peaks["position"][:, -1].argsort()
+    baseline = (
+        report[:, kernel.BASELINE] + rises[order].cumsum()[order.argsort()] - rises
+    )
+
+    ordinary = fitter.white().instead(peaks, peaks, iterate=False).report
+    snr = peaks["snr"] / sandwich_factor(_scatter(fitter, peaks, report, ordinary))
+    position, limit = peaks["position"], np.subtract(fitter.residual.shape, 0.5)
+    listed = (snr >= leniency * peaks["threshold"]) & (peaks["amplitude"] * sign >= 0)
+    listed &= ((position > -0.5) & (position < limit)).all(axis=1)  # its top is inside
+    widest = np.log(constants.WIDEST * shapes.scales[-1]) - constants.PRECISION
+    listed &= peaks["log_width"].mean(axis=1) < widest
+    peaks, ordinary = select(peaks, listed), ordinary[listed]
+
+    # Shot noise and misfit show as scatter; a little of it is chance.
+    excess = (peaks["scatter"] ** 2 - 1).clip(0)
+    covariance = covariance[listed] * (1 + excess**2 / (1 + excess))[:, None, None]
+
+    def error(gradient: NDArray) -> NDArray:
+        variance = np.einsum("...i,...ij,...j", gradient, covariance, gradient)
+        return np.sqrt(abs(variance))
+
+    axes = np.eye(drawing.N_FITTED)[drawing.LOG_WIDTH - ndim : drawing.LOG_WIDTH]
+    widths = np.roll(axes.sum(axis=0), drawing.LOG_WIDTH - drawing.POSITION)
+    sigma = np.exp(np.log(fitter.widths(peaks)).mean(axis=1))
+    area, gradient = _area(fitter, peaks)
+    area_error, baseline = abs(area) * error(gradient + widths), baseline[listed]
+    may_misfit = (ordinary[:, kernel.SCATTER] > 2) | (fitter.problem.excess[0] > 2)
+    misfits = np.flatnonzero(may_misfit & shapes.is_flexible)
+    sums = _apertures(fitter, select(peaks, misfits))
+    shown = sums[:, aperture.MISFIT] > constants.CLIP * sums[:, aperture.SPREAD]
+    misfits, sums = misfits[shown], sums[shown]
+    # In an image the fitted wings would hold much of the area, and are poorly known.
+    area[misfits] = sums[:, aperture.LEFT] + (
+        area[misfits] if ndim == 1 else sums[:, aperture.MODEL]
+    )
+    summed = sums[:, aperture.SPREAD] * 2 * np.sqrt(sums[:, aperture.INSIDE])
+    area_error[misfits] = np.hypot(area_error[misfits], summed)
+    baseline[misfits] = sums[:, aperture.LEVEL]
+    evidence, terms = np.empty(len(peaks)), len(fitter.problem.powers) + 1
+    along, across, count = ordinary[
+        :, [kernel.ALONG, kernel.ACROSS, kernel.COUNT]
+    ].T.copy()
+    log_bayes(along, across, count - terms, sign, evidence)
+    return as_table(
+        position=peaks["position"],
+        amplitude=unit * peaks["amplitude"],
+        sigma=sigma,
+        snr=peaks["snr"],
+        log_bayes=evidence,
+        error=np.transpose([error(axis) for axis in axes]),
+        amplitude_error=unit * error(np.eye(drawing.N_FITTED)[drawing.AMPLITUDE]),
+        sigma_error=sigma * error(widths / ndim),
+        area=unit * area,
+        area_error=unit * area_error,
+        baseline=fitter.samples.offset + unit * baseline,
+        widths=fitter.widths(peaks),
+        kind=peaks["kind"],
+        shape_probability=probability[listed],
+        wings=peaks["wings"],
+        tail=peaks["tail"],
+        height=unit * abs(peaks["height"]),
+        significance=snr[listed] / peaks["threshold"],
+        is_sure=(snr[listed] >= peaks["threshold"]) & ~peaks["is_doubtful"],
+        scatter=peaks["scatter"],
+        prominence=np.nan_to_num(prominence(fitter, peaks, fitter.samples.values)),
+    )
+
+
+def _scatter(
+    fitter: Fitter, peaks: NDArray, whitened: NDArray, ordinary: NDArray
+) -> NDArray:
+    """Each amplitude's sandwich standard error, over the filter's.
+
+    An outlier fits a narrow peak well, so those are judged at the nominal width. It
+    shows both in the whitened residuals and in the plain ones, unlike a sharp edge.
+    """
+    least = np.log(fitter.shapes.scales[0])
+    narrow = (peaks["log_width"] < least - constants.WIDTH_PRIOR / 2).any(axis=1)
+    old, nominal, ratios = select(peaks, narrow), select(peaks, narrow), []
+    nominal["log_width"] = nominal["log_width"].clip(least)
+    for each, report in ((fitter, whitened.copy()), (fitter.white(), ordinary.copy())):
+        report[narrow] = each.instead(old, nominal, iterate=False).report
+        share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
+        ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
+    return np.minimum(*ratios)
+
+
+def _area(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
+    """Each peak's integral, and its logarithm's gradient but for the widths."""
+    area = fitter.shapes.area[peaks["kind"].astype(int)] * peaks["amplitude"]
+    area *= np.exp(peaks["log_width"].sum(axis=1))
+    gradient = np.zeros((len(peaks), drawing.N_FITTED))
+    gradient[:, drawing.AMPLITUDE] = 1 / peaks["amplitude"]
+    flexible, forms = (
+        peaks["wings"] != 0,
+        peaks["parameters"][:, drawing.WINGS : drawing.KIND],
+    )
+    gains = drawing.integrate(forms[flexible], fitter.residual.ndim)
+    area[flexible] *= gains[:, 0]
+    gradient[flexible, drawing.WINGS :] = gains[:, 1:] / gains[:, :1]
+    return area, gradient
+
+
+def _apertures(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Plain sums, for the area of peaks that no form fits: out to five widths."""
+    widths = np.maximum(fitter.widths(peaks), fitter.shapes.sigma)
+    radii = on_three_axes(5 * widths * (1 + abs(peaks["tail"]))[:, None], 1)
+    return aperture.sum_apertures(
+        as_volume(fitter.residual), fitter.problem.weights, fitter.compiled,
+        peaks["parameters"].copy(), radii, constants.CLIP,
+    )  # fmt: skip
