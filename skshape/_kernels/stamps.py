@@ -129,7 +129,7 @@ def _noise(rough: NDArray, keys: NDArray, span: float) -> float:
         select(keys, n // 4, low, high),
         select(keys, n - n // 4 - 1, low, high),
     )
-    total, size = 0.0, n - n // 4 * 2
+    total, size = np.float64(0), n - n // 4 * 2
     for j in range(len(rough)):
         value = rough[j] if rough[j] < last else last
         total += value if value > first else first
