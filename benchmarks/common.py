@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
+from threadpoolctl import threadpool_limits
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SKSHAPE_DATA", ROOT.parent / "shared" / "data"))
@@ -29,10 +30,21 @@ def real_data(pattern):
     return {path.stem: dict(np.load(path)) for path in paths}
 
 
-def timed(function):
+def run_parts(*parts):
+    """Run the parts that the command line names, or else all, on one thread."""
+    by_name = {part.__name__: part for part in parts}
+    names = [word for word in sys.argv[1:] if not word.startswith("--")]
+    if not set(names) <= set(by_name):
+        sys.exit(f"The parts are {', '.join(by_name)}; got {', '.join(names)}.")
+    with threadpool_limits(1):
+        for name in names or by_name:
+            by_name[name]()
+
+
+def timed(function, clock=time.perf_counter):
     """The result of a call, and the seconds it took."""
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
+    start = clock()
+    return function(), clock() - start
 
 
 def race(*functions, rounds=7):

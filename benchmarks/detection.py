@@ -1,23 +1,25 @@
-"""`detect` on real data and on simulations, beside its peers."""
+"""`detect` on whole records and in pure noise, and its speed, beside its peers."""
 
-import sys
+import tracemalloc
 import warnings
 from functools import partial
+from time import process_time
 
 import numpy as np
+import sep
 from photutils.detection import DAOStarFinder
 from scipy.ndimage import gaussian_filter
 from scipy.signal import find_peaks, lfilter
 from skimage.feature import blob_log
-from threadpoolctl import threadpool_limits
 from wfdb.processing import xqrs_detect
 
-from skshape import TemplateDetector, detect
+from skshape import detect
 from skshape.datasets import make_five_peaks, make_image
 from skshape.metrics import match_positions
 from skshape.templates import gaussian
 
-from common import publish, race, real_data, table, timed
+from common import publish, race, real_data, run_parts, table, timed
+from scorecard import white_noise
 
 BEATS = {"sign": "both", "min_distance": 72, "min_amplitude": "auto"}
 FWHM = 2.355
@@ -55,81 +57,25 @@ def dao(image, threshold, sigma=1.5):
 
 def heartbeats():
     records = list(real_data("ecg/*.npz").values())
-    signals = [record["signal"] for record in records]
-    detect(signals[0], 4, **BEATS)
+    detect(records[0]["signal"][:20_000], 4, **BEATS)
     ours, peers, seconds = [], [], np.zeros(2)
-    for x in signals:
-        found, our_time = timed(partial(detect, x, 4, **BEATS))
-        beats, peer_time = timed(
-            partial(xqrs_detect, (x - x.mean()) / 200, 360, verbose=False)
-        )
+    for x in (record["signal"] for record in records):
+        found, our_time = timed(partial(detect, x, 4, **BEATS), process_time)
+        peer = partial(xqrs_detect, (x - x.mean()) / 200, 360, verbose=False)
+        beats, peer_time = timed(peer, process_time)
         ours.append(found["position_0"])
         peers.append(beats)
         seconds += our_time, peer_time
-
     slower = seconds[1] / seconds[0]
-
-    learned = [None] * len(records)
-    for half in (0, 1):
-        detector = TemplateDetector(4, **BEATS, tolerance=54)
-        detector.fit(signals[half::2], [record["beats"] for record in records[half::2]])
-        learned[1 - half :: 2] = detector.predict(signals[1 - half :: 2])
-    return [
-        [
-            "heartbeats",
-            f"F1 {beat_f1(records, ours)}",
-            f"XQRS {beat_f1(records, peers)}, in {slower:.1f}x the time",
-        ],
-        [
-            "the same, `TemplateDetector` on held-out records",
-            f"F1 {beat_f1(records, learned)}",
-            "",
-        ],
-    ]
-
-
-def spots():
-    rows = []
-    for name, data in real_data("spots/*.npz").items():
-        image, true = data["image"], data["coords"]
-        noise = 1.4826 * np.median(abs(image - np.median(image)))
-        blobs, *tuned = (
-            f1([(true, blob_log(image / image.max(), 1.5, 1.5, 1, level)[:, :2])], 3)
-            for level in np.geomspace(0.2, 0.02, 20)  # the first is its default
-        )
-        stars = dao(image - np.median(image), 5 * noise)
-        peers = f"`DAOStarFinder` {f1([(true, stars)], 3)}, "
-        peers += f"`blob_log` {blobs}, or {max(tuned)} if tuned on the labels"
-        rows.append(
-            [
-                name,
-                f"F1 {f1([(true, detect(image, 1.5, min_amplitude='auto'))], 3)}",
-                peers,
-            ]
-        )
-
-        cut = image.shape[1] // 2
-        halves = [image[:, :cut], image[:, cut:]]
-        truths = [true[true[:, 1] < cut], true[true[:, 1] >= cut] - (0, cut)]
-        detector, pairs = TemplateDetector(1.5, min_amplitude="auto", tolerance=3), []
-        for train, test in [(0, 1), (1, 0)]:
-            detector.fit([halves[train]], [truths[train]])
-            pairs.append((truths[test], detector.detect(halves[test])))
-        rows.append(
-            [
-                "the same, `TemplateDetector` on the held-out half",
-                f"F1 {f1(pairs, 3)}",
-                "",
-            ]
-        )
-    return rows
+    peer = f"XQRS {beat_f1(records, peers)}, in {slower:.1f}x the time"
+    return [["heartbeats", f"F1 {beat_f1(records, ours)}", peer]]
 
 
 def spectra():
     counts = np.zeros((2, 3), int)
     for data in real_data("raman/*.npz").values():
         shift, y = data["shift"], data["counts"]
-        noise = 1.4826 * np.median(abs(np.diff(y))) / 2**0.5
+        noise = white_noise(y)
         ours = detect(y, 5 / np.median(np.diff(shift)))["position_0"]
         for row, found in zip(
             counts, [ours, find_peaks(y, prominence=8 * noise)[0]], strict=True
@@ -155,45 +101,40 @@ def real():
         found = detect(signal, sigma)["position_0"]
         error = abs(found[:, None] - true).min(axis=1).max()
         rows.append([name, f"{len(found)} found, within {error:.1f} samples", ""])
-    rows += heartbeats() + spots() + spectra()
+    rows += heartbeats() + spectra()
     publish("accuracy.md", "detection", table(["data", "skshape", "peers"], rows))
 
 
-def false_alarms():
+def false_alarms(draws=20):
     rng = np.random.default_rng(0)
     white = partial(rng.normal, 0, 1)
     kinds = {
         "white": white,
         "AR(1), 0.95": lambda shape: lfilter([1], [1, -0.95], white(shape)),
-        "Poisson, 5": partial(rng.poisson, 5),
+        "smoothed by 2 samples": lambda shape: gaussian_filter(white(shape), 2),
         "growing 5x": lambda shape: white(shape) * np.linspace(1, 5, shape[-1]),
-        "smoothed by 2": lambda shape: gaussian_filter(white(shape), 2),
-        "Poisson, 0.1": partial(rng.poisson, 0.1),
+        "counts, 5 a sample": partial(rng.poisson, 5),
+        "counts, 0.01 a sample": partial(rng.poisson, 0.01),
+        "clipped at its mean": lambda shape: white(shape).clip(0),
+        "rounded to 2.5 noise levels": lambda shape: np.round(white(shape) / 2.5),
+        "heavy-tailed: Student's t, 3": partial(rng.standard_t, 3),
     }
-    rows = []
-    for shape, sigma in [
-        ((2000,), 4),
-        ((100_000,), 4),
-        ((512, 512), 1.5),
-        ((48, 64, 64), 1.5),
-    ]:
-        means = [
-            np.mean(
-                [len(detect(kind(shape), sigma, false_alarms=1)) for _ in range(40)]
-            )
-            for kind in kinds.values()
-        ]
-        rows.append(["x".join(map(str, shape)), *(f"{mean:.1f}" for mean in means)])
-    publish(
-        "accuracy.md",
-        "false alarms",
-        table(["detections with `false_alarms=1`", *kinds], rows),
-    )
+    sigmas = {(2000,): 4, (50_000,): 4, (256, 256): 1.5, (24, 48, 48): 1.5}
+
+    def count(kind, shape):
+        tables = (
+            detect(kind(shape), sigmas[shape], false_alarms=1) for _ in range(draws)
+        )
+        return f"{sum(map(len, tables)) / draws:.1f}"
+
+    rows = [[name, *(count(kind, s) for s in sigmas)] for name, kind in kinds.items()]
+    header = ["detections with `false_alarms=1`", *map(dimensions, sigmas)]
+    publish("accuracy.md", "false alarms", table(header, rows))
 
 
 def sensitivity():
     """Each peer's threshold is set so that it finds as much in pure noise as we do."""
-    levels, rows, rng = [3, 4, 5, 6, 7, 8, 10, 30, 100], [], np.random.default_rng(0)
+    levels, rows, rng = [3, 4, 5, 6, 7, 8, 10, 30], [], np.random.default_rng(0)
 
     def prominent(x, threshold):
         return find_peaks(x, prominence=threshold, wlen=65)[0]
@@ -236,20 +177,6 @@ def sensitivity():
             rows.append(
                 [f"{len(shape)}-D recall, {name}", *(f"{r:.2f}" for r in recall)]
             )
-
-        errors = []
-        for level, (x, true) in zip(levels, cases, strict=True):
-            found = detect(x, sigma)
-            i, j = match_positions(true, found, 2 * sigma)
-            bound = 2**0.5 * sigma / level
-            errors.append(
-                f"{np.std(found['position_0'][j] - true[i, 0]) / bound:.2f}"
-                if level >= 10
-                else ""
-            )
-        rows.append(
-            [f"{len(shape)}-D position error over the Cramer-Rao bound", *errors]
-        )
     publish(
         "accuracy.md",
         "sensitivity",
@@ -257,45 +184,70 @@ def sensitivity():
     )
 
 
-def speed():
+def dimensions(shape):
+    return "x".join(map(str, shape))
+
+
+def field(shape, n_spots):
+    """Float32 spots of sigma 1.5, from 5 to 50 noise levels high."""
+    return make_image(shape, n_spots, amplitude=(5, 50), random_state=0)[0].astype("f4")
+
+
+def extract(image):
+    background = sep.Background(image)
+    return sep.extract(image - background, 1.5, err=background.globalrms)
+
+
+def speed(side=2048, counts=(0, 5000, 20_000)):
+    sep.set_extract_pixstack(side**2)
     rows = []
-    for side, n_spots in [
-        (1024, 1250),
-        (2048, 0),
-        (2048, 5000),
-        (2048, 20_000),
-        (4096, 20_000),
-    ]:
-        image = make_image((side, side), n_spots, amplitude=(5, 20), random_state=0)[
-            0
-        ].astype("f4")
-        blobs = partial(blob_log, image, 1.5, 1.5, 1, threshold=1.5)
-        ours, *peers = race(
-            partial(detect, image, 1.5), partial(dao, image, 4), blobs, rounds=3
-        )
-        rows.append(
-            [
-                f"{side}x{side}, {n_spots:,} spots",
-                f"{ours * 1e3:.0f}",
-                *(f"{t / ours:.1f}x" for t in peers),
-            ]
-        )
-    header = [
-        "`detect(image, 1.5)`",
-        "ms",
-        "speed over `DAOStarFinder`",
-        "over `blob_log` at one sigma",
-    ]
+    for shape, n_spots in [*(((side, side), n) for n in counts), ((10, 200, 200), 100)]:
+        data = field(shape, n_spots)
+        calls = [partial(detect, data, 1.5), partial(blob_log, data, 1.5, 1.5, 1, 1.5)]
+        if data.ndim == 2:
+            calls += [partial(dao, data, 4), partial(extract, data)]
+        ours, *peers = race(*calls, rounds=2)
+        ratios = [f"{t / ours:.2f}x" for t in peers] + [""] * (3 - len(peers))
+        name = f"{dimensions(shape)}, {n_spots:,} spots"
+        rows.append([name, f"{ours * 1e3:.0f}", *ratios])
+    peers = ["speed over `blob_log`", "over `DAOStarFinder`", "over sep"]
+    header = ["`detect(data, 1.5)`", "ms", *peers]
     publish("performance.md", "detection", table(header, rows))
 
 
-def main():
-    warnings.filterwarnings("ignore", module="photutils")
-    with threadpool_limits(1):
-        for part in (false_alarms, sensitivity, speed, real):
-            if part.__name__ in sys.argv or not set(sys.argv[1:]) - {"--write"}:
-                part()
+def cost(data):
+    """Seconds and, in a run of its own, the most MB that the search holds."""
+    seconds = timed(partial(detect, data, 1.5))[1]
+    tracemalloc.start()
+    detect(data, 1.5)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 1e6
+
+
+def growth(cases=(((1024, 1024), 1250), ((512, 512), 2500))):
+    detect(field((256, 256), 600), 1.5)
+    rows = []
+    for (height, width), n_spots in cases:
+        usual = cost(field((height, width), n_spots))
+        large = cost(field((5 * height, 2 * width), 10 * n_spots))
+        rows.append(
+            [
+                f"{height}x{width}, {n_spots:,} spots",
+                f"{usual[0]:.2f}, {large[0]:.2f}",
+                f"{large[0] / usual[0] / 10:.2f}x",
+                f"{usual[1]:.0f}, {large[1]:.0f}",
+            ]
+        )
+    header = [
+        "as given, and ten times that",
+        "seconds",
+        "time a sample, large over small",
+        "peak MB",
+    ]
+    publish("performance.md", "detection growth", table(header, rows))
 
 
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", module="photutils")
+    run_parts(false_alarms, sensitivity, speed, growth, real)

@@ -4,7 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = "transformers vetting detection speed exactness scale commands"
+SCRIPTS = """transformers vetting scorecard scenes ablation detection measuring
+speed exactness scale commands"""
 
 if __name__ == "__main__":
     for name in SCRIPTS.split():

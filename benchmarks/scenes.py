@@ -1,0 +1,276 @@
+"""Made-up scenes whose answer anyone can see in a plot, each for a kind of input.
+
+`SCENES` maps a name to a function of a random generator, and `judge` tries one. The
+noise has a standard deviation of 1 unless a scene makes its own.
+"""
+
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
+
+from skshape import detect
+from skshape.metrics import match_positions
+
+SCENES = {}
+
+
+class Scene(NamedTuple):
+    data: np.ndarray
+    true: np.ndarray
+    tolerance: float
+    call: dict  # the arguments of `detect`
+
+
+class Verdict(NamedTuple):
+    holds: bool
+    found: int
+    wanted: int
+    extra: int
+
+
+def positions(rows):
+    """The positions in a table from `detect`, of shape (k, ndim)."""
+    names = [name for name in rows.dtype.names if name.startswith("position_")]
+    return np.column_stack([rows[name] for name in names])
+
+
+def judge(make, draws=4, seed=0):
+    """A scene holds with 95% found, and extra rows of 3% and one in two draws."""
+    found = wanted = extra = 0
+    for rng in np.random.default_rng(seed).spawn(draws):
+        data, true, tolerance, call = make(rng)
+        rows = detect(data, **call)
+        hits = len(match_positions(true, rows, tolerance)[0])
+        found, wanted, extra = (
+            found + hits,
+            wanted + len(true),
+            extra + len(rows) - hits,
+        )
+    holds = found >= 0.95 * wanted and extra <= (draws + 1) // 2 + 0.03 * wanted
+    return Verdict(holds, found, wanted, extra)
+
+
+def scene(make):
+    SCENES[make.__name__.replace("_", " ")] = make
+    return make
+
+
+def normal(squared):
+    return np.exp(-squared / 2)
+
+
+def lorentz(squared):
+    return 1 / (1 + squared / np.log(4))
+
+
+def moffat(squared):
+    return (1 + squared / 5) ** -3
+
+
+def paint(shape, centers, heights, sigma, profile=normal):
+    """Peaks with this profile of the squared distance in sigmas."""
+    canvas = np.zeros(shape)
+    for center, height, width in zip(
+        centers, *np.broadcast_arrays(heights, sigma, centers[:, 0])[:2], strict=True
+    ):
+        offsets = (np.arange(n) - c for n, c in zip(shape, center, strict=True))
+        squared = reduce(np.add.outer, [(offset / width) ** 2 for offset in offsets])
+        canvas += height * profile(squared)
+    return canvas
+
+
+def scattered(rng, shape, step, jitter):
+    """A point near the middle of each cell of a grid."""
+    cells = np.argwhere(np.ones(np.floor_divide(shape, step)))
+    return (cells + 0.5) * step + rng.uniform(-jitter, jitter, cells.shape)
+
+
+def observed(rng, clean, true, tolerance, **call):
+    return Scene(rng.normal(clean), true, tolerance, call)
+
+
+def blank(data, sigma):
+    return Scene(data, np.empty((0, data.ndim)), 1, {"sigma": sigma})
+
+
+def smooth(rng, shape, width):
+    values = gaussian_filter(rng.normal(size=shape), width)
+    return values / values.std()
+
+
+# Peaks that must not be lost.
+
+
+@scene
+def two_peaks_that_fill_the_record(rng):
+    at = rng.uniform(28, 36) + np.array([[0], [14]])
+    return observed(rng, paint((80,), at, [70, 90], 4), at, 2, sigma=4)
+
+
+@scene
+def record_cropped_to_its_peak(rng):
+    at = scattered(rng, (30,), 30, 2)
+    return observed(rng, paint((30,), at, 200, 5), at, 2, sigma=5)
+
+
+@scene
+def pulses_five_sigma_apart(rng):
+    at = scattered(rng, (1000,), 20, 1.5)
+    clean = paint((1000,), at, rng.uniform(40, 60, len(at)), 4)
+    return observed(rng, clean, at, 2.5, sigma=4)
+
+
+@scene
+def burst_in_a_quiet_record(rng):
+    at = 2500 + scattered(rng, (1000,), 20, 1.5)
+    clean = paint((5000,), at, rng.uniform(30, 60, len(at)), 4)
+    return observed(rng, clean, at, 2.5, sigma=4)
+
+
+@scene
+def lattice_of_atoms(rng):
+    at = scattered(rng, (80, 80), 8, 0.4)
+    return observed(rng, paint((80, 80), at, 35, 1.6), at, 1.5, sigma=1.6)
+
+
+@scene
+def wave_of_unknown_width(rng):
+    period = rng.integers(50, 70)
+    clean = 50 * np.sin(np.pi * np.arange(15 * period) / period) ** 2
+    return observed(rng, clean, scattered(rng, clean.shape, period, 0), 5)
+
+
+@scene
+def broad_peak_of_unknown_width(rng):
+    at = scattered(rng, (3000,), 3000, 300)
+    return observed(rng, paint((3000,), at, 12, 180), at, 20)
+
+
+@scene
+def staircase(rng):
+    at = scattered(rng, (600,), 60, 10).round() + 0.5
+    clean = rng.uniform(6, 12, len(at)) @ (np.arange(600) > at)
+    return observed(rng, clean, at, 2, sigma=2, template="step")
+
+
+@scene
+def counts_without_background(rng):
+    at = scattered(rng, (2000,), 250, 40)
+    counts = rng.poisson(paint((2000,), at, rng.uniform(10, 20, len(at)), 4))
+    return Scene(counts, at, 3, {"sigma": 4})
+
+
+@scene
+def stars_and_a_dead_column(rng):
+    at = scattered(rng, (120, 120), 30, 5)
+    image = rng.normal(800 + paint((120, 120), at, 10, 1.5))
+    image[:, 60] = image[:2] = 0
+    return Scene(image, at, 2, {"sigma": 1.5})
+
+
+@scene
+def faint_star_beside_a_bright_one(rng):
+    turn = np.exp(2j * np.pi * rng.random())
+    at = 48 + np.outer([0, 22], [turn.real, turn.imag])
+    clean = paint((96, 96), at, [15_000, 15], 1.5, moffat)
+    return observed(rng, clean, at, 2, sigma=1.5)
+
+
+@scene
+def spots_on_texture(rng):
+    at = scattered(rng, (140, 140), 35, 8)
+    clean = 35 * smooth(rng, (140, 140), 5) + paint((140, 140), at, 30, 1.3)
+    return observed(rng, clean, at, 2, sigma=1.3)
+
+
+@scene
+def a_few_spots_four_times_as_bright(rng):
+    at, heights = scattered(rng, (144, 144), 24, 6), rng.uniform(17, 23, 36)
+    heights[rng.choice(36, 4, replace=False)] *= 4
+    clean = paint((144, 144), at, heights, 1.5)
+    return observed(rng, clean, at, 2, sigma=1.5, min_amplitude="auto")
+
+
+@scene
+def peaks_in_growing_noise(rng):
+    at, level = scattered(rng, (4000,), 400, 50), np.geomspace(1, 20, 4000)
+    clean = paint((4000,), at, 8 * level[at[:, 0].astype(int)], 4)
+    return Scene(rng.normal(clean, level), at, 3, {"sigma": 4})
+
+
+@scene
+def peaks_in_smooth_noise(rng):
+    at = scattered(rng, (4000,), 800, 60)
+    data = smooth(rng, 4000, 4) + paint((4000,), at, np.geomspace(12, 250, 5), 4)
+    return Scene(data, at, 3, {"sigma": 4})
+
+
+# One row for one event.
+
+
+@scene
+def tailing_peaks(rng):
+    starts = scattered(rng, (1500,), 500, 40)
+    clean = lfilter([1], [1, -np.exp(-1 / 20)], paint((1500,), starts, 50, 7))
+    tops = clean.reshape(3, 500).argmax(axis=1) + 500 * np.arange(3)
+    return observed(rng, clean, tops[:, None], 10, sigma=10)
+
+
+@scene
+def lorentzian_lines(rng):
+    at = scattered(rng, (1800,), 360, 50)
+    clean = paint((1800,), at, np.geomspace(12, 2500, 5), 4, lorentz)
+    return observed(rng, clean, at, 3, sigma=4)
+
+
+@scene
+def saturated_peaks(rng):
+    at = scattered(rng, (1600,), 400, 50)
+    data = rng.normal(paint((1600,), at, np.geomspace(30, 10_000, 4), 4))
+    return Scene(data.clip(max=60), at, 2, {"sigma": 4})
+
+
+# Nothing to find.
+
+
+@scene
+def dips_alone(rng):
+    at = np.array([[250], [285], [600], [625], [655]]) + rng.uniform(-2, 2, (5, 1))
+    return blank(rng.normal(paint((1000,), at, -70, 4)), 4)
+
+
+@scene
+def sparse_counts_with_a_gain(rng):
+    return blank(2.3 * rng.poisson(0.01, (160, 160)), 1.5)
+
+
+@scene
+def clipped_noise(rng):
+    return blank(rng.normal(size=(160, 160)).clip(1.5), 1.5)
+
+
+@scene
+def heavy_tailed_noise(rng):
+    return blank(rng.standard_t(3, 8000), 4)
+
+
+@scene
+def random_walk(rng):
+    return blank(rng.normal(size=5000).cumsum(), 5)
+
+
+def main():
+    from common import publish, table  # here, so that tests can import the scenes
+
+    rows = []
+    for name, make in SCENES.items():
+        holds, found, wanted, extra = judge(make)
+        rows.append([name, f"{found} of {wanted}", extra, "yes" if holds else "**no**"])
+    publish("accuracy.md", "scenes", table(["scene", "found", "extra", "holds"], rows))
+
+
+if __name__ == "__main__":
+    main()
