@@ -1,20 +1,24 @@
 """``skshape detect``."""
 
 from argparse import Namespace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import TemplateDetector, io, plot, templates
-from skshape._validation.data import as_positions
-from skshape.cli import _outputs
+from skshape import TemplateDetector, io, plot
+from skshape._extras import require
+from skshape.cli import _detector, _outputs
 from skshape.cli._console import USER_ERRORS, about, describe, progress, say
+from skshape.cli._frames import Frame, Source, arguments, read_source
+from skshape.io._record import interpolate
 from skshape.io._write import as_strings
 
-_READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
 _IN_DATA_UNITS = ("amplitude", "amplitude_error", "baseline")
+_LENGTHS = ("sigma", "sigma_error", "error_0")
+_AREAS = ("area", "area_error")
 
 
 class Column(NamedTuple):
@@ -27,24 +31,24 @@ Columns = dict[str, Column]
 
 def run(args: Namespace) -> int:
     """Search each file; the bad ones are listed, and the rest are still done."""
-    inputs, pictures = list(args.files), _picture_paths(args.plot, args.files)
-    options = {
-        k: v for k, v in vars(args).items() if k in TemplateDetector().get_params()
-    }
-    if Path(args.template).suffix and args.template not in templates.__all__:
-        inputs.append(Path(args.template))
-        with about(inputs[-1]):
-            options["template"], _ = io.read_data(inputs[-1])
+    pictures = _picture_paths(args.plot, args.files)
+    inputs = [*args.files, *_detector.template_files(args), *filter(None, [args.model])]
     _outputs.check_outputs([args.output, *pictures], inputs)
     _outputs.check_table_format(args.output)
     if args.plot:
         _outputs.pyplot()
+    if args.model:
+        detector, args.units = _detector.load_detector(args)
+    elif args.threshold is not None:
+        raise ValueError("--threshold needs --model. Without one, set --false-alarms.")
+    else:
+        detector = _detector.make_detector(args)
 
     results = []
     for path, picture in progress(list(zip(args.files, pictures, strict=True)), "file"):
         try:
             with about(path):
-                columns = _search(TemplateDetector(**options), path, picture, args)
+                columns = _search(detector, path, picture, args)
         except USER_ERRORS as error:
             say(f"error: {describe(error)}")
             continue
@@ -69,42 +73,90 @@ def _picture_paths(plot: Path | None, files: list[Path]) -> list[Path | None]:
 def _search(
     detector: TemplateDetector, path: Path, picture: Path | None, args: Namespace
 ) -> Columns:
-    reading = {name: getattr(args, name) for name in _READING}
-    record = io.read_record(path, args.key, **reading)
-    has_frames = record.has_frames if args.frames is None else args.frames
-    if has_frames and record.data.ndim < 2:
-        raise ValueError("--frames needs a stack of signals or images.")
-    frames = list(record.data) if has_frames else [record.data]
-    detector.fit(frames)
-    steps = progress(frames, "frame") if has_frames else frames
-    tables = [detector.detect([frame])[0] for frame in steps]
-    counts = list(map(len, tables))
-
+    source = read_source(path, args)
+    frames, shape = source.frames, source.frames[0].data.shape
+    if not args.model:
+        detector.fit(**arguments(frames))
+    elif len(shape) != detector.template_.ndim:
+        raise ValueError(
+            f"The model searches {detector.template_.ndim}-D data, and these have "
+            f"shape {shape}. For a stack, see --frames and --no-frames."
+        )
+    steps = progress(frames, "frame") if source.has_frames else frames
+    tables = [detector.detect(**arguments([frame]))[0] for frame in steps]
     if picture:
-        i = int(np.argmax(counts))
-        coordinate = record.coordinate if frames[i].ndim == 1 else None
-        if coordinate is not None and coordinate.ndim > 1:
-            coordinate = coordinate[i]
-        figure = plot.ScanDisplay.from_estimator(
-            detector,
-            frames[i],
-            positions=tables[i],
-            coordinate=coordinate,
-            coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
-            data_label=_label(record.name, record.unit),
-        ).figure_
-        where = f"frame {i} of " * has_frames + path.name
-        figure.suptitle(f"{counts[i]:,} in {where}", parse_math=False)
-        _outputs.save_figure(figure, picture)
+        _draw(detector, source, tables, path.name, picture)
 
-    table, columns = np.concatenate(tables), {}
-    positions = as_positions(table, "table").reshape(-1, frames[0].ndim)
-    if has_frames:
-        columns["frame"] = Column(np.repeat(np.arange(len(frames)), counts))
-        positions = np.column_stack([columns["frame"].values, positions])
-    for name in table.dtype.names or ():
-        columns[name] = Column(table[name], record.unit * (name in _IN_DATA_UNITS))
-    return columns | {k: Column(*v) for k, v in record.locate(positions).items()}
+    units = _units(source.record, args.units)
+    parts = [_columns(*pair) for pair in zip(frames, tables, strict=True)]
+    values = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+    axes = [f"position_{k}" for k in range(len(shape))]
+    if source.has_frames:
+        values["frame"] = np.repeat(np.arange(len(frames)), list(map(len, tables)))
+        axes.insert(0, "frame")
+    located = source.record.locate(np.column_stack([values[axis] for axis in axes]))
+    columns = {name: Column(v, units.get(name, "")) for name, v in values.items()}
+    return columns | {k: Column(*v) for k, v in located.items() if k not in columns}
+
+
+def _columns(frame: Frame, table: NDArray) -> dict[str, NDArray]:
+    """The table, with the file's own coordinate and rows."""
+    columns = {name: table[name] for name in table.dtype.names or ()}
+    if frame.coordinate is not None:
+        columns["coordinate"] = interpolate(
+            table["position_0"].clip(0), frame.coordinate
+        )
+    if frame.rows is not None:
+        nearest = table["position_0"].round().astype(int)
+        columns["position_0"] = frame.rows.take(nearest, mode="clip").astype(float)
+    return columns
+
+
+def _units(record: io.Record, lengths: str | None) -> dict[str, str]:
+    """Of each column. In samples, an area is a sum, and has the data's unit."""
+    length, area = "", record.unit
+    if lengths == "coordinate" and record.coordinate is not None:
+        length = "s" if record.coordinate.dtype.kind in "mM" else record.coordinate_unit
+        area = _product(area, length)
+    return {
+        "coordinate": record.coordinate_unit,
+        **dict.fromkeys(_IN_DATA_UNITS, record.unit),
+        **dict.fromkeys(_LENGTHS, length),
+        **dict.fromkeys(_AREAS, area),
+    }
+
+
+def _product(first: str, second: str) -> str:
+    """Of two units. Only the formats that astropy writes can hold it."""
+    if not (first and second and find_spec("astropy")):
+        return ""
+    unit = require("astropy.units").Unit
+    try:
+        return str(unit(first) * unit(second))
+    except ValueError:
+        return f"{first} * {second}"
+
+
+def _draw(
+    detector: TemplateDetector,
+    source: Source,
+    tables: list[NDArray],
+    name: str,
+    picture: Path,
+) -> None:
+    """Save a picture of the frame with the most detections."""
+    i, record = int(np.argmax(list(map(len, tables)))), source.record
+    figure = plot.ScanDisplay.from_estimator(
+        detector,
+        source.frames[i].data,
+        positions=tables[i],
+        coordinate=source.frames[i].coordinate,
+        coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
+        data_label=_label(record.name, record.unit),
+    ).figure_
+    where = f"frame {i} of " * source.has_frames + name
+    figure.suptitle(f"{len(tables[i]):,} in {where}", parse_math=False)
+    _outputs.save_figure(figure, picture)
 
 
 def _label(name: str, unit: str) -> str | None:

@@ -18,13 +18,14 @@ from skshape import io, make_stamp_classifier
 from skshape._extras import require
 from skshape._validation.layout import guess_channel_axis
 from skshape._validation.parameters import Sigma
-from skshape.cli import _catalogue, _outputs
+from skshape.cli import _catalogue, _outputs, _train_detector
 from skshape.cli._console import about, progress
 from skshape.cli._labelled import Labelled, concatenate, read_labelled
 from skshape.cli._report import make_report
 from skshape.datasets import inject_sources
 
 _N_FOLDS = 5
+_SIGMA = 1.4
 _INJECTED = (
     "the real stamps are sources injected into the bogus ones, so expect true "
     "sources to be kept less often"
@@ -32,6 +33,21 @@ _INJECTED = (
 
 
 def run(args: Namespace) -> int:
+    """Train a detector if there are points, and else a classifier of stamps."""
+    for option in args.options_of["stamps" if args.points else "detector"]:
+        if getattr(args, option.dest) != option.default:
+            kind = "stamps, without" if args.points else "a detector, with"
+            raise ValueError(f"{option.option_strings[0]} is for {kind} --points.")
+    if args.points:
+        return _train_detector.run(args)
+    if len(args.files) > 1:
+        raise ValueError("Stamps come in one FILE. For a detector, give --points.")
+    args.file = args.files[0] if args.files else None
+    args.sigma = _SIGMA if args.sigma is None else args.sigma
+    return _train_classifier(args)
+
+
+def _train_classifier(args: Namespace) -> int:
     """Cross-validate the default classifier, then fit it to all stamps and save it."""
     inputs = [path for path in (args.file, args.real, args.bogus) if path]
     _outputs.check_outputs([args.output, args.report], inputs)

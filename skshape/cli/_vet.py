@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
-from skshape import io
-from skshape._introspection import find_transformer, fitted_parts
+from skshape import TemplateDetector, io
+from skshape._introspection import find_transformer, fitted_parts, unwrap
 from skshape.cli import _catalogue, _classes, _outputs
 from skshape.cli._console import about, progress, say
 
@@ -51,6 +51,11 @@ def run(args: Namespace) -> int:
 
 def _load_classifier(args: Namespace) -> Any:
     model = io.load_model(args.model)
+    if isinstance(unwrap(model), TemplateDetector):
+        raise ValueError(
+            "This model searches whole signals or images: apply it with skshape detect "
+            "--model. For stamps, run skshape train without --points."
+        )
     if not hasattr(model, "predict_proba") or len(getattr(model, "classes_", ())) != 2:
         raise ValueError(
             f"This is a {type(model).__name__}, and no fitted classifier of two "

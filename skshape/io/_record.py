@@ -95,7 +95,8 @@ def read_record(
         Which array, extension, table, column or colour. A text table's columns are
         also named "0", "1" and so on.
     coordinate : str, default=None
-        The column or array of a signal's coordinate, rising or falling.
+        The column or array of a signal's coordinate, in any order. One that is not
+        named must rise or fall, unless it holds dates.
     others : sequence of str, default=()
         Further columns or extensions of the data's shape to read, such as errors.
     sep : str, default=None
@@ -140,7 +141,7 @@ def read_record(
             axis = entry.coordinate
         values = None
         if axis is not None:
-            values, is_missing = _coordinate(axis, data)
+            values, is_missing = _coordinate(axis, data, coordinate is not None)
             if is_needed and is_missing.any():
                 data = np.ma.masked_where(np.broadcast_to(is_missing, data.shape), data)
         extras = {
@@ -218,7 +219,7 @@ def _numbers(entry: Entry, like: NDArray | None = None) -> NDArray:
     return values
 
 
-def _coordinate(entry: Entry, data: NDArray) -> tuple[NDArray, NDArray]:
+def _coordinate(entry: Entry, data: NDArray, is_named: bool) -> tuple[NDArray, NDArray]:
     """The coordinate, checked and with its gaps filled, and where those were."""
     values = entry.load().squeeze() if entry.kind == "time" else _numbers(entry)
     is_missing = np.isnan(as_floats(values))
@@ -228,12 +229,13 @@ def _coordinate(entry: Entry, data: NDArray) -> tuple[NDArray, NDArray]:
             f"The coordinate has {np.sum(~is_missing)} values and the data have shape "
             f"{data.shape}; it needs one for each sample of a signal."
         )
-    if turn := first_turn(values):
+    if not is_named and values.dtype.kind != "M" and (turn := first_turn(values)):
         raise OptionError(
-            f"The coordinate {entry.name!r} must rise or fall throughout, but "
-            f"{turn[1]} follows {turn[0]}.",
-            "Name the right column with {coordinate}, or only the signal's with {key}. "
-            "If a line is one number with a decimal comma, pass {decimal}.",
+            f"{entry.name!r} may not be the coordinate, as it neither rises nor falls "
+            f"throughout: {turn[1]} follows {turn[0]}.",
+            "Name the coordinate with {coordinate}, which may then be in any order, or "
+            "only the signal with {key}. If a line is one number with a decimal comma, "
+            "pass {decimal}.",
             coordinate="NAME",
             key="NAME",
             decimal=",",

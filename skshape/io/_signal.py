@@ -105,6 +105,14 @@ def _is_ordered(entry: Entry) -> bool:
     return False
 
 
+def _are_dates(entry: Entry) -> bool:
+    """Whether it dates each row, in whatever order."""
+    with suppress(ValueError):
+        if entry.kind == "time" and (values := entry.load()).dtype.kind == "M":
+            return len(np.unique(values)) > len(values) / 2
+    return False
+
+
 def _check_is_no_coordinate(contents: Contents, name: str, names: list[str]) -> None:
     """A lone ordered column, beside others without numbers, is hardly the signal."""
     others = [n for n in names if contents.entries[n].kind == "text"]
@@ -134,7 +142,8 @@ def coordinate_beside(contents: Contents, signal: str, taken: list[str]) -> str 
         for name in names
         if name not in [signal, *taken] and _is_ordered(contents.entries[name])
     ]
-    if times := [name for name in ordered if contents.entries[name].kind == "time"]:
+    times = [name for name in ordered if contents.entries[name].kind == "time"]
+    if times := times or [n for n in names if _are_dates(contents.entries[n])]:
         return times[0]
     if len(ordered) == 2 and _has_steps(contents.entries[ordered[0]], 1):
         return ordered[1]

@@ -73,7 +73,7 @@ def write_table(
     -----
     In CSV, a cell that holds an array is a JSON list, and text that a spreadsheet
     would take for a formula gets an apostrophe in front. The other formats are exact.
-    Dates and times are ISO 8601 text, except in Parquet.
+    Dates and times are ISO 8601 text, and durations read as a clock does.
 
     Examples
     --------
@@ -105,7 +105,7 @@ def _write_with_astropy(
     require(package)
     for key, column in list(table.columns.items()):
         kind = getattr(column, "dtype", np.dtype(object)).kind
-        if kind in "mM" and name != "parquet":
+        if kind in "mM":  # which astropy writes in none of these formats
             table[key] = as_strings(np.asarray(column))
         elif units.get(key):
             _set_unit(column, units[key], name)
@@ -116,9 +116,8 @@ def _write_with_astropy(
     options = {"path": "data", "serialize_meta": True} if name == "hdf5" else {}
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Keyword name"
-            )  # FITS has a way for these
+            # FITS has a way for long keywords, and holds any unit as text.
+            warnings.filterwarnings("ignore", "Keyword name|.* did not parse as fits")
             table.write(path, format=name, **options)
     except (TypeError, ValueError) as error:
         raise ValueError(

@@ -13,12 +13,16 @@ _COMMANDS = {
         "list the peaks in signals, images or volumes",
         "skshape detect spectrum.csv --sigma 4 --plot lines.png",
         "skshape detect *.tif --sigma 1.5 --min-amplitude auto -o spots.ecsv",
+        "skshape detect curve.csv --noise error --sigma 20 --units coordinate",
+        "skshape detect *.tif --model spots.skops -o spots.csv",
     ),
     "train": (
-        "fit a classifier that tells real sources from artefacts",
+        "fit a classifier of stamps, or a detector from lists of points",
         "skshape train --real real.npy --bogus bogus.npy -o model.skops",
         "skshape train labelled.npz --recall 0.95 --report report.html -o model.skops",
         "skshape train --bogus bogus.npy --recall 0.95 -o model.skops",
+        "skshape train a.tif b.tif --points a.csv b.csv -o spots.skops",
+        "skshape train a.tif --points a.csv --region x=0:200,y=0:150 -o spots.skops",
     ),
     "vet": (
         "give each stamp a probability and a verdict",

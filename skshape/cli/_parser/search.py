@@ -1,9 +1,17 @@
-"""The options of ``skshape detect``."""
+"""The options of ``skshape detect``, and of ``skshape train`` for a detector."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from skshape.cli._parser.values import TABLE_HELP, number_or_auto, numbers
+from skshape.cli._parser.values import (
+    TABLE_HELP,
+    number_or_auto,
+    numbers,
+    recording,
+    share,
+)
 
 
 def add_detect(parser: argparse.ArgumentParser) -> None:
@@ -17,52 +25,107 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
     )
     add("-o", "--output", type=Path, help=TABLE_HELP)
     add(
-        "--frames",
-        action=argparse.BooleanOptionalAction,
-        help="search each image of a stack on its own, or the stack as a volume "
-        "(default: frames if the file says so)",
-    )
-    add(
         "--plot",
         type=Path,
         metavar="PICTURE",
         help="save a picture; numbered, if there are several files",
     )
 
-    add = parser.add_argument_group(
-        "what to look for; lengths are in samples"
-    ).add_argument
+    add(
+        "--model",
+        type=Path,
+        help="a detector from skshape train, which says what to look for",
+    )
+    add(
+        "--threshold",
+        type=share,
+        metavar="P",
+        help="with --model, the least probability to list (default: the model's)",
+    )
+
+    add = parser.add_argument_group("what to look for").add_argument
     add(
         "--sigma",
         type=numbers,
         help="rough width of a peak, or one per axis as in 1,2,2 (default: found)",
     )
+    _add_search(add)
+
+    add = parser.add_argument_group("how to read the files").add_argument
+    add(
+        "--key",
+        "--column",
+        metavar="NAME",
+        help="which array, extension, table, column or channel holds the data",
+    )
+    _add_reading(add)
+
+
+def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add, options = recording(parser.add_argument_group("to train a detector"))
+    add(
+        "--points",
+        action="extend",
+        nargs="+",
+        type=Path,
+        metavar="TABLE",
+        help="the true positions in each FILE, from ImageJ, napari or skshape detect",
+    )
+    add(
+        "--region",
+        action="extend",
+        nargs="+",
+        help="the labelled part of every FILE, or of each: ranges as in "
+        "x=0:200,y=50:100, a mask's file, or all (default)",
+    )
+    add(
+        "--tolerance",
+        type=float,
+        metavar="D",
+        help="how far from a point a detection may lie (default: 2 sigma, and at "
+        "least 3 samples)",
+    )
+    add(
+        "--threshold",
+        type=share,
+        metavar="P",
+        help="the least probability to list (default: 0.5)",
+    )
+    _add_search(add)
+    _add_reading(add)
+    return options
+
+
+def _add_search(add: Callable[..., Any]) -> None:
+    add(
+        "--units",
+        choices=["samples", "coordinate"],
+        help="of the lengths in the options and the table: samples (default), or "
+        "those of a signal's coordinate, which for dates and times are seconds",
+    )
     add(
         "--template",
-        default="gaussian",
-        help="gaussian (default), lorentzian, moffat, ricker, step, or an array's file",
+        help="gaussian (default), lorentzian, moffat, pulse, ricker, step, learned, or "
+        "an array's file; of several, as in gaussian,pulse, each peak takes the best",
     )
     add("--width", type=numbers, help="size of the window that is fitted")
     add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
     add(
         "--sign",
         choices=["positive", "negative", "both"],
-        default="positive",
         help="peaks (default), dips or both",
     )
     add(
         "--background",
         type=int,
         choices=[0, 1, 2],
-        default=1,
         help="an offset, a slope (default) or a curve under each peak",
     )
     add(
         "--false-alarms",
         type=float,
-        default=0.05,
         metavar="N",
-        help="detections to expect in a file of pure noise (default: %(default)s)",
+        help="detections to expect in a file of pure noise (default: 0.05)",
     )
     add(
         "--min-amplitude",
@@ -77,12 +140,18 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
         help="of peaks closer than this, list only the greatest",
     )
 
-    add = parser.add_argument_group("how to read the files").add_argument
+
+def _add_reading(add: Callable[..., Any]) -> None:
     add(
-        "--key",
-        "--column",
-        metavar="NAME",
-        help="which array, extension, table, column or channel holds the data",
+        "--noise",
+        metavar="LEVEL|NAME",
+        help="the samples' standard deviation: a number, a column or an extension",
+    )
+    add(
+        "--frames",
+        action=argparse.BooleanOptionalAction,
+        help="search each image of a stack on its own, or the stack as a volume "
+        "(default: frames if the file says so)",
     )
     add(
         "--coordinate",

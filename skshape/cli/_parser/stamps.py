@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from skshape.cli._parser.values import TABLE_HELP, numbers, share
+from skshape.cli._parser.search import add_train_detector
+from skshape.cli._parser.values import TABLE_HELP, numbers, recording, share
 
 _STAMPS_HELP = (
     "which array, extension or column holds the stamps; repeat it for several channels"
@@ -13,13 +14,12 @@ _POS_LABEL_HELP = "the label of real stamps (default: 1, True, real, or not bogu
 
 def add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", nargs="?", type=Path, metavar="FILE", help="stamps with their labels")
-    add("--real", type=Path, metavar="FILE", help="in its place, stamps of sources")
     add(
-        "--bogus",
+        "files",
+        nargs="*",
         type=Path,
         metavar="FILE",
-        help="and stamps of artefacts; given alone, sources are injected into them",
+        help="stamps with their labels or, with --points, signals, images or volumes",
     )
     add(
         "-o",
@@ -28,6 +28,35 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="MODEL",
         help="the skops file to write",
+    )
+    add(
+        "--sigma",
+        type=numbers,
+        help="rough width of a peak in samples (default: 1.4 for stamps, else found)",
+    )
+    add(
+        "--key",
+        "--column",
+        action="append",
+        metavar="NAME",
+        help="which array, extension or column holds the data; for stamps, repeat it "
+        "for several channels",
+    )
+    options = {
+        "detector": add_train_detector(parser),
+        "stamps": _add_train_stamps(parser),
+    }
+    parser.set_defaults(options_of=options)
+
+
+def _add_train_stamps(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add, options = recording(parser.add_argument_group("to train a stamp classifier"))
+    add("--real", type=Path, metavar="FILE", help="in place of FILE, stamps of sources")
+    add(
+        "--bogus",
+        type=Path,
+        metavar="FILE",
+        help="and stamps of artefacts; given alone, sources are injected into them",
     )
     add(
         "--report",
@@ -41,12 +70,6 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         help="share of real stamps to keep, as in 0.95 (default: a threshold of 0.5)",
     )
     add(
-        "--sigma",
-        type=numbers,
-        default=1.4,
-        help="rough width of a source in pixels (default: %(default)s)",
-    )
-    add(
         "--with",
         dest="catalogue",
         action="extend",
@@ -55,9 +78,6 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="columns of numbers or text to learn from too; vet then needs them",
     )
-
-    add = parser.add_argument_group("how to read the files").add_argument
-    add("--key", "--column", action="append", metavar="NAME", help=_STAMPS_HELP)
     add(
         "--labels",
         metavar="NAME",
@@ -81,6 +101,7 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         metavar="SHAPE",
         help="shape of a stamp in flat rows, as in 31,31",
     )
+    return options
 
 
 def add_vet(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """The kinds of value that options take."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any
 
 TABLE_HELP = "a .csv, .ecsv, .parquet, .hdf5 or .fits file (default: CSV on stdout)"
@@ -22,3 +23,9 @@ def share(text: str) -> float:
     if not 0 < float(text) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not above 0 and at most 1")
     return float(text)
+
+
+def recording(group: Any) -> tuple[Callable[..., None], list[argparse.Action]]:
+    """The group's `add_argument`, and a list that gains the options that it adds."""
+    options: list[argparse.Action] = []
+    return lambda *a, **k: options.append(group.add_argument(*a, **k)), options

@@ -1,0 +1,87 @@
+"""The detector that the options describe, or that a file holds."""
+
+import datetime
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from skshape import TemplateDetector, io, templates
+from skshape._introspection import unwrap
+from skshape.cli._console import about
+
+_MAY_OVERRULE_A_MODEL = {"threshold", "n_jobs"}
+
+
+def template_files(args: Namespace) -> list[Path]:
+    """The files that ``--template`` names."""
+    return [Path(name) for name in _template_names(args) if _is_file(name)]
+
+
+def make_detector(args: Namespace) -> TemplateDetector:
+    """An unfitted one, with the options that were given."""
+    options = _given(args)
+    if names := _template_names(args):
+        shapes = {name: _template(name) for name in names}
+        options["template"] = shapes if len(shapes) > 1 else shapes[names[0]]
+    return TemplateDetector(**options)
+
+
+def load_detector(args: Namespace) -> tuple[TemplateDetector, str | None]:
+    """The fitted one of ``--model``, and the units of its lengths."""
+    options = _given(args)
+    if fixed := sorted(options.keys() - _MAY_OVERRULE_A_MODEL):
+        raise ValueError(
+            f"--{fixed[0].replace('_', '-')} is part of the model. Leave it out, or "
+            "give it to skshape train."
+        )
+    with about(args.model):
+        model = io.load_model(args.model)
+        detector = unwrap(model)
+        if hasattr(model, "predict_proba"):
+            raise ValueError(
+                "This model classifies stamps: apply it with skshape vet. For a "
+                "detector, run skshape train with --points."
+            )
+        if not isinstance(detector, TemplateDetector) or not hasattr(
+            detector, "sigma_"
+        ):
+            raise ValueError(
+                f"This is a {type(model).__name__}, and no fitted detector. Make one "
+                "with skshape train and --points."
+            )
+        if "threshold" in options and not detector.feature_names_:
+            raise ValueError("--threshold needs a model that was fitted to points.")
+        units = getattr(detector, "units_", args.units)
+        for name in ("sigma_", "width", "min_distance"):
+            length = getattr(detector, name)
+            if isinstance(length, np.timedelta64 | datetime.timedelta):
+                setattr(detector, name, np.timedelta64(length) / np.timedelta64(1, "s"))
+                units = "coordinate"
+        if args.units not in (None, units):
+            raise ValueError(f"The model was trained with --units={units}.")
+    return detector.set_params(**{"n_jobs": None} | options), units
+
+
+def _given(args: Namespace) -> dict[str, Any]:
+    known = TemplateDetector().get_params()
+    return {k: v for k, v in vars(args).items() if k in known and v is not None}
+
+
+def _template_names(args: Namespace) -> list[str]:
+    if args.template is None:
+        return []
+    is_one = _is_file(args.template) and Path(args.template).exists()
+    return [args.template] if is_one else args.template.split(",")
+
+
+def _is_file(name: str) -> bool:
+    return bool(Path(name).suffix) and name not in templates.__all__
+
+
+def _template(name: str) -> Any:
+    if not _is_file(name):
+        return name
+    with about(Path(name)):
+        return io.read_data(name)[0]
