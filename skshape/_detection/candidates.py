@@ -18,7 +18,7 @@ def extremes(responses: list[Response], leniency: float = 1) -> NDArray:
     found = []
     for response in responses:
         least = leniency * response.threshold * response.level.grid.min()
-        volume = np.ascontiguousarray(as_volume(response.values), np.float32)
+        volume = as_volume(response.values)
         at = np.c_[np.unravel_index(find_extrema(volume, least), response.values.shape)]
         new, matched = peak_table(*at.shape), response.filter
         new["position"], new["kind"], new["scale"] = at, matched.kind, matched.scale

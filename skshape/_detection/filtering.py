@@ -82,7 +82,7 @@ class Filter:
 
 
 def extended(values: NDArray, half: NDArray, size: list[int]) -> NDArray:
-    """`values` mirrored beyond their edges, but for their slope, which runs on."""
+    """`values` mirrored beyond their edges, but for a clear slope, which runs on."""
     padded = np.pad(values, np.c_[half, size - half - values.shape], "symmetric")
     for axis, (n, h) in enumerate(zip(values.shape, half, strict=True)):
         lines, lag = np.moveaxis(padded, axis, -1), max(min(h, n) // 2, 1)
@@ -90,8 +90,11 @@ def extended(values: NDArray, half: NDArray, size: list[int]) -> NDArray:
         apart = beyond + 1 + np.pad(np.arange(n), (0, h), "symmetric")[:h]
         for side in (lines[..., : h + n], lines[..., h : 2 * h + n][..., ::-1]):
             edge = side[..., h : h + 2 * lag]
-            slope = np.median(edge[..., lag:] - edge[..., :lag]) / lag
-            side[..., h - 1 :: -1] -= slope * apart
+            rises = (edge[..., lag:] - edge[..., :lag]).ravel()
+            rises = rises[:: len(rises) // constants.LEVEL_SAMPLES**2 + 1]
+            rise = np.median(rises)
+            if abs(rise) > constants.CLIP * np.median(abs(rises - rise)):
+                side[..., h - 1 :: -1] -= rise / lag * apart
     return padded
 
 
@@ -117,11 +120,12 @@ class Response:
         """Filter the data, and measure the local spread of what comes out."""
         is_narrow = samples.white > constants.PRECISION  # then float32 will do
         values = matched.apply(filled, np.float32 if is_narrow else np.float64)
+        values = np.ascontiguousarray(values, np.float32)
         if samples.weights:
             values *= np.sqrt(samples.weights.density)
         spacing, least = np.maximum(1 / matched.roughness, 1), samples.least**0.5
         floor = least * float(np.linalg.norm(matched.kernel))
-        level = Level.measure(values, samples.present, spacing, floor)
+        level = Level.measure(values, samples, spacing, floor)
         grid, variance = level.grid, level.variance
         if is_crowd:  # its own peaks swell the spread; only its pattern is kept
             share = min(matched.spread / np.median(grid), 1)
@@ -131,7 +135,7 @@ class Response:
             )
         most = constants.LOCAL_EXCESS * matched.spread
         if grid.max() > most:  # a crowd in one place, unless the white noise rises too
-            fine = Level.measure(samples.grain, samples.present, spacing, least).grid
+            fine = Level.measure(samples.grain, samples, spacing, least).grid
             grid = np.minimum(grid, most * np.maximum(fine / np.median(fine), 1))
         level = replace(level, grid=grid, variance=variance)
         return cls(matched, values, samples, level, threshold)

@@ -59,7 +59,7 @@ class Fitter:
         precision = np.zeros(drawing.N_FITTED)
         precision[widths], precision[drawing.WINGS :] = constants.WIDTH_PRIOR**-2, 1
         return kernel.Problem(
-            as_volume(samples.weights.each if samples.weights else np.empty(0)),
+            samples.volume_weights,
             np.ascontiguousarray(powers[powers.sum(axis=1) <= background]),
             step,
             spectrum(frequencies) / spectrum.power[-1] - 1,

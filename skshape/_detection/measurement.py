@@ -1,5 +1,7 @@
 """From fitted peaks to rows: their errors, their areas, and the published ln BF."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -38,7 +40,11 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
         peaks, probability = pursuit.choose_kind(fitter, peaks)
     labels, sure = len(peaks) + np.arange(len(peaks)), ~peaks["is_doubtful"]
     labels[sure] = fitter.groups(select(peaks, sure))
-    peaks, report, covariance = fitter.fit(peaks, labels)
+    wider = fitter
+    if ndim == 1 and shapes.is_bump and not shapes.is_fixed:
+        # On a short line, the background's slope would cost the position a tenth.
+        wider = replace(fitter, shapes=replace(shapes, reach=shapes.reach * 3 // 2))
+    peaks, report, covariance = wider.fit(peaks, labels)
     rises = shapes.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
     order = peaks["position"][:, -1].argsort()
     baseline = (
@@ -54,9 +60,8 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     listed &= peaks["log_width"].mean(axis=1) < widest
     peaks, ordinary = select(peaks, listed), ordinary[listed]
 
-    # Shot noise and misfit show as scatter; a little of it is chance.
-    excess = (peaks["scatter"] ** 2 - 1).clip(0)
-    covariance = covariance[listed] * (1 + excess**2 / (1 + excess))[:, None, None]
+    # Shot noise and misfit show as scatter.
+    covariance = covariance[listed] * peaks["scatter"].clip(1)[:, None, None] ** 2
 
     def error(gradient: NDArray) -> NDArray:
         variance = np.einsum("...i,...ij,...j", gradient, covariance, gradient)
@@ -84,6 +89,9 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
         :, [kernel.ALONG, kernel.ACROSS, kernel.COUNT]
     ].T.copy()
     log_bayes(along, across, count - terms, sign, evidence)
+    stands = np.zeros(len(peaks))
+    if leniency < 1:  # only a selection reads it
+        stands = np.nan_to_num(prominence(fitter, peaks, fitter.samples.values))
     return as_table(
         position=peaks["position"],
         amplitude=unit * peaks["amplitude"],
@@ -95,7 +103,7 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
         sigma_error=sigma * error(widths / ndim),
         area=unit * area,
         area_error=unit * area_error,
-        baseline=fitter.samples.offset + unit * baseline,
+        baseline=fitter.samples.plane(peaks["position"]) + unit * baseline,
         widths=fitter.widths(peaks),
         kind=peaks["kind"],
         shape_probability=probability[listed],
@@ -105,7 +113,7 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
         significance=snr[listed] / peaks["threshold"],
         is_sure=(snr[listed] >= peaks["threshold"]) & ~peaks["is_doubtful"],
         scatter=peaks["scatter"],
-        prominence=np.nan_to_num(prominence(fitter, peaks, fitter.samples.values)),
+        prominence=stands,
     )
 
 

@@ -19,7 +19,7 @@ _STEPS = np.linspace(0, 1, 9)  # along a line
 
 def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
     """How far each peak stands out of the median around it, over its amplitude."""
-    widths, ndim = fitter.widths(peaks), values.ndim
+    widths = fitter.widths(peaks)
     reach = fitter.shapes.filter_reach(1) / fitter.shapes.sigma
     offsets = np.kron(
         np.r_[_STEPS[1:], _STEPS[1:] - _STEPS[1] / 2][:, None], np.diag(reach)
@@ -27,12 +27,19 @@ def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
     points = (
         peaks["position"][:, None, None] + [offsets, -offsets] * widths[:, None, None]
     )
-    at = np.round(points).astype(int).clip(0, np.subtract(values.shape, 1))
-    around = values[tuple(at.T)].mean(
-        axis=1
-    )  # the means of opposite points have no slope
-    top = _smoothed(fitter, values, peaks["position"].reshape(-1, ndim), _BLUR * widths)
-    return (top - np.median(around, axis=0)) / peaks["amplitude"]
+    at = np.round(points).astype(int)
+    index = np.ravel_multi_index(tuple(at.T), values.shape, mode="clip")
+    present = ((at >= 0) & (at < values.shape)).all(axis=-1).T
+    if fitter.samples.present is not None:
+        present &= fitter.samples.present.take(index)
+    # The mean of opposite points has no slope.
+    count = present.sum(axis=1)
+    around = (values.take(index) * present).sum(axis=1) / np.maximum(count, 1)
+    around = np.sort(np.where(count, around, np.nan), axis=0)
+    last, rows = (count > 0).sum(axis=0) - 1, np.arange(len(peaks))
+    median = (around[last // 2, rows] + around[(last + 1) // 2, rows]) / 2
+    top = _smoothed(fitter, values, peaks["position"], _BLUR * widths)
+    return (top - median) / peaks["amplitude"]
 
 
 def is_covered(fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -88,25 +95,26 @@ def _is_bump(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     )
     distance = np.linalg.norm(offset / widths, axis=1) + constants.PRECISION
     end = np.where(alike, np.minimum(distance, 6), -4)  # in widths
-    along = np.c_[np.outer(end, _STEPS), np.outer(np.ones(len(end)), [-1, 1])]
-    points = (
-        lesser["position"][:, None]
-        + along[..., None] * (offset.T / distance).T[:, None]
-    )
-    line = _smoothed(fitter, data, points, _BLUR * widths[:, None]) / height[:, None]
-    line, sides = line[:, :-2], line[:, -2:]
-    top = line[:, 0] - sides.mean(axis=1)
+    start = -0.75 * alike  # a misfit draws a candidate toward the greater
+    tops = np.outer(start, [0, 0, 0, 1, 1, 1]) + np.tile([-1, 0, 1], 2)
+    along = np.c_[start[:, None] + np.outer(end - start, _STEPS), tops]
+    step = offset / distance[:, None]
+    points = lesser["position"][:, None] + along[..., None] * step[:, None]
+    values = _smoothed(fitter, data, points, _BLUR * widths[:, None]) / height[:, None]
+    line, tops = values[:, : len(_STEPS)], values[:, len(_STEPS) :].reshape(-1, 2, 3)
+    top = (tops @ [-0.5, 1, -0.5]).max(axis=1)
     chords = [
         (line[:, : -2 * k] + line[:, 2 * k :]) / 2 - line[:, k:-k] for k in (2, 3, 4)
     ]
     sag = np.hstack(chords).max(axis=1)
 
-    white = _smoothed(fitter, fitter.samples.grain, points[:, 2], 1.5 * widths, power=2)
+    white = _smoothed(fitter, fitter.samples.grain, points[:, 3], 1.5 * widths, power=2)
     averaged = np.prod(2 * np.sqrt(np.pi) * np.maximum(_BLUR * widths, 0.5), axis=1)
     error = np.sqrt(1.5 * white / averaged) / abs(height)
     # Beside a much greater peak, noise is no excuse for a top that does not show.
     excuse = error * np.minimum(abs(height / greater["amplitude"]), 1)
     fails = top < constants.SHARE * (1 - np.exp(-0.5)) - excuse
+    fails |= distance < 1.5  # its top would be the greater one's
     fails |= sag < constants.SAG * (error + constants.SHARE**4)
     fails[~alike] |= prominence(fitter, select(lesser, ~alike), data) < constants.SHARE
     return ~fails

@@ -13,16 +13,18 @@ from scipy.special import ndtri
 
 from skshape._detection import constants
 from skshape._detection.mask import Weights, find_missing
+from skshape._detection.shapes import as_volume
 from skshape._validation.data import copy_into
 
 
 @dataclass(frozen=True)
 class Samples:
-    """One array in memory. The data as given are ``offset + unit * values``."""
+    """One array in memory. The data as given are a plane plus `unit` times `values`."""
 
     values: NDArray
     weights: Weights | None  # None if all are equal
-    offset: float
+    offset: float  # of that plane, at the middle
+    slopes: NDArray
     unit: float
     white: float  # the variance of white noise, in a sample of weight 1
     least: float  # the least that it can be anywhere
@@ -44,21 +46,21 @@ class Samples:
             typical = np.median(noise[~missing])
             weights = Weights.make((typical / noise) ** 2, sigma)
             known = is_known * typical / np.sqrt(weights.unit)
-        present = values[~missing] if weights else patches(values)
-        offset = float(np.median(present))
-        values -= offset
-        if weights:
-            values[missing] = 0
+        values[missing] = np.nan
+        steps = np.diff(np.unique(_thinned(values)))
+        step = np.min(steps, where=steps > 0, initial=np.inf)
+        offset, slopes = _level(values)
+        values[missing] = 0
         unit = max(values.max(), -values.min())
-        if not unit:
+        if unit <= np.spacing(abs(offset) + abs(slopes) @ values.shape) * 2**8:
             return None
         values /= unit
-        white, least = _white_noise(values, weights)
+        white, least = _white_noise(values, weights, step / unit)
         # Sums round in proportion to the greatest value, which is now 1.
         rounding = np.clip(white, constants.PRECISION**4, constants.PRECISION**2)
         rounding = rounding / 100 if white > rounding / 2 else constants.PRECISION**2
         least = max(least, rounding, (known / unit) ** 2)
-        return cls(values, weights, offset, unit, max(white, least), least)
+        return cls(values, weights, offset, slopes, unit, max(white, least), least)
 
     @cached_property
     def present(self) -> NDArray | None:
@@ -73,6 +75,16 @@ class Samples:
             grain = ndimage.correlate1d(grain, _SECOND / np.linalg.norm(_SECOND), axis)
         return grain
 
+    @property
+    def volume_weights(self) -> NDArray:
+        """The weights on three axes, for the compiled loops; empty if all are equal."""
+        return as_volume(self.weights.each if self.weights else np.empty(0))
+
+    def plane(self, positions: NDArray) -> NDArray:
+        """What was taken off the data at these positions."""
+        middle = np.subtract(self.values.shape, 1) / 2
+        return self.offset + (positions - middle) @ self.slopes
+
     def filled(self, values: NDArray) -> NDArray:
         """`values` as a filter should see them."""
         return self.weights.fill(values) if self.weights else values
@@ -81,7 +93,35 @@ class Samples:
 _SECOND = np.array([1.0, -2.0, 1.0])
 
 
-def _white_noise(values: NDArray, weights: Weights | None) -> tuple[float, float]:
+def _level(values: NDArray) -> tuple[float, NDArray]:
+    """Take a plane off `values`, in place, that peaks do not tilt; and return it."""
+    middle, slopes = np.subtract(values.shape, 1) / 2, np.zeros(values.ndim)
+    for axis, n in enumerate(values.shape):
+        lines, lag = np.moveaxis(values, axis, -1), max(n // 4, 1)
+        slopes[axis] = (
+            _median(_thinned(lines[..., lag:]) - _thinned(lines[..., :-lag])) / lag
+        )
+        ramp = slopes[axis] * (np.arange(n) - middle[axis])
+        values -= ramp.reshape(-1, *[1] * (values.ndim - 1 - axis))
+    offset = _median(_thinned(values))
+    values -= offset
+    return offset, slopes
+
+
+def _thinned(values: NDArray) -> NDArray:
+    """Evenly spread samples, enough for a median."""
+    most = 2 * round(constants.SAMPLE_SIZE ** (1 / values.ndim) / 4)
+    return values[np.ix_(*(evenly(n, min(n, most)) for n in values.shape))]
+
+
+def _median(values: NDArray) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else 0.0
+
+
+def _white_noise(
+    values: NDArray, weights: Weights | None, step: float
+) -> tuple[float, float]:
     """The variance of white noise, from second differences, and the least it can be.
 
     Rounding gives a twelfth of the squared step. And where most samples tie, the
@@ -91,8 +131,7 @@ def _white_noise(values: NDArray, weights: Weights | None) -> tuple[float, float
     if weights and values.ndim == 1:
         values, each = values[each > 0], each[each > 0]
     values, each = patches(values), patches(each)
-    steps = np.diff(np.unique(values[each > 0]))
-    rounding = steps.min() ** 2 / 12 if len(steps) else 0.0
+    rounding = step**2 / 12 if step <= 2 else 0.0
     variances = 1 / np.where(each > 0, each, np.nan)
     for axis in range(1, values.ndim):
         values, v = np.moveaxis(values, axis, 0), np.moveaxis(variances, axis, 0)

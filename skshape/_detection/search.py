@@ -62,12 +62,15 @@ class Search:
             )
             new = candidates.untried(new, tried, sigma)
             changed = len(new) + faint.sum()
-            if not changed and (is_crowd or not measured.is_crowd):
+            is_settled = is_crowd or not measured.is_crowd
+            if is_settled and not changed:
                 break
             rises = np.log(spectrum(np.array([0.5**2, 1])) / spectrum.power[-1])
             if abs(rises - color).max() > np.log(constants.CROWD_SLOPE):
                 peaks["is_stale"], peaks["is_tried"], color = True, False, rises
             peaks, tried = pursuit.add(fitter, peaks, new), joined(tried, new)
+            if is_settled and changed < constants.SHARE**3 * len(peaks):
+                break
         if self.leniency < 1:
             new = candidates.extremes(responses, self.leniency)
             new = self._admit(new, peaks, responses, fitter, self.bright_only)

@@ -59,7 +59,7 @@ class Spectrum:
             rise = np.log(max(power[k] / power[k + 1], 1 + constants.PRECISION))
             power[k] = power[k + 1] * np.exp(max(rise - variances[k] / rise, 0))
         count = z.size / np.prod(np.sqrt(2 * np.pi) * sigma)
-        return cls(octaves, power, *_moments(z.astype(float)), count)
+        return cls(octaves, power, *_moments(z), count)
 
     @property
     def is_short(self) -> bool:
@@ -135,5 +135,6 @@ def _moments(z: NDArray) -> tuple[float, float]:
     z = z - np.median(z)
     limit = 2 * constants.CLIP * np.median(abs(z)) / ndtri(0.75)
     z = z.clip(-limit, limit) if limit else z
-    z = (z - z.mean()) / (z.std() or 1)
+    z = z.astype(float) - z.mean()
+    z /= z.std() or 1
     return float(np.mean(z * z * z)), float(np.mean((z * z) ** 2))

@@ -15,8 +15,9 @@ def rice_threshold(shape: tuple[int, ...], roughness: NDArray, count: float) -> 
     z = np.linspace(8, 1, 701)
     sizes = np.poly(-np.multiply(shape, roughness))  # of the box's edges, faces, inside
     maxima = ndtr(-z)
+    top = z * (1 + np.sum(roughness**2) / 24)  # which lies between the samples
     for d, size in enumerate(sizes[1:], start=1):
-        density = eval_hermitenorm(d - 1, z) * np.exp(-z * z / 2)
+        density = eval_hermitenorm(d - 1, top) * np.exp(-top * top / 2)
         maxima = maxima + size * density / (2 * np.pi) ** ((d + 1) / 2)
     maxima = np.maximum.accumulate(np.minimum(maxima, np.prod(shape) * ndtr(-z)))
     return float(np.interp(np.log(count), np.log(maxima), z))

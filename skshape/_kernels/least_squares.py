@@ -265,16 +265,18 @@ def _fit(
         for m in range(n):
             top = max(top, abs(shape[m]))
         left = _dot(shape, white, n) / information  # 0, unless the peak was not fitted
-        sandwich = excess = baseline = mass = present = 0.0
+        sandwich = chance = excess = baseline = mass = present = 0.0
         for m in range(n):
             kept = max(1 - shape[m] * influence[m] / information, 1e-3)  # 1 - leverage
             error = white[m] - left * influence[m]
             sandwich += (influence[m] / kept) ** 2 * (error**2 - kept)
+            chance += 2 * (influence[m] ** 2 / kept) ** 2
             excess += (white[m] ** 2 - 1) * (abs(shape[m]) > top / 100)
             if root[m] > 0:
                 baseline += shape[m] ** 2 * (residual[m] - white[m]) / root[m]
                 mass += shape[m] ** 2
                 present += 1
+        sandwich -= math.sqrt(chance)  # its own standard error, in Gaussian noise
         out[COST], out[ERROR] = cost, 1 / math.sqrt(information)
         out[STRENGTH] = abs(peaks[p, AMPLITUDE] + left) * math.sqrt(information)
         out[SCATTER] = math.sqrt(max(1 + sandwich / information, 0.0))
