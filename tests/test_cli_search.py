@@ -82,6 +82,14 @@ def test_shuffled_dates_are_sorted_and_lengths_are_seconds(skshape, options):
     assert_allclose(column(out, "sigma"), [75], rtol=0.07)
 
 
+@pytest.mark.parametrize("key", ["", "--key y"])
+def test_a_column_called_time_is_the_coordinate_in_any_order(skshape, key):
+    t = np.r_[EVEN[::2], EVEN[1::2]]
+    save("a.csv", "Time (d),y,err", t, line(t), RNG.uniform(0.9, 1, 900))
+    out = skshape(f"detect a.csv --sigma 5 --noise err {key}")
+    assert_allclose(column(out, "coordinate"), [575.3], atol=0.1)
+
+
 def test_noise_is_a_number_or_a_column(skshape, capsys):
     errors = np.where(abs(EVEN - 650) < 5, 200.0, 1)
     y = line(EVEN) + 100 * np.exp(-((EVEN - 650) ** 2) / 3)

@@ -11,7 +11,13 @@ from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
 from skshape.io._contents import Contents, Entry, Locate, PathLike
 from skshape.io._open import open_file
-from skshape.io._signal import as_floats, choose_signal, coordinate_beside, first_turn
+from skshape.io._signal import (
+    as_floats,
+    choose_signal,
+    coordinate_beside,
+    first_turn,
+    is_plainly_coordinate,
+)
 from skshape.io._text import Form
 
 
@@ -96,7 +102,7 @@ def read_record(
         also named "0", "1" and so on.
     coordinate : str, default=None
         The column or array of a signal's coordinate, in any order. One that is not
-        named must rise or fall, unless it holds dates.
+        named must rise or fall, unless it holds dates or has a name such as "time".
     others : sequence of str, default=()
         Further columns or extensions of the data's shape to read, such as errors.
     sep : str, default=None
@@ -229,7 +235,8 @@ def _coordinate(entry: Entry, data: NDArray, is_named: bool) -> tuple[NDArray, N
             f"The coordinate has {np.sum(~is_missing)} values and the data have shape "
             f"{data.shape}; it needs one for each sample of a signal."
         )
-    if not is_named and values.dtype.kind != "M" and (turn := first_turn(values)):
+    turn = None if is_named else first_turn(values)
+    if turn and not is_plainly_coordinate(entry):
         raise OptionError(
             f"{entry.name!r} may not be the coordinate, as it neither rises nor falls "
             f"throughout: {turn[1]} follows {turn[0]}.",

@@ -1,5 +1,6 @@
 """Which of a table's columns is the signal, and which its coordinate."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +9,11 @@ from numpy.typing import NDArray
 from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
 from skshape.io._contents import Contents, Entry
+
+_COORDINATE = re.compile(
+    r"(time|days?|[bhm]?jd|wave(length|number)?|freq(uency)?|m/z)( ?[(\[].*)?", re.I
+)
+_DISTINCT = 0.9  # the share of its values; a clock that restarts repeats more
 
 
 def as_floats(values: NDArray) -> NDArray:
@@ -105,11 +111,13 @@ def _is_ordered(entry: Entry) -> bool:
     return False
 
 
-def _are_dates(entry: Entry) -> bool:
-    """Whether it dates each row, in whatever order."""
+def is_plainly_coordinate(entry: Entry) -> bool:
+    """Whether its dates or its name say so, in whatever order its values are."""
     with suppress(ValueError):
-        if entry.kind == "time" and (values := entry.load()).dtype.kind == "M":
-            return len(np.unique(values)) > len(values) / 2
+        if entry.kind == "time" or _COORDINATE.fullmatch(entry.name):
+            values = entry.load()
+            is_distinct = len(np.unique(values)) > _DISTINCT * values.size
+            return values.dtype.kind in "Miuf" and is_distinct
     return False
 
 
@@ -142,9 +150,12 @@ def coordinate_beside(contents: Contents, signal: str, taken: list[str]) -> str 
         for name in names
         if name not in [signal, *taken] and _is_ordered(contents.entries[name])
     ]
-    times = [name for name in ordered if contents.entries[name].kind == "time"]
-    if times := times or [n for n in names if _are_dates(contents.entries[n])]:
+    if times := [name for name in ordered if contents.entries[name].kind == "time"]:
         return times[0]
+    for name in names:
+        other = contents.entries[name]
+        if name not in [signal, *taken, *ordered] and is_plainly_coordinate(other):
+            return name
     if len(ordered) == 2 and _has_steps(contents.entries[ordered[0]], 1):
         return ordered[1]
     if len(ordered) == 1 or (ordered and ordered[0] == names[0]):
