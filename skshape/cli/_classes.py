@@ -20,7 +20,7 @@ def is_real(labels: NDArray, pos_label: str | None, hint: object = None) -> NDAr
     if positive not in classes:
         raise ValueError(
             f"The labels are {classes[:20]}. Name that of real stamps with "
-            "pos_label=LABEL; all others then count as bogus."
+            "--pos-label=LABEL; all others then count as bogus."
         )
     return words == positive
 

@@ -31,8 +31,6 @@ def describe(error: BaseException) -> str:
         files, text = files or [error.filename], error.strerror
     if isinstance(error, OptionError):
         text = error.spelled(_as_flag)
-    for option in [("pos_label", "LABEL"), ("labels", "NAME"), ("groups", "NAME")]:
-        text = text.replace(" {}={}".format(*option), " " + _as_flag(*option))
     return "".join(f"{file}: " for file in files[:1] if file) + text
 
 

@@ -96,7 +96,7 @@ def _join(real: NDArray, bogus: NDArray) -> NDArray:
 def _column(columns: dict[str, NDArray], name: str | None, option: str) -> NDArray:
     if name not in columns:
         raise ValueError(
-            f"Choose {option}=NAME from what has one value for each stamp: "
+            f"Choose --{option}=NAME from what has one value for each stamp: "
             f"{list(columns)}. For files of one class each, use --real and --bogus."
         )
     values = columns[name]
