@@ -229,6 +229,8 @@ class TemplateDetector(VersionedEstimator):
         The model that accepts candidates; None if the rules do.
     classifier_weight_ : float
         Its share in `probability`, from 0 to 1. The rules have the rest.
+    has_coordinate_ : bool
+        Whether it was fitted on a `coordinate`, in whose units its lengths then are.
     feature_names_ : list of str
         The candidates' features that it reads. Empty if fitted without y.
 
@@ -305,6 +307,11 @@ class TemplateDetector(VersionedEstimator):
         records = as_records(X, noise, coordinate)
         labels = None if y is None else as_labels(records, y, region, self.tolerance)
         self._check_threshold()
+        if self.estimator is not None and not hasattr(self.estimator, "fit"):
+            raise ValueError(
+                "estimator must be a classifier, such as RandomForestClassifier(); "
+                f"got {self.estimator!r}."
+            )
         is_unlearned = isinstance(self.template, str) and self.template == "learned"
         template = "gaussian" if is_unlearned else self.template
         options = self._options(self.sigma, template).resolve(*records)
@@ -322,6 +329,7 @@ class TemplateDetector(VersionedEstimator):
                 self.estimator, features, is_true
             )
         self.sigma_, self.template_ = options.sigma, options.window(records[0])
+        self.has_coordinate_ = records[0].axis is not None
         return self
 
     def detect(
@@ -350,7 +358,7 @@ class TemplateDetector(VersionedEstimator):
         items = items.to_numpy() if hasattr(items, "iloc") else items
         if len(items) and np.ndim(items[0]) == self.template_.ndim - 1:
             return self.detect([items], noise=[noise], coordinate=[coordinate])[0]
-        options = self._options(self.sigma_, as_fitted(self.template, self.template_))
+        options = self._fitted_options()
         return [
             options.table(rows, record, **more)
             for record, rows, more in self._search(X, noise, coordinate)
@@ -380,8 +388,7 @@ class TemplateDetector(VersionedEstimator):
         found = []
         for record, rows, _ in self._search(X, noise, coordinate):
             at = rows["position"][:, 0] if record.data.ndim == 1 else rows["position"]
-            axis = record.axis
-            found.append(axis.origin + axis.as_length(at) if axis else at.copy())
+            found.append(record.axis.at(at) if record.axis else at.copy())
         return found
 
     def score(
@@ -443,6 +450,7 @@ class TemplateDetector(VersionedEstimator):
                 : getattr(self.classifier_, "n_features_in_", 0)
             ]
             self.classifier_weight_ = float(self.classifier_ is not None)
+            self.has_coordinate_ = False
 
     def _check_threshold(self) -> None:
         if check_positive(self.threshold, "threshold", zero=True) > 1:
@@ -452,13 +460,16 @@ class TemplateDetector(VersionedEstimator):
         given = self.get_params(deep=False) | {"sigma": sigma, "template": template}
         return Options(**{field.name: given[field.name] for field in fields(Options)})
 
+    def _fitted_options(self) -> Options:
+        return self._options(self.sigma_, as_fitted(self.template, self.template_))
+
     def _search(
         self, X: Any, noise: Any, coordinate: Any
     ) -> Iterator[tuple[Record, NDArray, dict[str, NDArray]]]:
         """Each record, its rows, and the columns that learning adds to them."""
         check_is_fitted(self)
         self._check_threshold()
-        options = self._options(self.sigma_, as_fitted(self.template, self.template_))
+        options = self._fitted_options()
         for record in as_records(X, noise, coordinate, self.template_.ndim):
             if not self.feature_names_:
                 yield record, options.by_rules(record), {}

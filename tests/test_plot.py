@@ -12,6 +12,7 @@ from skshape import (
     BayesTemplateTransformer,
     KLDivergenceTransformer,
     TemplateDetector,
+    detect,
     make_stamp_classifier,
     scan,
 )
@@ -19,11 +20,12 @@ from skshape.datasets import make_five_peaks, make_image, make_stamps
 from skshape.plot import (
     FitDisplay,
     GalleryDisplay,
+    PeakFitDisplay,
     ProbabilityDisplay,
     ScanDisplay,
     ScoreDisplay,
 )
-from skshape.templates import gaussian
+from skshape.templates import gaussian, lorentzian, pulse, ricker
 
 plt = pytest.importorskip("matplotlib.pyplot")
 
@@ -192,8 +194,91 @@ def test_a_crowded_field_keeps_its_spots_and_gets_a_close_up_of_a_few():
 
 
 @pytest.mark.parametrize(
+    "template",
+    ["pulse", "step", "learned", ricker, gaussian(40, 5), {1: "moffat", 2: "ricker"}],
+    ids=["name", "step", "learned", "function", "array", "dict"],
+)
+def test_every_kind_of_detector_is_shown(template):
+    signal = make_five_peaks()[0]
+    signal += 50 * (np.arange(1000) > 400)
+    detector = TemplateDetector(8, template=template).fit([signal])
+    (found,) = detector.predict([signal])
+    assert len(found)
+    marks = drawn(ScanDisplay.from_estimator(detector, signal)).positions
+    table = drawn(PeakFitDisplay.from_estimator(detector, signal)).table
+    assert_array_equal([marks[:, 0], table["position_0"]], [found, found])
+
+
+def test_a_scan_of_a_dict_is_the_greatest_of_its_shapes():
+    signal = make_five_peaks()[0]
+    detector = TemplateDetector(8, template={1: "gaussian", 2: "ricker"}).fit([signal])
+    width = len(detector.template_)
+    each = [scan(signal, f(width, 8), background=1) for f in (gaussian, ricker)]
+    display = ScanDisplay.from_estimator(detector, signal)
+    assert_allclose(display.log_bayes, np.max(each, axis=0), rtol=0.01, atol=0.01)
+
+
+def test_a_scan_searches_on_the_coordinate_that_the_detector_was_fitted_on():
+    signal, positions, _ = make_five_peaks()
+    times = np.datetime64("2020-01-01", "h") + np.arange(1000)
+    detector = TemplateDetector(np.timedelta64(12, "h"))
+    detector.fit([signal], coordinate=[times])
+    display = drawn(ScanDisplay.from_estimator(detector, signal, coordinate=times))
+    assert_allclose(display.positions[:, 0], positions, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("peak", "template"),
+    [
+        (gaussian(600, 4), "gaussian"),
+        (lorentzian(600, 4), "gaussian"),
+        (pulse(600, 4), {"other": "moffat", "own": "pulse"}),
+        (gaussian((50, 61), (1.5, 2.5)), "gaussian"),
+        (gaussian((20, 30, 41), 1.5), "gaussian"),
+    ],
+)
+def test_a_peak_fit_takes_the_data_apart(peak, template):
+    slope = np.linspace(100, 110, peak.shape[-1]) + 0 * peak
+    data = np.random.default_rng(0).normal(300 * peak + slope)
+    data.flat[5:9], sigma = np.nan, 4 if peak.ndim == 1 else 2
+    display = drawn(PeakFitDisplay.from_data(data, sigma, template=template))
+    assert_array_equal(display.table, detect(data, sigma, template=template))
+    assert_allclose(display.components.toarray(), [300 * peak.ravel()], atol=3)
+    assert_allclose(display.baseline, slope, atol=2)
+    assert np.nanstd(display.residual) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("unit", [0.25, np.timedelta64(1, "h")])
+def test_a_peak_fit_follows_a_shuffled_coordinate_and_its_noise(unit):
+    rng, origin = np.random.default_rng(0), 7 if unit == 0.25 else np.datetime64("2020")
+    ticks = rng.permutation(np.r_[0:400, 10**5 : 10**5 + 400])
+    peaks = 40 * np.exp(-(((ticks - np.c_[[200, 10**5 + 100]]) / 5) ** 2) / 2)
+    noise = rng.uniform(0.5, 2, 800)
+    data = rng.normal(peaks.sum(axis=0) + 9, noise)
+    data[0], noise[0] = 1e6, np.inf
+    display = PeakFitDisplay.from_data(
+        data, 5 * unit, noise=noise, coordinate=origin + ticks * unit
+    )
+    assert_allclose(drawn(display).components.toarray(), peaks, atol=2)
+    x, residual = display.axes_[1].lines[0].get_data()
+    assert (np.diff(x) > 0).all() and np.nanstd(residual) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(12_000,), (40, 700)])
+@pytest.mark.parametrize("value", [np.nan, 0.0])
+def test_a_peak_fit_of_nothing_is_drawn_with_its_close_up(shape, value):
+    display = drawn(PeakFitDisplay.from_data(np.full(shape, value), 2))
+    assert_array_equal(display.fit, display.data)
+    assert len(display.close_up_axes_) == len(display.axes_) == 2 * len(shape)
+
+
+@pytest.mark.parametrize(
     ("call", "cause"),
     [
+        (
+            lambda: PeakFitDisplay.from_estimator(published_filter(), X[0]),
+            "must be a fitted TemplateDetector",
+        ),
         (
             lambda: ScoreDisplay.from_scores(WORDS, y),
             r"labels \['real', 'spurious'\]: pass pos_label",

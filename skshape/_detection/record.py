@@ -60,6 +60,10 @@ class Axis:
         offsets = _as_coordinate(coordinate) - self.origin
         return offsets / _SECOND if self.is_time else offsets.astype(float)
 
+    def at(self, points: NDArray) -> NDArray:
+        """The reverse of `points`."""
+        return self.origin + self.as_length(points)
+
     def length(self, value: Any, name: str) -> Any:
         """A parameter that is a length, as a float."""
         is_time = isinstance(value, np.timedelta64 | datetime.timedelta)

@@ -1,4 +1,4 @@
-"""Pictures of scores, stamps and scans, in the style of scikit-learn's Displays.
+"""Pictures of scores, stamps, scans and fits, in the style of scikit-learn's Displays.
 
 A Display holds the numbers. Its ``from_...`` methods compute them and draw; `plot`
 draws them again, on any axes. They need matplotlib, the ``plot`` extra.
@@ -7,11 +7,13 @@ draws them again, on any axes. They need matplotlib, the ``plot`` extra.
 from skshape.plot._fit import FitDisplay
 from skshape.plot._gallery import GalleryDisplay
 from skshape.plot._histograms import ProbabilityDisplay, ScoreDisplay
+from skshape.plot._peaks import PeakFitDisplay
 from skshape.plot._scan import ScanDisplay
 
 __all__ = [
     "FitDisplay",
     "GalleryDisplay",
+    "PeakFitDisplay",
     "ProbabilityDisplay",
     "ScanDisplay",
     "ScoreDisplay",

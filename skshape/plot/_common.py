@@ -21,9 +21,11 @@ def get_axes(ax: Any, size: tuple[float, float]) -> Any:
     return ax
 
 
-def split_axes(ax: Any, n_rows: int, n_columns: int, **sharing: Any) -> NDArray:
-    """A grid of new axes that takes the place of `ax`."""
-    grid = ax.get_subplotspec().subgridspec(n_rows, n_columns)
+def split_axes(
+    ax: Any, n_rows: int, n_columns: int, heights: Any = None, **sharing: Any
+) -> NDArray:
+    """A grid of new axes that takes the place of `ax`; rows may differ in height."""
+    grid = ax.get_subplotspec().subgridspec(n_rows, n_columns, height_ratios=heights)
     ax.remove()
     return grid.subplots(squeeze=False, **sharing)
 

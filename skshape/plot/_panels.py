@@ -36,7 +36,7 @@ def draw_curve(
     """Of many samples, only the least and greatest of each stretch can be seen."""
     index = np.arange(span.start, span.stop)
     marks = marks[(marks >= span.start - 0.5) & (marks <= span.stop - 0.5)]
-    numbers = _as_numbers(x[span])
+    numbers = as_numbers(x[span])
     at, height = (np.interp(marks, index, v) for v in (numbers, values[span]))
     if len(index) > _LONGEST[1]:
         starts = np.linspace(0, len(index), _LONGEST[1] // 4, endpoint=False, dtype=int)
@@ -47,6 +47,11 @@ def draw_curve(
         line, alpha = (numbers, values[span]), 1
     ax.plot(*line, color=color, alpha=alpha, linewidth=0.7)
     _mark(ax, at, height, 36, len(marks) / _MOST_MARKS[1])
+    format_axis(ax, x)
+
+
+def format_axis(ax: Any, x: NDArray) -> None:
+    """Fit the horizontal axis to what is drawn, and write times as such."""
     ax.margins(x=0)
     if x.dtype.kind in "mM":
         dates = require("matplotlib.dates")
@@ -57,7 +62,7 @@ def draw_curve(
         ax.xaxis.set_major_formatter(formatter)
 
 
-def _as_numbers(x: NDArray) -> NDArray:
+def as_numbers(x: NDArray) -> NDArray:
     """Times count in days, as on matplotlib's axes."""
     if x.dtype.kind == "m":
         x = np.datetime64(0, "s") + x
@@ -70,7 +75,7 @@ def _as_numbers(x: NDArray) -> NDArray:
 
 def shade(ax: Any, ends: NDArray) -> None:
     """Show where a signal's close-up is."""
-    ax.axvspan(*_as_numbers(ends), color=_CLOSE_UP, alpha=0.5, zorder=4)
+    ax.axvspan(*as_numbers(ends), color=_CLOSE_UP, alpha=0.5, zorder=4)
 
 
 def grey_range(plane: NDArray, marks: NDArray) -> tuple[float, float]:

@@ -1,11 +1,14 @@
 """A signal or an image beside its ln BF, with marks on what was found."""
 
+from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from skshape._detection.record import Record
 from skshape._introspection import unwrap
 from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
@@ -90,6 +93,8 @@ class ScanDisplay:
     ) -> Self:
         """Scan with a detector's template, and mark its detections.
 
+        Of a dict of templates, the greatest ln BF at each sample is shown.
+
         Parameters
         ----------
         estimator : TemplateDetector
@@ -101,7 +106,8 @@ class ScanDisplay:
         positions : array-like or a table from `detect`, default=None
             Places to mark in place of the detections.
         coordinate : array-like of shape (len(data),), default=None
-            A signal's horizontal axis: numbers or times.
+            A signal's horizontal axis: numbers or times. A detector that was fitted on
+            a coordinate searches on this one; ln BF takes the samples as even.
         coordinate_label, data_label : str, default=None
             What to call the coordinate and the data.
         ax : matplotlib.axes.Axes, default=None
@@ -114,21 +120,27 @@ class ScanDisplay:
         """
         detector, data = unwrap(estimator), as_searchable(data, "data")
         check_is_fitted(detector)
-        positions = detector.detect([data])[0] if positions is None else positions
-        shape = detector.template_.shape
-        inside = central(shape, list(map(min, shape, data.shape)))
-        return cls.from_template(
+        searched_on = coordinate if detector.has_coordinate_ else None
+        if positions is None:
+            (positions,) = detector.detect([data], coordinate=[searched_on])
+        templates = [detector.template_]
+        if isinstance(detector.template, Mapping):
+            record = Record.make(data, None, searched_on)
+            shapes = detector._fitted_options().shapes(record, record.step)
+            templates += [
+                shapes.draw(kind, 1, shapes.reach)
+                for kind in range(1, len(shapes.area))
+            ]
+        return cls._from_templates(
             data,
-            detector.template_[inside],
-            sign=detector.sign,
-            background=detector.background,
+            [t[central(t.shape, [*map(min, t.shape, data.shape)])] for t in templates],
+            {"sign": detector.sign, "background": detector.background},
             threshold=threshold,
             positions=positions,
             coordinate=coordinate,
             coordinate_label=coordinate_label,
             data_label=data_label,
-            ax=ax,
-        )
+        ).plot(ax)
 
     @classmethod
     def from_template(
@@ -173,7 +185,29 @@ class ScanDisplay:
         display : ScanDisplay
             The numbers and the axes.
         """
-        values = _common.as_picture(as_searchable(data, "data"))
+        return cls._from_templates(
+            as_searchable(data, "data"),
+            [template],
+            {"sign": sign, "background": background},
+            threshold=threshold,
+            positions=positions,
+            coordinate=coordinate,
+            coordinate_label=coordinate_label,
+            data_label=data_label,
+        ).plot(ax)
+
+    @classmethod
+    def _from_templates(
+        cls,
+        data: NDArray,
+        templates: Sequence[ArrayLike],
+        options: dict[str, Any],
+        *,
+        positions: ArrayLike | None,
+        coordinate: ArrayLike | None,
+        **style: Any,
+    ) -> Self:
+        values = _common.as_picture(data)
         marks = as_positions([] if positions is None else positions, "positions")
         if len(marks) and marks.shape[1] != values.ndim:
             raise ValueError(
@@ -185,13 +219,11 @@ class ScanDisplay:
             )
         return cls(
             values,
-            scan(values, template, sign=sign, background=background),
-            threshold=threshold,
+            reduce(np.fmax, (scan(values, t, **options) for t in templates)),
             positions=marks.reshape(-1, values.ndim),
             coordinate=None if coordinate is None else np.asarray(coordinate),
-            coordinate_label=coordinate_label,
-            data_label=data_label,
-        ).plot(ax)
+            **style,
+        )
 
     def plot(self, ax: Any = None) -> Self:
         """Draw in the place of `ax`, or in a new figure; returns the display."""

@@ -1,0 +1,307 @@
+"""A signal or an image, taken apart into a baseline, its peaks and a residual."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
+
+from skshape._detection.drawing import draw_baseline, draw_peaks
+from skshape._introspection import unwrap
+from skshape._validation.data import as_positions
+from skshape._validation.parameters import Sigma
+from skshape.detection import TemplateDetector
+from skshape.plot import _common, _panels
+from skshape.plot._common import NEGATIVE, POSITIVE
+
+_GAP = 30  # usual steps of the coordinate, across which no line is drawn
+
+
+class PeakFitDisplay:
+    """Data, their baseline, each fitted peak and the residual.
+
+    An area can be trusted where the residual under its peak looks like the noise
+    elsewhere. Of a volume, the extremes along its first axis are shown. A long or
+    crowded record also gets a close-up of a typical part.
+
+    Parameters
+    ----------
+    data : ndarray
+        A signal, an image or a volume, with NaN where it is missing.
+    baseline : ndarray of the shape of `data`
+        A running median of the data without their peaks.
+    components : sparse array of shape (n_detections, data.size)
+        Each peak's fitted form above the baseline.
+    table : structured ndarray of shape (n_detections,)
+        What was measured, as from `skshape.detect`.
+    noise : ndarray of the shape of `data`, default=None
+        Each sample's standard deviation. The residual is drawn in units of it.
+    coordinate : ndarray of shape (len(data),), default=None
+        A signal's horizontal axis, in any order: numbers or times.
+    coordinate_label, data_label : str, default=None
+        What to call the coordinate and the data.
+
+    Attributes
+    ----------
+    axes_ : ndarray of matplotlib.axes.Axes, of shape (2,) or (4,)
+        For a signal, those of the fit and the residual. For an image, those of the
+        data, the baseline, the peaks and the residual.
+    close_up_axes_ : ndarray of matplotlib.axes.Axes, of that shape or (0,)
+        Those of any close-up.
+    figure_ : matplotlib.figure.Figure
+        Their figure.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_five_peaks
+    >>> from skshape.plot import PeakFitDisplay
+    >>> signal, _, _ = make_five_peaks()
+    >>> PeakFitDisplay.from_data(signal, 12).components.shape
+    (5, 1000)
+    """
+
+    def __init__(
+        self,
+        data: NDArray,
+        baseline: NDArray,
+        components: csr_array,
+        table: NDArray,
+        *,
+        noise: NDArray | None = None,
+        coordinate: NDArray | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
+    ) -> None:
+        self.data = data
+        self.baseline = baseline
+        self.components = components
+        self.table = table
+        self.noise = noise
+        self.coordinate = coordinate
+        self.coordinate_label = coordinate_label
+        self.data_label = data_label
+
+    @property
+    def fit(self) -> NDArray:
+        """The baseline plus all the peaks."""
+        return self.baseline + self.components.sum(axis=0).reshape(self.data.shape)
+
+    @property
+    def residual(self) -> NDArray:
+        """The data less the fit, in the data's units."""
+        return self.data - self.fit
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        data: ArrayLike,
+        *,
+        noise: ArrayLike | None = None,
+        coordinate: ArrayLike | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Show what a detector lists. Peaks that it rejects stay in the residual.
+
+        Parameters
+        ----------
+        estimator : TemplateDetector
+            A fitted detector, or a search over one.
+        data : array-like
+            One signal, image or volume.
+        noise, coordinate : array-like, default=None
+            As in `skshape.detect`.
+        coordinate_label, data_label : str, default=None
+            What to call the coordinate and the data.
+        ax : matplotlib.axes.Axes, default=None
+            Axes whose place the panels take; by default they get a new figure.
+
+        Returns
+        -------
+        display : PeakFitDisplay
+            The numbers and the axes.
+        """
+        detector = unwrap(estimator)
+        if not isinstance(detector, TemplateDetector):
+            raise ValueError(
+                "estimator must be a fitted TemplateDetector, or a search over one; "
+                f"got {type(detector).__name__}. For a stamp, use FitDisplay."
+            )
+        ((record, rows, more),) = detector._search([data], [noise], [coordinate])
+        options, axis = detector._fitted_options(), record.axis
+        values = _common.as_picture(record.data)
+        errors = None if record.noise is None else _common.as_picture(record.noise)
+        if errors is not None:
+            values[np.isnan(errors)] = np.nan
+        components = draw_peaks(options, record, rows)
+        rest = values - components.sum(axis=0).reshape(values.shape)
+        return cls(
+            values,
+            draw_baseline(options, record, rest),
+            components,
+            options.table(rows, record, **more),
+            noise=errors,
+            coordinate=axis.at(axis.values) if axis else None,
+            coordinate_label=coordinate_label,
+            data_label=data_label,
+        ).plot(ax)
+
+    @classmethod
+    def from_data(
+        cls,
+        data: ArrayLike,
+        sigma: Sigma | None = None,
+        *,
+        noise: ArrayLike | None = None,
+        coordinate: ArrayLike | None = None,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> Self:
+        """Search as `skshape.detect` does, and show what it finds.
+
+        Parameters
+        ----------
+        data : array-like
+            One signal, image or volume.
+        sigma : float or sequence of float, default=None
+            Rough width of a peak. None finds it from the data.
+        noise, coordinate : array-like, default=None
+            As in `skshape.detect`.
+        coordinate_label, data_label : str, default=None
+            What to call the coordinate and the data.
+        ax : matplotlib.axes.Axes, default=None
+            Axes whose place the panels take; by default they get a new figure.
+        **options
+            The other parameters of `skshape.detect`, such as `template`.
+
+        Returns
+        -------
+        display : PeakFitDisplay
+            The numbers and the axes.
+        """
+        detector = TemplateDetector(sigma, **options)
+        return cls.from_estimator(
+            detector.fit([data], noise=[noise], coordinate=[coordinate]),
+            data,
+            noise=noise,
+            coordinate=coordinate,
+            coordinate_label=coordinate_label,
+            data_label=data_label,
+            ax=ax,
+        )
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw in the place of `ax`, or in a new figure; returns the display."""
+        marks = as_positions(self.table, "table")
+        residual = self.residual / (1 if self.noise is None else self.noise)
+        name = "residual" if self.noise is None else "residual / noise"
+        draw = self._draw_signal if self.data.ndim == 1 else self._draw_image
+        views = draw(ax, marks, residual, name)
+        self.figure_ = views[0, 0].get_figure()
+        self.axes_, self.close_up_axes_ = views[0], views[1:].ravel()
+        return self
+
+    def _draw_signal(
+        self, ax: Any, marks: NDArray, residual: NDArray, name: str
+    ) -> NDArray:
+        x = np.arange(len(self.data)) if self.coordinate is None else self.coordinate
+        order = x.argsort(kind="stable")[: np.isfinite(x).sum()]
+        centers = marks[:, 0] if self.coordinate is None else self.table["coordinate"]
+        part = _panels.close_up(order.shape, x[order].searchsorted(centers)[:, None])
+        ax = _common.get_axes(ax, (13 if part else 9, 5))
+        views = _common.split_axes(ax, 2, 1 + len(part), (3, 1), sharex="col").T
+
+        for (top, bottom), span in zip(views, [slice(None), *part], strict=True):
+            shown = order[span]
+            if part and span == slice(None):  # too much to show in detail
+                whole, no_marks = slice(0, len(shown)), np.empty(0)
+                for panel, values in [(top, self.data), (bottom, residual)]:
+                    _panels.draw_curve(
+                        panel, x[shown], values[shown], no_marks, whole, "black"
+                    )
+                    _panels.shade(panel, x[order[part[0]]][[0, -1]])
+            else:
+                self._draw_detail(top, bottom, x, shown, residual)
+            bottom.axhline(0, color=POSITIVE, linewidth=1)
+            label = "sample" if self.coordinate is None else "coordinate"
+            bottom.set_xlabel(self.coordinate_label or label, parse_math=False)
+        views[0, 0].set_ylabel(self.data_label or "data", parse_math=False)
+        views[0, 1].set_ylabel(name)
+        if part:
+            views[1, 0].set_title("close-up", fontsize="medium")
+        return views
+
+    def _draw_detail(
+        self, top: Any, bottom: Any, x: NDArray, shown: NDArray, residual: NDArray
+    ) -> None:
+        at, dots = _panels.as_numbers(x[shown]), {"color": "0.3", "markersize": 2}
+        top.plot(at, self.data[shown], ".", label="data", **dots)
+        bottom.plot(at, residual[shown], ".", **dots)
+        if self.noise is not None:
+            ends = (self.data[shown] + side * self.noise[shown] for side in (-1, 1))
+            top.vlines(at, *ends, color="0.8", linewidth=0.6, zorder=0)
+
+        steps = np.diff(at)
+        gaps = 1 + np.flatnonzero(steps > _GAP * np.median(steps[steps > 0]))
+        at, baseline, fit = (
+            np.insert(values, gaps, np.nan)
+            for values in (at, self.baseline[shown], self.fit[shown])
+        )
+        components = self.components[:, shown]
+        for k, row in enumerate(np.flatnonzero(np.diff(components.indptr))):
+            peak = np.insert(components[[row]].toarray()[0], gaps, 0)
+            style = {"color": f"C{(0, 2, 4)[k % 3]}", "alpha": 0.3, "linewidth": 0}
+            label = None if k else "each peak"
+            top.fill_between(
+                at, baseline, baseline + peak, peak != 0, label=label, **style
+            )
+        top.plot(at, fit, color=POSITIVE, linewidth=1.2, label="fit")
+        top.plot(at, baseline, "--", color=NEGATIVE, linewidth=1.2, label="baseline")
+        top.legend(fontsize="small")
+        for panel in (top, bottom):
+            _panels.format_axis(panel, x)
+
+    def _draw_image(
+        self, ax: Any, marks: NDArray, residual: NDArray, name: str
+    ) -> NDArray:
+        marks = marks[:, -2:]
+        part = _panels.close_up(self.data.shape[-2:], marks)
+        ax = _common.get_axes(ax, (14, 7 if part else 3.9))
+        views = _common.split_axes(ax, 1 + bool(part), 4, sharex="row", sharey="row")
+        data, baseline, peaks, residual = map(
+            _extremes, (self.data, self.baseline, self.fit - self.baseline, residual)
+        )
+        limits = np.array(_panels.grey_range(data, marks))
+        half = 5 * np.ma.median(abs(np.ma.masked_invalid(residual))) / 0.6745
+        half = np.fmax(np.ma.filled(half, 0), 0) or 1
+        floor = np.ma.filled(np.ma.median(np.ma.masked_invalid(baseline)), 0)
+        for panels, plane, title, colors, clim, shown in [
+            (views[:, 0], data, self.data_label or "data", "gray", limits, marks[:0]),
+            (views[:, 1], baseline, "baseline", "gray", limits, marks[:0]),
+            (views[:, 2], peaks, "peaks", "gray", limits - floor, marks),
+            (views[:, 3], residual, name, "RdBu_r", (-half, half), marks[:0]),
+        ]:
+            style = {"cmap": _common.colormap(colors), "clim": clim}
+            whole = [slice(0, n) for n in plane.shape]
+            image = _panels.draw_plane(panels[0], plane, shown, whole, **style)
+            panels[0].set_title(title, parse_math=False)
+            if part:
+                _panels.draw_plane(panels[1], plane, shown, part, **style)
+                _panels.outline(panels[0], *part)
+            panels[0].get_figure().colorbar(
+                image, ax=list(panels), location="bottom", shrink=0.85, extend="both"
+            )
+        return views
+
+
+def _extremes(values: NDArray) -> NDArray:
+    """An image as it is; of a volume, what is farthest from its median."""
+    if values.ndim == 2:
+        return values
+    known = np.ma.masked_invalid(values)
+    plane = abs(known - np.ma.median(known)).argmax(axis=0)
+    return np.take_along_axis(values, plane[None], 0)[0]
