@@ -19,6 +19,12 @@ CLAIMS = {
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
     "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),
+    "measuring": lambda n: (
+        np.all(abs(n["table"]["area"] - n["areas"]) < 3 * n["table"]["area_error"])
+        and n["lines"]["shape"].tolist() == ["gaussian", "lorentzian"]
+        and n["trails"]["shape"].tolist() == ["30"]
+        and len(n["flares"]) == len(n["pulses"]) == 1
+    ),
     "methods": lambda n: n["scan"](n["signal"], n["template"]).argmax() == 507,
     "searching": lambda n: (
         precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95
