@@ -181,6 +181,8 @@ def streak(shape: Width, sigma: float, *, length: float, angle: float) -> NDArra
     """
     if np.shape(shape) != (2,):
         raise ValueError(f"A streak is for images: shape must be a pair; got {shape}.")
+    if not np.isfinite(angle):
+        raise ValueError(f"angle must be a finite number of radians; got {angle}.")
     rows, columns = _coordinates(shape, check_positive(sigma, "A streak's sigma"))
     half = check_positive(length, "length") / sigma / 2
     along = abs(columns * np.cos(angle) + rows * np.sin(angle))

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.optimize import least_squares
 from scipy.special import betaln, gammaln
 from scipy.stats import t as student
 
@@ -126,3 +127,27 @@ def stamp_context(stamp, center):
         columns[f"line_{axis}_highest"] = image.mean(axis=1 - axis).max()
         columns[f"line_{axis}_lowest"] = -image.mean(axis=1 - axis).min()
     return columns
+
+
+def peak(axes, center, widths, wings=0.0, tail=0.0):
+    """A Gaussian of height 1 with wings and a tail, on the grid of these axes."""
+    u = (np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1) - center) / widths
+    stretch = np.maximum(1 + tail * u[..., -1], 1e-9)
+    squared = np.sum(u[..., :-1] ** 2, axis=-1) + u[..., -1] ** 2 / stretch
+    half, power = 2 * math.log(2), 1 - wings
+    return np.exp(-half / 2 * ((1 + squared / half) ** power - 1) / (2**power - 1))
+
+
+def generalised_least_squares(data, model, start, terms, covariance, precision):
+    """The parameters of `model` on a background of `terms`, their covariance, chi^2.
+
+    Each has a normal prior about 0, of this `precision`.
+    """
+    whiten, n = np.linalg.inv(np.linalg.cholesky(covariance)), len(start)
+
+    def residuals(x):
+        left = data - model(x[:n]) - x[n:] @ terms
+        return np.r_[whiten @ left, np.sqrt(precision) * x[:n]]
+
+    fit = least_squares(residuals, np.r_[start, np.zeros(len(terms))], "3-point")
+    return fit.x[:n], np.linalg.inv(fit.jac.T @ fit.jac)[:n, :n], 2 * fit.cost

@@ -7,6 +7,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
 
 import skshape
@@ -19,7 +20,8 @@ STORED = Path(__file__).absolute().parent / "stored"
 def output(model, inputs):
     """What a model gives on the stored inputs."""
     if isinstance(model, skshape.TemplateDetector):
-        return np.array(model.detect(inputs["signal"]).tolist())
+        table = model.detect(inputs["signal"])
+        return np.column_stack([table[n] for n in table.dtype.names if n != "shape"])
     if hasattr(model, "predict_proba"):
         return model.predict_proba(inputs["stamps"])
     return model.transform(inputs["stamps"])
@@ -44,6 +46,9 @@ def main():
         "features.pickle": skshape.ShapeFeatures().fit(X),
         "rules.pickle": skshape.TemplateDetector().fit(signals[:1]),
         "detector.pickle": detector.fit(signals[:8], truths[:8]),
+        "detector.skops": clone(detector)
+        .set_params(template={"bell": "gaussian", "tailing": "pulse"}, threshold=0.4)
+        .fit(signals[:8], truths[:8]),
         "classifier.skops": FixedThresholdClassifier(classifier, threshold=0.5).fit(
             X, y
         ),

@@ -1,16 +1,22 @@
 """`TemplateDetector`, `cut_stamps` and the metrics."""
 
+import copy
 import pickle
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import convolve1d, gaussian_filter
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.svm import LinearSVC
 
 from skshape import TemplateDetector, cut_stamps, detect
 from skshape.datasets import make_image, make_signal
+from skshape.io import load_model, save_model
 from skshape.metrics import match_positions, precision_recall_f1
 from skshape.templates import gaussian
 
@@ -21,6 +27,22 @@ X, y, _ = zip(
     ),
     strict=True,
 )
+
+
+def two_kinds(seed):
+    """A signal in which only the narrow peaks are wanted, and where those are."""
+    rng, positions = np.random.default_rng(seed), np.arange(75, 6000, 150)
+    is_wanted = rng.random(len(positions)) < 0.5
+    peaks = [rng.uniform(6, 12) * gaussian(150, 4 if w else 8) for w in is_wanted]
+    return rng.normal(np.concatenate(peaks)), positions[is_wanted]
+
+
+MIXED, WANTED = zip(*map(two_kinds, range(4)), strict=True)
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return TemplateDetector(4, tolerance=3).fit(MIXED[:2], WANTED[:2])
 
 
 def test_without_labels_it_follows_the_rules_of_detect():
@@ -34,8 +56,8 @@ def test_labels_teach_it_to_pass_over_peaks_of_the_wrong_kind():
         image, positions, _ = make_image(
             (150, 150), 30, amplitude=(8, 20), random_state=seed
         )
-        hot = np.random.default_rng(seed).random(image.shape) < 0.001
-        return image + 60 * hot, positions
+        seeds = np.random.default_rng(seed).random(image.shape) < 0.001
+        return image + 300 * gaussian_filter(1.0 * seeds, (1, 3)), positions
 
     images, positions = zip(*map(scene, range(3)), strict=True)
     detector = TemplateDetector(1.5, tolerance=2)
@@ -50,7 +72,7 @@ def test_grid_search_finds_the_width_and_the_result_pickles():
     search = GridSearchCV(
         TemplateDetector(scales=[1], tolerance=3), {"sigma": [1, 5, 25]}, cv=2
     )
-    assert search.fit(X, y).best_params_ == {"sigma": 5}
+    assert search.fit(X, y).best_estimator_.sigma_ == pytest.approx(5, rel=0.3)
     assert pickle.loads(pickle.dumps(search)).score(X, y) == search.score(X, y) > 0.9
 
 
@@ -61,6 +83,162 @@ def test_labels_teach_it_which_events_of_a_train_to_keep():
     detector = TemplateDetector(3, min_distance=30, min_amplitude="auto", tolerance=2)
     assert detector.fit([signal]).score([signal], [beats]) < 0.9
     assert detector.fit([signal], [beats]).score([signal], [beats]) == 1
+
+
+def test_the_table_gains_a_probability_that_the_threshold_cuts(learned):
+    detector = copy.copy(learned)
+    rules, table = detect(MIXED[2], 4), detector.detect(MIXED[2])
+    assert table.dtype.names == (*rules.dtype.names, "probability")
+    every = detector.set_params(threshold=0).detect(MIXED[2])
+    assert_array_equal(table, every[every["probability"] >= 0.5])
+    assert len(every) >= len(rules) > len(table)
+    assert 0 <= every["probability"].min() < every["probability"].max() <= 1
+
+    def scores(threshold):
+        (found,) = detector.set_params(threshold=threshold).predict(MIXED[2:3])
+        return np.array(precision_recall_f1(WANTED[2], found, 3)[:2])
+
+    assert np.sign(scores(0.97) - scores(0.02)).tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [None, RandomForestClassifier(10, random_state=0), LinearSVC()],
+    ids=repr,
+)
+def test_any_classifier_learns_and_is_left_unfitted(estimator):
+    detector = TemplateDetector(4, tolerance=3, estimator=estimator)
+    assert detector.fit(MIXED[:2]).score(MIXED[2:], WANTED[2:]) < 0.75
+    assert detector.fit(MIXED[:2], WANTED[:2]).score(MIXED[2:], WANTED[2:]) > 0.95
+    assert not hasattr(estimator, "classes_")
+
+
+def test_the_features_are_the_same_for_all_data(learned):
+    image, spots, _ = make_image((80, 80), 9, random_state=0)
+    other = TemplateDetector(1.5, min_distance=13, tolerance=2).fit([image], [spots])
+    assert other.feature_names_ == learned.feature_names_
+    assert len(set(other.feature_names_)) == learned.classifier_.n_features_in_
+
+
+@pytest.mark.parametrize("region", [np.s_[:3000], np.arange(6000) < 3000])
+def test_nothing_outside_the_labelled_region_counts_as_false(region, learned):
+    part, regions = [at[at < 3000] for at in WANTED], [region] * 2
+    assert learned.score(MIXED[2:], part[2:], region=regions) > 0.95
+    assert learned.score(MIXED[2:], part[2:], region=[None] * 2) < 0.8
+
+    detector = clone(learned).fit(MIXED[:2], part[:2], region=regions)
+    table = detector.detect(MIXED[2])
+    assert detector.score(MIXED[2:], WANTED[2:]) > 0.9
+    misled = detector.fit(MIXED[:2], part[:2]).set_params(threshold=0).detect(MIXED[2])
+    assert misled["probability"].max() < np.median(table["probability"])
+
+
+def test_a_region_of_an_image_is_in_array_order():
+    image, spots, _ = make_image((60, 120), 12, amplitude=(8, 9), random_state=0)
+    detector, left = TemplateDetector(1.5, tolerance=2).fit([image]), spots[:, 1] < 60
+    assert detector.score([image], [spots[left]], region=[np.s_[:, :60]]) == 1
+    assert detector.score([image], [spots[left]], region=[np.s_[:60]]) < 0.8
+
+
+@pytest.mark.parametrize("count", [1, 3, 10])
+@pytest.mark.parametrize("first", [0, 1, 2])
+def test_a_few_labels_are_no_worse_than_none(count, first):
+    detector, clicks = TemplateDetector(5, tolerance=4), np.sort(y[first])[:count]
+    expected = detector.fit(X[:1]).score(X[3:], y[3:])
+    region = np.s_[: int(clicks[-1]) + 10]
+    detector.fit([X[first]], [clicks], region=[region])
+    assert detector.score(X[3:], y[3:]) >= expected
+
+
+@pytest.mark.parametrize("region", [np.s_[:0], None], ids=["all true", "all false"])
+def test_with_labels_of_one_kind_it_follows_the_rules(region):
+    clicks = y[0][:3] if region else []
+    detector = TemplateDetector(5, tolerance=4).fit(X[:1], [clicks], region=[region])
+    assert_allclose(
+        detector.predict(X[1:2])[0], detect(X[1], 5)["position_0"], atol=0.5
+    )
+
+
+@pytest.mark.parametrize(("sigma", "expected"), [(2.2, 5), (4.5, 4.5), (11, 5)])
+def test_labels_correct_a_sigma_that_is_far_off(sigma, expected):
+    detector = TemplateDetector(sigma, tolerance=4).fit(X[:2], y[:2])
+    assert detector.sigma_ == pytest.approx(expected, rel=0.15)
+    assert detector.sigma == sigma
+
+
+@pytest.mark.parametrize(
+    ("origin", "unit"),
+    [(2.4e6, 0.125), (np.datetime64("2020"), np.timedelta64(1, "h"))],
+)
+def test_labels_and_predictions_are_on_the_coordinate(origin, unit):
+    order = np.random.default_rng(0).permutation(6000)
+    data, true = [x[order] for x in MIXED], [origin + at * unit for at in WANTED]
+    given = {"coordinate": [origin + order * unit] * 2, "noise": [1, np.ones(6000)]}
+    detector = TemplateDetector(4 * unit, tolerance=3 * unit)
+    detector.fit(data[:2], true[:2], **given)
+    assert detector.score(data[2:], true[2:], **given) > 0.95
+    found = (detector.predict(data[2:], **given)[0] - origin) / unit
+    assert precision_recall_f1(WANTED[2], found, 3)[2] > 0.95
+    pytest.importorskip("skops")
+    save_model(detector, "model.skops")
+    assert load_model("model.skops").score(data[2:], true[2:], **given) > 0.95
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_cross_validation_splits_the_regions_with_the_records(is_routed):
+    detector, part = TemplateDetector(4, tolerance=3), [at[at < 3000] for at in WANTED]
+    with sklearn.config_context(enable_metadata_routing=is_routed):
+        if is_routed:
+            detector.set_fit_request(region=True).set_score_request(region=True)
+        scores = cross_val_score(
+            detector, MIXED, part, cv=2, params={"region": [np.s_[:3000]] * 4}
+        )
+    assert (scores > 0.9).tolist() == [is_routed] * 2  # only routing reaches `score`
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"template": "learned"},
+        {"template": {"narrow": gaussian(41, 4), "wide": "lorentzian"}},
+        {"estimator": LinearSVC()},
+    ],
+    ids=["plain", "learned", "dict", "calibrated"],
+)
+def test_a_copy_a_pickle_and_a_model_file_find_the_same(options):
+    pytest.importorskip("skops")
+    detector = TemplateDetector(4, tolerance=3, **options).fit(MIXED[:1], WANTED[:1])
+    save_model(detector, "model.skops")
+    expected = detector.detect(MIXED[2])
+    assert len(expected) > 10
+    for other in (
+        clone(detector).fit(MIXED[:1], WANTED[:1]),
+        pickle.loads(pickle.dumps(detector)),
+        load_model("model.skops"),
+    ):
+        assert_array_equal(other.detect(MIXED[2]), expected)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "arguments", "cause"),
+    [
+        ({"threshold": 1.5}, {}, "threshold is a probability"),
+        ({"threshold": -1}, {}, "threshold"),
+        ({"estimator": "forest"}, {}, "estimator must be a classifier"),
+        ({"template": "learned"}, {"y": [[]]}, "no example"),
+        ({}, {"y": [[[10, 200]]]}, r"y\[0\] lie outside.*in samples"),
+        ({}, {"y": [[[70, 10]]]}, r"swapped.*\(row, column\)"),
+        ({}, {"region": [np.ones((80, 30), bool)]}, "region must be a boolean mask"),
+        ({}, {"region": np.s_[:10]}, "region must be a list"),
+        ({}, {"noise": [1, 1]}, "noise must be a list"),
+        ({}, {"noise": [-1]}, "noise"),
+    ],
+)
+def test_bad_labels_and_parameters_are_explained(parameters, arguments, cause):
+    arguments = {"X": [gaussian((30, 80), 2)], "y": [[[15, 40]]]} | arguments
+    with pytest.raises(ValueError, match=cause):
+        TemplateDetector(2, tolerance=2, **parameters).fit(**arguments)
 
 
 def test_positions_in_the_wrong_order_get_a_warning():
@@ -99,7 +277,7 @@ def test_labels_of_one_kind_still_fit():
     clean = gaussian_filter(1.0 * (np.arange(300) % 100 == 50), 3)
     detector = TemplateDetector(3, tolerance=2)
     assert detector.fit([clean], [[50, 150, 250]]).score([clean], [[50, 150, 250]]) == 1
-    assert detector.fit([clean], [[]]).score([clean, 0 * clean], [[], []]) == 1
+    assert detector.fit([0 * clean], [[]]).score([0 * clean], [[]]) == 1
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
-from skshape import __version__
+from skshape import TemplateDetector, __version__
 from skshape._base import FORMAT_VERSION
+from skshape.datasets import make_signal
 from skshape.io import load_model
+from skshape.metrics import precision_recall_f1
 
 from store import STORED, output
 
@@ -28,7 +31,23 @@ def test_a_stored_model_gives_its_stored_output(path):
     is_skops = path.suffix == ".skops"
     model = load_model(path) if is_skops else pickle.loads(path.read_bytes())
     with np.load(path.with_name("expected.npz")) as stored:
-        assert_allclose(output(model, stored), stored[path.name], rtol=1e-5, atol=1e-6)
+        actual, expected = output(model, stored), stored[path.name]
+    if isinstance(model, TemplateDetector) and path.parent.name == "format-1":
+        # Its table had fewer columns, and came from a fit at a fixed width.
+        assert precision_recall_f1(expected[:, 0], actual[:, 0], 1)[2] >= 0.95
+        assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.1)
+    else:
+        assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["rules.pickle", "detector.pickle"])
+def test_a_detector_of_format_1_is_whole_and_can_be_stored_again(name):
+    stored = pickle.loads((STORED / "format-1" / name).read_bytes())
+    signal = make_signal(random_state=0)[0]
+    assert vars(stored).keys() == vars(clone(stored).fit([signal])).keys()
+    again = pickle.loads(pickle.dumps(stored))
+    assert_array_equal(again.detect(signal), stored.detect(signal))
 
 
 def test_features_of_format_1_keep_their_columns_until_fitted_again():

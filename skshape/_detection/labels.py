@@ -113,6 +113,8 @@ def as_labels(
 
 
 def _as_truth(true: Any, record: Record, name: str, tolerance: float) -> NDArray:
+    if np.isscalar(true):  # a signal's only event
+        true = [true]
     if record.axis and len(true):
         true = record.axis.points(true["coordinate"] if is_table(true) else true)
     positions, ndim = as_positions(true, name), record.data.ndim

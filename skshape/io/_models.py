@@ -12,6 +12,8 @@ from skshape.io._write import replacing
 # estimators that skops trusts by itself.
 _TRUSTED = (
     "numpy.dtype",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "skshape.bayes.BayesTemplateTransformer",
