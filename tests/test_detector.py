@@ -230,6 +230,7 @@ def test_a_copy_a_pickle_and_a_model_file_find_the_same(options):
         ({}, {"y": [[[10, 200]]]}, r"y\[0\] lie outside.*in samples"),
         ({}, {"y": [[[70, 10]]]}, r"swapped.*\(row, column\)"),
         ({}, {"region": [np.ones((80, 30), bool)]}, "region must be a boolean mask"),
+        ({}, {"region": [np.s_[:2.5]]}, "slices of indices"),
         ({}, {"region": np.s_[:10]}, "region must be a list"),
         ({}, {"noise": [1, 1]}, "noise must be a list"),
         ({}, {"noise": [-1]}, "noise"),
@@ -239,6 +240,16 @@ def test_bad_labels_and_parameters_are_explained(parameters, arguments, cause):
     arguments = {"X": [gaussian((30, 80), 2)], "y": [[[15, 40]]]} | arguments
     with pytest.raises(ValueError, match=cause):
         TemplateDetector(2, tolerance=2, **parameters).fit(**arguments)
+
+
+def test_indices_are_no_positions_on_dates():
+    detector = TemplateDetector(
+        np.timedelta64(4, "D"), tolerance=np.timedelta64(3, "D")
+    )
+    with pytest.raises(ValueError, match=r"pass coordinate\[indices\]"):
+        detector.fit(
+            MIXED[:1], WANTED[:1], coordinate=[np.arange(6000).astype("M8[D]")]
+        )
 
 
 def test_positions_in_the_wrong_order_get_a_warning():

@@ -211,6 +211,14 @@ def test_dates_give_dates_and_durations(unit, sigma):
     assert_within_errors(table, "area", "area_error", 150 * 3600 * np.sqrt(2 * np.pi))
 
 
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist])
+def test_months_and_pythons_dates_are_a_coordinate(form):
+    months = np.datetime64("1980-01") + np.arange(401)
+    data = np.random.default_rng(0).normal(30 * gaussian(401, 4))
+    table = detect(data, np.timedelta64(4, "M"), coordinate=form(months))
+    assert_within_errors(table, "coordinate", "error_0", months[200])
+
+
 def test_a_pandas_index_with_a_time_zone_is_a_coordinate():
     pandas = pytest.importorskip("pandas")
     times = pandas.date_range("2021-06-01", periods=501, freq="min", tz="UTC")
@@ -316,6 +324,7 @@ X = np.arange(200)
         ({"coordinate": X / 1000}, "too wide.*coordinate's units"),
         ({"coordinate": X * HOUR}, "sigma must be a timedelta64"),
         ({"coordinate": X, "sigma": HOUR}, "sigma must be a number"),
+        ({"sigma": HOUR}, "sigma is a duration: pass the times as coordinate"),
         ({"coordinate": X, "data": np.eye(200)}, "coordinate.*for signals"),
         ({"template": {}}, "template is an empty dict"),
         ({"template": {"a": "gaussian", "b": np.eye(5)}}, "template.*axes"),

@@ -33,9 +33,9 @@ def test_a_stored_model_gives_its_stored_output(path):
     with np.load(path.with_name("expected.npz")) as stored:
         actual, expected = output(model, stored), stored[path.name]
     if isinstance(model, TemplateDetector) and path.parent.name == "format-1":
-        # Its table had fewer columns, and came from a fit at a fixed width.
+        # Its table had fewer columns, and its sigma was seldom a measured one.
         assert precision_recall_f1(expected[:, 0], actual[:, 0], 1)[2] >= 0.95
-        assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.1)
+        assert_allclose(actual[:, 1], expected[:, 1], rtol=0.1)
     else:
         assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
 

@@ -1,6 +1,7 @@
 """The lists that `TemplateDetector` takes: records, true positions and regions."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -142,13 +143,19 @@ def _as_region(region: Any, record: Record) -> Any:
     if region is None:
         return None
     parts = region if isinstance(region, tuple) else (region,)
-    if all(isinstance(part, slice) for part in parts) and len(parts) <= len(shape):
+    if all(map(_is_span, parts)) and len(parts) <= len(shape):
         parts += (slice(None),) * (len(shape) - len(parts))
         return [range(n)[part] for part, n in zip(parts, shape, strict=True)]
     mask = np.asarray(region)
     if mask.dtype != bool or mask.shape != shape:
         raise ValueError(
             f"Each of region must be a boolean mask of its data's shape {shape}, "
-            "slices such as np.s_[100:200], or None."
+            "slices of indices such as np.s_[100:200], or None."
         )
     return mask
+
+
+def _is_span(part: Any) -> bool:
+    return isinstance(part, slice) and all(
+        isinstance(end, Integral | None) for end in (part.start, part.stop, part.step)
+    )

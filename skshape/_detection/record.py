@@ -18,6 +18,7 @@ from skshape._validation.data import (
 )
 
 _SECOND = np.timedelta64(1, "s")
+_Duration = np.timedelta64 | datetime.timedelta
 _FINEST = 8  # bins to a sigma, at the most: they widen a peak by a thousandth
 
 
@@ -57,7 +58,14 @@ class Axis:
 
     def points(self, coordinate: ArrayLike) -> NDArray:
         """Floats for values of the coordinate."""
-        offsets = _as_coordinate(coordinate) - self.origin
+        given = _as_coordinate(coordinate)
+        kinds = {given.dtype.kind, self.origin.dtype.kind}
+        if len(kinds) > 1 and kinds & set("mM"):
+            raise ValueError(
+                f"Positions must lie on the coordinate, which is {self.origin.dtype}; "
+                f"got {given.dtype}. For indices, pass coordinate[indices]."
+            )
+        offsets = given - self.origin
         return offsets / _SECOND if self.is_time else offsets.astype(float)
 
     def at(self, points: NDArray) -> NDArray:
@@ -66,11 +74,13 @@ class Axis:
 
     def length(self, value: Any, name: str) -> Any:
         """A parameter that is a length, as a float."""
-        is_time = isinstance(value, np.timedelta64 | datetime.timedelta)
+        is_time = isinstance(value, _Duration)
         if value is not None and is_time != self.is_time:
             kind = "a timedelta64" if self.is_time else "a number"
             raise ValueError(f"{name} must be {kind}, as the coordinate's steps are.")
-        return np.timedelta64(value) / _SECOND if is_time else value
+        if hasattr(value, "to_timedelta64"):  # pandas' nanoseconds
+            value = value.to_timedelta64()
+        return _evenly(np.timedelta64(value)) / _SECOND if is_time else value
 
     def as_length(self, floats: Any) -> Any:
         """The reverse of `length`."""
@@ -96,12 +106,21 @@ class Axis:
 def _as_coordinate(coordinate: ArrayLike) -> NDArray:
     if getattr(getattr(coordinate, "dtype", None), "tz", None):  # pandas' time zones
         coordinate = np.asarray(coordinate, "datetime64[ns]")
-    if np.asarray(coordinate).dtype.kind in "mM":
-        return np.asarray(coordinate)
+    times = np.asarray(coordinate)
+    if isinstance(next(times.flat, None), datetime.date):
+        times = times.astype("datetime64")
+    if times.dtype.kind in "mM":
+        return _evenly(times)
     values = computed(as_array(coordinate, "coordinate"))
     if values.dtype.kind == "i" and not np.ma.is_masked(values):
         return np.asarray(values, np.int64)  # floats would round nanoseconds since 1970
     return copy_into(np.empty(values.shape), values)
+
+
+def _evenly(times: Any) -> Any:
+    """Months and years differ in length, so they are counted in seconds."""
+    is_uneven = np.datetime_data(times.dtype)[0] in ("Y", "M")
+    return times.astype(f"{times.dtype.kind}8[s]") if is_uneven else times
 
 
 @dataclass(frozen=True)
@@ -165,6 +184,8 @@ class Record:
 
     def length(self, value: Any, name: str) -> Any:
         """A parameter that is a length, in the floats of this record."""
+        if not self.axis and isinstance(value, _Duration):
+            raise ValueError(f"{name} is a duration: pass the times as coordinate.")
         return self.axis.length(value, name) if self.axis else value
 
     def gridded(self, sigma: float | None) -> Gridded:
