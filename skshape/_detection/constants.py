@@ -74,7 +74,7 @@ GROUP_SIZE = 4
 ROUNDS = 6
 """Of any step that repeats until nothing changes."""
 
-TILE_SIZE = 1_200_000
+TILE_SIZE = 1_300_000
 """Samples that are searched at a time."""
 
 SAMPLE_SIZE = 2**16

@@ -1,5 +1,6 @@
 """The whitened matched filter, and how high noise gets in its response."""
 
+import itertools
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
@@ -10,10 +11,10 @@ from scipy import fft, signal
 
 from skshape._detection import constants
 from skshape._detection.level import Level
-from skshape._detection.samples import Samples
+from skshape._detection.samples import Samples, patches
 from skshape._detection.shapes import Shapes
 from skshape._detection.spectrum import Spectrum, radial
-from skshape._detection.threshold import widened
+from skshape._detection.threshold import rice_threshold, widened
 from skshape._regression.model import polynomials
 
 
@@ -71,19 +72,40 @@ class Filter:
         return cls(kind, scale, kernel, sidelobes, variance**0.5, roughness, mirrored)
 
     def apply(self, values: NDArray, dtype: type) -> NDArray:
-        """The response at each sample."""
-        half = np.array(self.kernel.shape) // 2
-        size = [fft.next_fast_len(n, True) for n in values.shape + 2 * half]
-        product = fft.rfftn(extended(values.astype(dtype), half, size))
-        transfer = fft.rfft(self.kernel.astype(dtype), size[-1])
-        product *= fft.fftn(transfer, size[:-1], range(len(size) - 1)).conj()
-        response = fft.irfftn(product, size, overwrite_x=True)
-        return response[tuple(map(slice, values.shape))]
+        """The response at each sample, by FFTs of blocks that fit the cache."""
+        half, shape = np.array(self.kernel.shape) // 2, np.array(values.shape)
+        length = np.maximum(constants.SAMPLE_SIZE ** (1 / len(half)), 2**3 * half)
+        steps = np.ceil(shape / np.ceil(shape / length)).astype(int)
+        size = [fft.next_fast_len(n, True) for n in steps + 2 * half]
+        padded, out = extended(values, half, dtype), np.empty(shape, np.float32)
+        transfer = fft.rfftn(self.kernel.astype(dtype), size).conj()
+        for start in itertools.product(*map(range, 0 * steps, shape, steps)):
+            product = fft.rfftn(
+                padded[tuple(map(slice, start, start + steps + 2 * half))], size
+            )
+            product *= transfer
+            block = out[tuple(map(slice, start, start + steps))]
+            block[...] = fft.irfftn(product, size, overwrite_x=True)[
+                tuple(map(slice, block.shape))
+            ]
+        return out
+
+    def edge_gains(self, shape: tuple[int, ...]) -> list[NDArray]:
+        """Along each axis, the response's spread inside the data over its spread there.
+
+        It is less than 1 near an edge, where mirrored noise counts twice.
+        """
+        gains = []
+        for n, mirrored in zip(shape, self.mirrored, strict=True):
+            shared = np.zeros(n)
+            shared[: len(mirrored) // 2] = mirrored[1::2][:n].clip(0)
+            gains.append(1 / np.sqrt(1 + shared + shared[::-1]))
+        return gains
 
 
-def extended(values: NDArray, half: NDArray, size: list[int]) -> NDArray:
+def extended(values: NDArray, half: NDArray, dtype: type) -> NDArray:
     """`values` mirrored beyond their edges, but for a clear slope, which runs on."""
-    padded = np.pad(values, np.c_[half, size - half - values.shape], "symmetric")
+    padded = np.pad(values.astype(dtype), np.c_[half, half], "symmetric")
     for axis, (n, h) in enumerate(zip(values.shape, half, strict=True)):
         lines, lag = np.moveaxis(padded, axis, -1), max(min(h, n) // 2, 1)
         beyond = np.arange(h)
@@ -103,7 +125,8 @@ class Response:
     """A filter's response to the data, and how high noise would get."""
 
     filter: Filter
-    values: NDArray  # times the root of the weights' density, so that its noise is even
+    values: NDArray  # times the gains, so that its noise is as even as the data's
+    gains: list[NDArray]
     samples: Samples
     level: Level
     threshold: float
@@ -114,16 +137,22 @@ class Response:
         matched: Filter,
         filled: NDArray,
         samples: Samples,
-        threshold: float,
+        size: tuple[int, ...],
+        count: float,
         is_crowd: bool,
     ) -> Self:
-        """Filter the data, and measure the local spread of what comes out."""
+        """Filter the data, and set the threshold for `count` false alarms in `size`."""
         is_narrow = samples.white > constants.PRECISION  # then float32 will do
         values = matched.apply(filled, np.float32 if is_narrow else np.float64)
-        values = np.ascontiguousarray(values, np.float32)
+        gains = matched.edge_gains(values.shape)
+        for axis, gain in enumerate(gains):
+            np.moveaxis(values, axis, -1)[..., gain < 1] *= gain[gain < 1]
         if samples.weights:
             values *= np.sqrt(samples.weights.density)
-        spacing, least = np.maximum(1 / matched.roughness, 1), samples.least**0.5
+        roughness = matched.roughness
+        if values.ndim > 1 and not samples.weights:
+            roughness = roughness * _anisotropy(values, roughness)
+        spacing, least = np.maximum(1 / roughness, 1), samples.least**0.5
         floor = least * float(np.linalg.norm(matched.kernel))
         level = Level.measure(values, samples, spacing, floor)
         grid, variance = level.grid, level.variance
@@ -138,19 +167,36 @@ class Response:
             fine = Level.measure(samples.grain, samples, spacing, least).grid
             grid = np.minimum(grid, most * np.maximum(fine / np.median(fine), 1))
         level = replace(level, grid=grid, variance=variance)
-        return cls(matched, values, samples, level, threshold)
+        return cls(
+            matched,
+            values,
+            gains,
+            samples,
+            level,
+            rice_threshold(size, roughness, count),
+        )
 
     def at(self, at: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """The amplitude at these samples, its standard error, and the threshold."""
         error, variance = self.level.at(at)
-        edges = np.minimum(at, np.subtract(self.values.shape, 1) - at).T
-        for distance, mirrored in zip(edges, self.filter.mirrored, strict=True):
-            shared = mirrored.take(2 * distance + 1, mode="clip")
-            error = error * np.sqrt(1 + shared.clip(0))  # mirrored noise counts twice
         weights, index = self.samples.weights, tuple(at.T)
-        gain = np.sqrt(weights.density[index] + constants.PRECISION) if weights else 1.0
+        gain = np.prod([g[i] for g, i in zip(self.gains, index, strict=True)], axis=0)
+        if weights:
+            gain *= np.sqrt(weights.density[index] + constants.PRECISION)
         return (
             self.values[index] / gain,
             error / gain,
             widened(self.threshold, variance),
         )
+
+
+def _anisotropy(response: NDArray, expected: NDArray) -> NDArray:
+    """The response's roughness on each axis over the expected, if it is smoother.
+
+    The spectrum is the same in all directions, but the noise of a scan is not.
+    """
+    parts = patches(response)
+    size = np.mean(abs(parts)) + np.finfo(float).tiny
+    slopes = [np.mean(abs(np.diff(parts, axis=k))) for k in range(1, parts.ndim)]
+    ratio = np.divide(slopes, size * expected) + constants.PRECISION
+    return (ratio / ratio.max()).clip(constants.SHARE)

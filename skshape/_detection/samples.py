@@ -46,11 +46,13 @@ class Samples:
             typical = np.median(noise[~missing])
             weights = Weights.make((typical / noise) ** 2, sigma)
             known = is_known * typical / np.sqrt(weights.unit)
-        values[missing] = np.nan
+        if weights:
+            values[missing] = np.nan
         steps = np.diff(np.unique(_thinned(values)))
         step = np.min(steps, where=steps > 0, initial=np.inf)
         offset, slopes = _level(values)
-        values[missing] = 0
+        if weights:
+            values[missing] = 0
         unit = max(values.max(), -values.min())
         if unit <= np.spacing(abs(offset) + abs(slopes) @ values.shape) * 2**8:
             return None

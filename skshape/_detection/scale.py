@@ -19,7 +19,7 @@ def find_sigma(trials: Iterable[tuple[float, Callable[[], NDArray]]]) -> float |
         octaves = np.log2(rows["sigma"] / sigma)
         # A step has no width to speak of; its best sigma is the reach of its window.
         suits = (abs(octaves) < 1) | np.isnan(rows["area"])
-        weights = np.log(2 * rows["significance"]) ** 2 * suits
+        weights = rows["significance"] * suits
         if weights.sum() > most * (1 + constants.PRECISION):
             middle = np.quantile(octaves, 0.5, weights=weights, method="inverted_cdf")
             best, most = float(sigma * 2 ** np.clip(middle, -1, 1)), weights.sum()

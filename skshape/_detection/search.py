@@ -16,7 +16,6 @@ from skshape._detection.samples import Samples
 from skshape._detection.selection import may_be_bright
 from skshape._detection.shapes import Shapes
 from skshape._detection.spectrum import Spectrum
-from skshape._detection.threshold import rice_threshold
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,8 @@ class Search:
         count = self.false_alarms / len(tests) / (1 if self.sign else 2)
         for kind, scale in tests:
             matched = Filter.design(self.shapes, kind, scale, spectrum, self.background)
-            threshold = rice_threshold(self.size, matched.roughness, count)
             responses.append(
-                Response.make(matched, filled, samples, threshold, is_crowd)
+                Response.make(matched, filled, samples, self.size, count, is_crowd)
             )
         return responses
 

@@ -39,7 +39,7 @@ def gather_squares(
 
 @jit
 def sum_below(squares: NDArray, limits: NDArray, logs: bool) -> NDArray:
-    """The sum of each row's values below its limit, or of ln(1 + them); their number."""
+    """Each row's sum of the values below its limit, or of ln(1 + them); how many."""
     out = np.empty((2, len(squares)))
     for cell in range(len(squares)):
         total = count = 0.0
