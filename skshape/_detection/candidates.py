@@ -98,4 +98,8 @@ def rescored(peaks: NDArray, responses: list[Response], fitter: Fitter) -> NDArr
             ("threshold", threshold),
         ):
             peaks[name][better] = values[better]
+    if fitter.samples.weights:  # the filters see a stand-in for gaps, the fit does not
+        peaks["snr"] = np.minimum(
+            peaks["snr"], peaks["strength"] / constants.LENIENCY**0.5
+        )
     return peaks

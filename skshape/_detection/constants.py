@@ -52,6 +52,9 @@ WIDTH_PRIOR = 0.5
 WIDEST = 8.0
 """Multiple of the largest scale from which a bump counts as background."""
 
+APERTURE = 5.0
+"""Widths to which an area is summed: more holds more tail, but also more noise."""
+
 # The selection.
 
 BRIGHT_SHARE = 0.4

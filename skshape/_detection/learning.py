@@ -32,6 +32,8 @@ def learn(estimator: Any, features: NDArray, is_true: NDArray) -> tuple[Any, flo
         # is highest where a miss costs a little more than a false detection.
         estimator = LogisticRegression(class_weight={0: 1, 1: 1.5}, max_iter=1000)
     if not hasattr(estimator, "predict_proba"):
+        if min(is_true.sum(), (~is_true).sum()) < 2:  # too few to calibrate on
+            return None, 0.0
         estimator = CalibratedClassifierCV(estimator, cv=2)
     count = is_true.sum()
     classifier = clone(estimator).fit(features, is_true.astype(int))

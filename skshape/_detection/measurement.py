@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection import constants, pursuit
+from skshape._detection.area import integral, summed
 from skshape._detection.fit import Fitter
 from skshape._detection.peaks import as_table, select
 from skshape._detection.prominence import prominence
-from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._detection.threshold import sandwich_factor
-from skshape._kernels import aperture
 from skshape._kernels import least_squares as kernel
 from skshape._kernels import peaks as drawing
 from skshape._kernels.bayes_factor import log_bayes
@@ -70,20 +69,12 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     axes = np.eye(drawing.N_FITTED)[drawing.LOG_WIDTH - ndim : drawing.LOG_WIDTH]
     widths = np.roll(axes.sum(axis=0), drawing.LOG_WIDTH - drawing.POSITION)
     sigma = np.exp(np.log(fitter.widths(peaks)).mean(axis=1))
-    area, gradient = _area(fitter, peaks)
+    area, gradient = integral(fitter, peaks)
     area_error, baseline = abs(area) * error(gradient + widths), baseline[listed]
     may_misfit = (ordinary[:, kernel.SCATTER] > 2) | (fitter.problem.excess[0] > 2)
-    misfits = np.flatnonzero(may_misfit & shapes.is_flexible)
-    sums = _apertures(fitter, select(peaks, misfits))
-    shown = sums[:, aperture.MISFIT] > constants.CLIP * sums[:, aperture.SPREAD]
-    misfits, sums = misfits[shown], sums[shown]
-    # In an image the fitted wings would hold much of the area, and are poorly known.
-    area[misfits] = sums[:, aperture.LEFT] + (
-        area[misfits] if ndim == 1 else sums[:, aperture.MODEL]
-    )
-    summed = sums[:, aperture.SPREAD] * 2 * np.sqrt(sums[:, aperture.INSIDE])
-    area_error[misfits] = np.hypot(area_error[misfits], summed)
-    baseline[misfits] = sums[:, aperture.LEVEL]
+    rows, total, spread, level = summed(fitter, peaks, area, may_misfit)
+    area[rows], baseline[rows] = total, level
+    area_error[rows] = np.hypot(area_error[rows], spread)
     evidence, terms = np.empty(len(peaks)), len(fitter.problem.powers) + 1
     along, across, count = ordinary[
         :, [kernel.ALONG, kernel.ACROSS, kernel.COUNT]
@@ -134,29 +125,3 @@ def _scatter(
         share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
         ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
     return np.minimum(*ratios)
-
-
-def _area(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
-    """Each peak's integral, and its logarithm's gradient but for the widths."""
-    area = fitter.shapes.area[peaks["kind"].astype(int)] * peaks["amplitude"]
-    area *= np.exp(peaks["log_width"].sum(axis=1))
-    gradient = np.zeros((len(peaks), drawing.N_FITTED))
-    gradient[:, drawing.AMPLITUDE] = 1 / peaks["amplitude"]
-    flexible, forms = (
-        peaks["wings"] != 0,
-        peaks["parameters"][:, drawing.WINGS : drawing.KIND],
-    )
-    gains = drawing.integrate(forms[flexible], fitter.residual.ndim)
-    area[flexible] *= gains[:, 0]
-    gradient[flexible, drawing.WINGS :] = gains[:, 1:] / gains[:, :1]
-    return area, gradient
-
-
-def _apertures(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """Plain sums, for the area of peaks that no form fits: out to five widths."""
-    widths = np.maximum(fitter.widths(peaks), fitter.shapes.sigma)
-    radii = on_three_axes(5 * widths * (1 + abs(peaks["tail"]))[:, None], 1)
-    return aperture.sum_apertures(
-        as_volume(fitter.residual), fitter.problem.weights, fitter.compiled,
-        peaks["parameters"].copy(), radii, constants.CLIP,
-    )  # fmt: skip

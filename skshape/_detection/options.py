@@ -65,7 +65,7 @@ class Options:
         sigma: Any = np.multiply(spread(arrays[0]), first.step) if arrays else None
         if sigma is None:
             found = (find_sigma(self._trials(part)) for part in _parts(records))
-            sigma = next(filter(None, found), 2 * first.step)
+            sigma = next(filter(None, found), 1.5 * first.step)
         return self.with_sigma(np.atleast_1d(sigma), first)
 
     def with_sigma(self, sigmas: NDArray, record: Record) -> Self:

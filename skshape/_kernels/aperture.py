@@ -9,7 +9,7 @@ from skshape._kernels.jit import jit
 from skshape._kernels.peaks import AMPLITUDE, POSITION, Shapes, evaluate
 
 # What is reported of each peak.
-LEFT, LEVEL, MISFIT, SPREAD, INSIDE, MODEL = range(6)
+LEFT, LEVEL, MISFIT, SPREAD, INSIDE, WINGS, MODEL = range(7)
 
 
 @jit
@@ -26,7 +26,8 @@ def sum_apertures(
     Each sample is averaged with its opposite, which takes any slope out. LEVEL and
     SPREAD are the ring's, without what is `clip` spreads away. Above that level, LEFT
     is the sum inside, and MISFIT the root mean square under the peak. MODEL is the
-    sum of the peak itself above its own level in the ring; INSIDE counts the samples.
+    sum of the peak itself above WINGS, its own level in the ring. INSIDE counts the
+    samples.
     """
     report, box = np.zeros((len(peaks), MODEL + 1)), np.empty(6, np.int64)
     for p in range(len(peaks)):
@@ -63,6 +64,7 @@ def sum_apertures(
             level, wings = level + total / count, wings / count
             spread = math.sqrt(abs(squares / count - (total / count) ** 2))
         out, mass = report[p], 0.0
+        out[WINGS] = peaks[p, AMPLITUDE] * wings
         for m in range(n):
             if distance[m] <= 1:
                 out[INSIDE] += 1
