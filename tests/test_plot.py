@@ -264,6 +264,14 @@ def test_a_peak_fit_follows_a_shuffled_coordinate_and_its_noise(unit):
     assert (np.diff(x) > 0).all() and np.nanstd(residual) == pytest.approx(1, abs=0.1)
 
 
+def test_the_residual_of_a_large_image_keeps_both_signs():
+    image = np.random.default_rng(0).normal(size=(30, 700))
+    image[9, 99], image[20, 300] = -60, 50
+    display = PeakFitDisplay.from_data(image, 2, min_amplitude=99)
+    shown = display.axes_[3].images[0].get_array()
+    assert_allclose([shown.min(), shown.mean(), shown.max()], [-60, 0, 50], atol=0.3)
+
+
 @pytest.mark.parametrize("shape", [(12_000,), (40, 700)])
 @pytest.mark.parametrize("value", [np.nan, 0.0])
 def test_a_peak_fit_of_nothing_is_drawn_with_its_close_up(shape, value):

@@ -91,15 +91,26 @@ def grey_range(plane: NDArray, marks: NDArray) -> tuple[float, float]:
 
 
 def draw_plane(
-    ax: Any, plane: NDArray, marks: NDArray, part: list[slice], **style: Any
+    ax: Any,
+    plane: NDArray,
+    marks: NDArray,
+    part: list[slice],
+    *,
+    is_signed: bool = False,
+    **style: Any,
 ) -> Any:
-    """Of many pixels, the greatest of each block: a mean would wash small spots out."""
+    """Of many pixels, the greatest of each block: a mean would wash small spots out.
+
+    If the values are signed, that is the one farthest from zero.
+    """
     rows, columns = part
     pixels = plane[rows, columns]
     longest = max(pixels.shape)
     block = math.ceil(longest / _LONGEST[2])
     for axis, n in enumerate(pixels.shape):
-        pixels = np.fmax.reduceat(pixels, np.arange(0, n, block), axis)
+        starts = np.arange(0, n, block)
+        low, high = (f.reduceat(pixels, starts, axis) for f in (np.fmin, np.fmax))
+        pixels = np.where(is_signed & (-low > high), low, high)
     first = np.array([rows.start, columns.start]) - 0.5
     last = np.array([rows.stop, columns.stop]) - 0.5
     bottom, right = first + block * np.array(pixels.shape)

@@ -14,6 +14,7 @@ from skshape.detection import TemplateDetector
 from skshape.plot import _common, _panels
 from skshape.plot._common import NEGATIVE, POSITIVE
 
+_RESIDUAL = 7.5  # times its median size, or 5 noise levels: where its colours end
 _GAP = 30  # usual steps of the coordinate, across which no line is drawn
 
 
@@ -276,9 +277,7 @@ class PeakFitDisplay:
             _extremes, (self.data, self.baseline, self.fit - self.baseline, residual)
         )
         limits = np.array(_panels.grey_range(data, marks))
-        half = 5 * np.ma.median(abs(np.ma.masked_invalid(residual))) / 0.6745
-        half = np.fmax(np.ma.filled(half, 0), 0) or 1
-        floor = np.ma.filled(np.ma.median(np.ma.masked_invalid(baseline)), 0)
+        floor, half = _median(baseline), _RESIDUAL * _median(abs(residual)) or 1
         for panels, plane, title, colors, clim, shown in [
             (views[:, 0], data, self.data_label or "data", "gray", limits, marks[:0]),
             (views[:, 1], baseline, "baseline", "gray", limits, marks[:0]),
@@ -286,6 +285,7 @@ class PeakFitDisplay:
             (views[:, 3], residual, name, "RdBu_r", (-half, half), marks[:0]),
         ]:
             style = {"cmap": _common.colormap(colors), "clim": clim}
+            style["is_signed"] = plane is residual
             whole = [slice(0, n) for n in plane.shape]
             image = _panels.draw_plane(panels[0], plane, shown, whole, **style)
             panels[0].set_title(title, parse_math=False)
@@ -298,10 +298,14 @@ class PeakFitDisplay:
         return views
 
 
+def _median(values: NDArray) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if len(known) else 0.0
+
+
 def _extremes(values: NDArray) -> NDArray:
     """An image as it is; of a volume, what is farthest from its median."""
     if values.ndim == 2:
         return values
-    known = np.ma.masked_invalid(values)
-    plane = abs(known - np.ma.median(known)).argmax(axis=0)
+    plane = np.nan_to_num(abs(values - _median(values)), nan=-1).argmax(axis=0)
     return np.take_along_axis(values, plane[None], 0)[0]
