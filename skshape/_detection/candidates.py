@@ -65,14 +65,15 @@ def without_sidelobes(
             caused = matched.sidelobes[tuple((at[b] - at[a] + half).T)] * height[a]
             rivals.append(np.array([a, b])[:, caused / height[b] > constants.SHARE])
     first, second = np.hstack(rivals)
-    is_clear = new["snr"][second] < new["snr"][first] / 2
+    favour = np.where(height * sign < 0, constants.LENIENCY, 1)
+    is_clear = new["snr"][second] < (new["snr"] * favour**2)[first] / 2
     keep = greedy(first[is_clear], second[is_clear], new["snr"])
     first, second = (index[keep[first] & keep[second]] for index in (first, second))
-    rank = new["snr"] * np.where(height * sign < 0, constants.LENIENCY, 1)
+    rank = new["snr"] * favour
     if fitter.shapes.is_bump:
         rows = np.unique(first[first != second])
         stands = prominence(fitter, select(new, rows), fitter.residual)
-        rank[rows] *= np.nan_to_num(stands).clip(constants.SHARE, 1)
+        rank[rows] *= np.nan_to_num(stands).clip(constants.SHARE**2, 1)
     return select(new, keep & greedy(first, second, rank))
 
 
