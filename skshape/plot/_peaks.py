@@ -197,22 +197,23 @@ class PeakFitDisplay:
 
     def plot(self, ax: Any = None) -> Self:
         """Draw in the place of `ax`, or in a new figure; returns the display."""
-        marks = as_positions(self.table, "table")
         residual = self.residual / (1 if self.noise is None else self.noise)
         name = "residual" if self.noise is None else "residual / noise"
         draw = self._draw_signal if self.data.ndim == 1 else self._draw_image
-        views = draw(ax, marks, residual, name)
+        views = draw(ax, residual, name)
         self.figure_ = views[0, 0].get_figure()
         self.axes_, self.close_up_axes_ = views[0], views[1:].ravel()
         return self
 
-    def _draw_signal(
-        self, ax: Any, marks: NDArray, residual: NDArray, name: str
-    ) -> NDArray:
+    @property
+    def _centers(self) -> NDArray:
+        return self.table["position_0" if self.coordinate is None else "coordinate"]
+
+    def _draw_signal(self, ax: Any, residual: NDArray, name: str) -> NDArray:
         x = np.arange(len(self.data)) if self.coordinate is None else self.coordinate
         order = x.argsort(kind="stable")[: np.isfinite(x).sum()]
-        centers = marks[:, 0] if self.coordinate is None else self.table["coordinate"]
-        part = _panels.close_up(order.shape, x[order].searchsorted(centers)[:, None])
+        marks = x[order].searchsorted(self._centers)[:, None]
+        part = _panels.close_up(order.shape, marks)
         ax = _common.get_axes(ax, (13 if part else 9, 5))
         views = _common.split_axes(ax, 2, 1 + len(part), (3, 1), sharex="col").T
 
@@ -262,14 +263,16 @@ class PeakFitDisplay:
             )
         top.plot(at, fit, color=POSITIVE, linewidth=1.2, label="fit")
         top.plot(at, baseline, "--", color=NEGATIVE, linewidth=1.2, label="baseline")
+        centers = _panels.as_numbers(self._centers)
+        inside = (centers >= at[0]) & (centers <= at[-1])
+        levels = centers[inside], self.table["baseline"][inside]
+        top.plot(*levels, "^", color=NEGATIVE, markersize=4, label="in the table")
         top.legend(fontsize="small")
         for panel in (top, bottom):
             _panels.format_axis(panel, x)
 
-    def _draw_image(
-        self, ax: Any, marks: NDArray, residual: NDArray, name: str
-    ) -> NDArray:
-        marks = marks[:, -2:]
+    def _draw_image(self, ax: Any, residual: NDArray, name: str) -> NDArray:
+        marks = as_positions(self.table, "table")[:, -2:]
         part = _panels.close_up(self.data.shape[-2:], marks)
         ax = _common.get_axes(ax, (14, 7 if part else 3.9))
         views = _common.split_axes(ax, 1 + bool(part), 4, sharex="row", sharey="row")
