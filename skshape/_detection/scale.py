@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants
-
 
 def find_sigma(trials: Iterable[tuple[float, Callable[[], NDArray]]]) -> float | None:
     """The width of the most significant peaks, from searches an octave apart.
@@ -17,12 +15,12 @@ def find_sigma(trials: Iterable[tuple[float, Callable[[], NDArray]]]) -> float |
     for sigma, search in trials:
         rows = search()
         octaves = np.log2(rows["sigma"] / sigma)
-        # A step has no width to speak of; its best sigma is the reach of its window.
-        suits = (abs(octaves) < 1) | np.isnan(rows["area"])
-        weights = rows["significance"] * suits
-        if weights.sum() > most * (1 + constants.PRECISION):
+        weights = rows["significance"] * (abs(octaves) < 1)
+        if np.isnan(rows["area"]).any():  # steps have no width, only a best window
+            octaves, weights = np.zeros(1), rows["significance"].max(keepdims=True)
+        if weights.sum() > most:
             middle = np.quantile(octaves, 0.5, weights=weights, method="inverted_cdf")
-            best, most = float(sigma * 2 ** np.clip(middle, -1, 1)), weights.sum()
+            best, most = float(sigma * 2**middle), weights.sum()
     return best
 
 

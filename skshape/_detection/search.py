@@ -42,7 +42,8 @@ class Search:
                 reach = self.shapes.reach * self.shapes.scales[-1]
                 measured = Spectrum.measure(filled, samples, sigma, reach)
             # A few bright peaks are skewed too, so they are taken off first.
-            is_crowd |= measured.is_crowd and turn > bool(changed)
+            may_be_crowd = measured.is_crowd and not self.shapes.is_step
+            is_crowd |= may_be_crowd and turn > bool(changed)
             spectrum = measured.capped() if is_crowd else measured.limited()
             responses = self._respond(filled, samples, spectrum, is_crowd)
             new = candidates.extremes(responses)
@@ -61,7 +62,7 @@ class Search:
             )
             new = candidates.untried(new, tried, sigma)
             changed = len(new) + faint.sum()
-            is_settled = is_crowd or not measured.is_crowd
+            is_settled = is_crowd or not may_be_crowd
             if is_settled and not changed:
                 break
             rises = np.log(spectrum(np.array([0.5**2, 1])) / spectrum.power[-1])

@@ -80,6 +80,11 @@ class Shapes:
         """Whether peaks may grow wings and tails: the default template is a guess."""
         return self.compiled.is_gaussian.tolist() == [True]
 
+    @property
+    def is_step(self) -> bool:
+        """Whether a template ends at another level. Steps do not pile up as a crowd."""
+        return bool(self.compiled.rise.any())
+
     def filter_reach(self, scale: float) -> NDArray:
         """Half the size of the filter at this scale."""
         stretch = scale * constants.FILTER_REACH ** (1 / len(self.reach))
