@@ -77,7 +77,6 @@ def test_errors_are_honest(ndim, height, scene):
     assert {name: p for name, p in pulls.items() if not 0.8 < p < 1.25} == {}
 
 
-@pytest.mark.xfail(reason="they are a quarter too small", strict=True)
 def test_errors_are_honest_for_lines_three_sigma_apart():
     test_errors_are_honest(1, 50, {"apart": 3})
 

@@ -28,7 +28,11 @@ def integral(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def summed(
-    fitter: Fitter, peaks: NDArray, area: NDArray, may_misfit: NDArray
+    fitter: Fitter,
+    peaks: NDArray,
+    area: NDArray,
+    area_error: NDArray,
+    may_misfit: NDArray,
 ) -> tuple[NDArray, ...]:
     """The rows whose area is better summed; that sum, its error, and its baseline.
 
@@ -50,5 +54,9 @@ def summed(
     # A line's even wings are known well enough to count beyond the sum; a star's not.
     is_line = ~is_tailing[rows] & (fitter.residual.ndim == 1)
     total = left + np.where(is_line, area[rows], model)
-    columns = rows, total, 2 * spread * np.sqrt(inside), level + wings * ~is_line
+    # The ring's noise enters twice, by the sum and by the level; the peak has its own.
+    own = misfit**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
+    error = np.sqrt(2 * 2 * inside * spread**2 + own)
+    error = np.maximum(error, area_error[rows] * ~is_tailing[rows])
+    columns = rows, total, error, level + wings * ~is_line
     return tuple(column[shown] for column in columns)

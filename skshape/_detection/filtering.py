@@ -105,7 +105,7 @@ class Filter:
 
 def extended(values: NDArray, half: NDArray, dtype: type) -> NDArray:
     """`values` mirrored beyond their edges, but for a clear slope, which runs on."""
-    padded = np.pad(values.astype(dtype), np.c_[half, half], "symmetric")
+    padded: NDArray = np.pad(values.astype(dtype), np.c_[half, half], "symmetric")
     for axis, (n, h) in enumerate(zip(values.shape, half, strict=True)):
         lines, lag = np.moveaxis(padded, axis, -1), max(min(h, n) // 2, 1)
         beyond = np.arange(h)

@@ -39,10 +39,15 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
         peaks, probability = pursuit.choose_kind(fitter, peaks)
     labels, sure = len(peaks) + np.arange(len(peaks)), ~peaks["is_doubtful"]
     labels[sure] = fitter.groups(select(peaks, sure))
-    wider = fitter
+    # The peaks' parameters have taken a share of the smooth noise out of the residual.
+    room = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
+    left = max(1 - (2 * ndim + 1) * sure.sum() / room, 0.5)
+    excess = (fitter.problem.excess + 1) / left - 1
+    excess = np.minimum(excess, fitter.problem.excess / left**2)
+    wider = replace(fitter, problem=fitter.problem._replace(excess=excess))
     if ndim == 1 and shapes.is_bump and not shapes.is_fixed:
         # On a short line, the background's slope would cost the position a tenth.
-        wider = replace(fitter, shapes=replace(shapes, reach=shapes.reach * 3 // 2))
+        wider = replace(wider, shapes=replace(shapes, reach=shapes.reach * 3 // 2))
     peaks, report, covariance = wider.fit(peaks, labels)
     rises = shapes.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
     order = peaks["position"][:, -1].argsort()
@@ -55,6 +60,7 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     position, limit = peaks["position"], np.subtract(fitter.residual.shape, 0.5)
     listed = (snr >= leniency * peaks["threshold"]) & (peaks["amplitude"] * sign >= 0)
     listed &= ((position > -0.5) & (position < limit)).all(axis=1)  # its top is inside
+    listed &= peaks["amplitude"] * peaks["height"] > 0
     widest = np.log(constants.WIDEST * shapes.scales[-1]) - constants.PRECISION
     listed &= peaks["log_width"].mean(axis=1) < widest
     peaks, ordinary = select(peaks, listed), ordinary[listed]
@@ -72,9 +78,8 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     area, gradient = integral(fitter, peaks)
     area_error, baseline = abs(area) * error(gradient + widths), baseline[listed]
     may_misfit = (ordinary[:, kernel.SCATTER] > 2) | (fitter.problem.excess[0] > 2)
-    rows, total, spread, level = summed(fitter, peaks, area, may_misfit)
-    area[rows], baseline[rows] = total, level
-    area_error[rows] = np.hypot(area_error[rows], spread)
+    rows, *sums = summed(fitter, peaks, area, area_error, may_misfit)
+    area[rows], area_error[rows], baseline[rows] = sums
     evidence, terms = np.empty(len(peaks)), len(fitter.problem.powers) + 1
     along, across, count = ordinary[
         :, [kernel.ALONG, kernel.ACROSS, kernel.COUNT]

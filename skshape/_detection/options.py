@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -65,7 +66,10 @@ class Options:
         sigma: Any = np.multiply(spread(arrays[0]), first.step) if arrays else None
         if sigma is None:
             found = (find_sigma(self._trials(part)) for part in _parts(records))
-            sigma = next(filter(None, found), 1.5 * first.step)
+            some = [
+                *islice(filter(None, found), min(len(records), constants.ROUNDS - 1))
+            ]
+            sigma = np.median(some or [1.5 * first.step])
         return self.with_sigma(np.atleast_1d(sigma), first)
 
     def with_sigma(self, sigmas: NDArray, record: Record) -> Self:

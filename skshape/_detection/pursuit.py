@@ -13,6 +13,7 @@ from skshape._detection.fit import CLOSE, Fitted, Fitter
 from skshape._detection.peaks import greedy, joined, select
 from skshape._detection.prominence import is_covered, is_distinct, merged
 from skshape._kernels.least_squares import COST, COUNT
+from skshape._kernels.peaks import KIND, WINGS
 
 
 def add(fitter: Fitter, peaks: NDArray, new: NDArray) -> NDArray:
@@ -79,10 +80,11 @@ def _refit(fitter: Fitter, peaks: NDArray) -> NDArray:
     labels = fitter.groups(peaks)
     due = np.isin(labels, labels[peaks["is_stale"]])
     before = select(peaks, due)
-    after = fitter.fit(before, labels[due]).peaks
+    after, _, covariance = fitter.fit(before, labels[due])
     shift = abs(after["position"] - before["position"]) / fitter.widths(after)
     outgrown = (fitter.halves(after) > fitter.halves(before)) | (shift > 1)
     after["is_stale"] = outgrown.any(axis=1)
+    _simplify(fitter, after, covariance)
     growth = after["log_width"] - before["log_width"]
     change = abs(np.c_[shift, growth, 1 - before["amplitude"] / after["amplitude"]])
     errors = np.zeros(len(peaks))  # by which each has changed
@@ -101,6 +103,18 @@ def _refit(fitter: Fitter, peaks: NDArray) -> NDArray:
     moved = new["log_width"][:, 0] != peaks["log_width"][:, 0]
     _replace(fitter, select(peaks, moved), select(new, moved))
     return drop(fitter, new, ~(sound & keep))
+
+
+def _simplify(fitter: Fitter, peaks: NDArray, covariance: NDArray) -> None:
+    """Take wings and tails away, in place, where they no longer earn their price."""
+    rows, form = np.flatnonzero(peaks["wings"]), slice(WINGS, KIND)
+    values, block = peaks["parameters"][rows, form], covariance[rows, form, form]
+    precision = np.linalg.pinv(np.nan_to_num(block))
+    gain = np.einsum("pi,pij,pj->p", values, precision, values)
+    rows = rows[gain < peaks["threshold"][rows] ** 2]
+    old = select(peaks, rows)
+    peaks["parameters"][rows, form], peaks["is_stale"][rows] = 0, True
+    _replace(fitter, old, select(peaks, rows))
 
 
 def _reshape(fitter: Fitter, peaks: NDArray) -> NDArray:

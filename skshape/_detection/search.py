@@ -62,20 +62,24 @@ class Search:
             )
             new = candidates.untried(new, tried, sigma)
             changed = len(new) + faint.sum()
-            is_settled = is_crowd or not may_be_crowd
-            if is_settled and not changed:
-                break
             rises = np.log(spectrum(np.array([0.5**2, 1])) / spectrum.power[-1])
             if abs(rises - color).max() > np.log(constants.CROWD_SLOPE):
                 peaks["is_stale"], peaks["is_tried"], color = True, False, rises
+                changed += len(peaks)  # all were fitted for noise of another colour
+            is_settled = is_crowd or not may_be_crowd
+            if is_settled and not changed:
+                break
+            count = len(peaks)
             peaks, tried = pursuit.add(fitter, peaks, new), joined(tried, new)
+            changed = max(changed, len(peaks) - count)  # splits count too
             if is_settled and changed < constants.SHARE**3 * len(peaks):
                 break
         if self.leniency < 1:
             new = candidates.extremes(responses, self.leniency)
             new = self._admit(new, peaks, responses, fitter, self.bright_only)
-            new["is_doubtful"] = True  # fitted alone, so that they change no other
-            peaks = joined(peaks, pursuit.add(fitter, peaks[:0], new))
+            new["is_doubtful"] = True  # fitted once and alone, so they change no other
+            fitter.draw(new, -1.0)
+            peaks = joined(peaks, new)
         if is_crowd:  # errors are those of the noise that is really left
             spectrum = measured.limited()
             responses = self._respond(filled, samples, spectrum, False)

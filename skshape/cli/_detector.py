@@ -53,7 +53,8 @@ def load_detector(args: Namespace) -> tuple[TemplateDetector, str | None]:
             )
         if "threshold" in options and not detector.feature_names_:
             raise ValueError("--threshold needs a model that was fitted to points.")
-        units = getattr(detector, "units_", args.units)
+        fitted_in = "coordinate" if detector.has_coordinate_ else args.units
+        units = getattr(detector, "units_", fitted_in)
         for name in ("sigma_", "width", "min_distance"):
             length = getattr(detector, name)
             if isinstance(length, np.timedelta64 | datetime.timedelta):
