@@ -422,10 +422,8 @@ class TemplateDetector(VersionedEstimator):
             labels, self._search(X, noise, coordinate), strict=True
         ):
             is_true, counts = known.judge(rows["position"])
-            hits, total = (
-                hits + is_true.sum(),
-                total + len(known.positions) + counts.sum(),
-            )
+            hits = hits + is_true.sum()
+            total = total + len(known.positions) + counts.sum()
         return float(2 * hits / total) if total else 1.0
 
     def __sklearn_tags__(self) -> Tags:

@@ -328,6 +328,13 @@ def test_data_without_noise_gives_the_peaks_and_no_ripples(shape, dtype, offset)
     )
 
 
+@pytest.mark.parametrize("sigma", [None, 1])
+def test_peaks_barely_wider_than_a_sample_are_no_outliers(sigma):
+    centers = np.arange(50, 1000, 100) + np.linspace(0, 0.9, 10)
+    data = noise() + 100 * sum(bump(center, 0.6) for center in centers)
+    assert_allclose(detect(data, sigma, **STRICT)["position_0"], centers, atol=0.1)
+
+
 def test_evenly_crowded_peaks_do_not_hide_one_another():
     centers = np.arange(20, 990, 24)
     table = detect(noise() + 20 * sum(map(bump, centers)), 4, **STRICT)

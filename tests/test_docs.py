@@ -33,7 +33,7 @@ CLAIMS = {
     ),
     "tuning": lambda n: (
         n["search"].best_params_["shape__sigma"] == 2
-        and n["detector"].best_params_ == {"sigma": 8}
+        and n["detector"].best_params_ == {"threshold": 0.5}
     ),
     "vetting": lambda n: 0.92 < n["recall"] < 0.98,
 }

@@ -17,10 +17,8 @@ def integral(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
     area *= np.exp(peaks["log_width"].sum(axis=1))
     gradient = np.zeros((len(peaks), drawing.N_FITTED))
     gradient[:, drawing.AMPLITUDE] = 1 / peaks["amplitude"]
-    flexible, forms = (
-        peaks["wings"] != 0,
-        peaks["parameters"][:, drawing.WINGS : drawing.KIND],
-    )
+    flexible = peaks["wings"] != 0
+    forms = peaks["parameters"][:, drawing.WINGS : drawing.KIND]
     gains = drawing.integrate(forms[flexible], fitter.residual.ndim)
     area[flexible] *= gains[:, 0]
     gradient[flexible, drawing.WINGS :] = gains[:, 1:] / gains[:, :1]

@@ -1,4 +1,4 @@
-"""Every number of the search that was chosen and not derived, with its reason.
+"""The chosen numbers of the search's model, each with its reason.
 
 `benchmarks/ablation.py` shows what halving and doubling each one does.
 """

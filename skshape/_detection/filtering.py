@@ -158,10 +158,8 @@ class Response:
         grid, variance = level.grid, level.variance
         if is_crowd:  # its own peaks swell the spread; only its pattern is kept
             share = min(matched.spread / np.median(grid), 1)
-            grid, variance = (
-                np.clip(matched.spread, grid * share, grid),
-                variance * share**2,
-            )
+            grid = np.clip(matched.spread, grid * share, grid)
+            variance = variance * share**2
         most = constants.LOCAL_EXCESS * matched.spread
         if grid.max() > most:  # a crowd in one place, unless the white noise rises too
             fine = Level.measure(samples.grain, samples, spacing, least).grid

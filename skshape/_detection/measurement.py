@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from skshape._detection import constants, pursuit
 from skshape._detection.area import integral, summed
-from skshape._detection.fit import Fitter
+from skshape._detection.fit import Fitted, Fitter
 from skshape._detection.peaks import as_table, select
 from skshape._detection.prominence import prominence
 from skshape._detection.threshold import sandwich_factor
@@ -37,18 +37,7 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     probability = np.ones(len(peaks))
     if len(shapes.area) > 1:
         peaks, probability = pursuit.choose_kind(fitter, peaks)
-    labels, sure = len(peaks) + np.arange(len(peaks)), ~peaks["is_doubtful"]
-    labels[sure] = fitter.groups(select(peaks, sure))
-    # The peaks' parameters have taken a share of the smooth noise out of the residual.
-    room = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
-    left = max(1 - (2 * ndim + 1) * sure.sum() / room, 0.5)
-    excess = (fitter.problem.excess + 1) / left - 1
-    excess = np.minimum(excess, fitter.problem.excess / left**2)
-    wider = replace(fitter, problem=fitter.problem._replace(excess=excess))
-    if ndim == 1 and shapes.is_bump and not shapes.is_fixed:
-        # On a short line, the background's slope would cost the position a tenth.
-        wider = replace(wider, shapes=replace(shapes, reach=shapes.reach * 3 // 2))
-    peaks, report, covariance = wider.fit(peaks, labels)
+    peaks, report, covariance = _last_fit(fitter, peaks)
     rises = shapes.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
     order = peaks["position"][:, -1].argsort()
     baseline = (
@@ -113,18 +102,39 @@ def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArr
     )
 
 
+def _last_fit(fitter: Fitter, peaks: NDArray) -> Fitted:
+    """Fit all the peaks once more, for their covariance; the doubtful ones alone."""
+    ndim, shapes, sure = fitter.residual.ndim, fitter.shapes, ~peaks["is_doubtful"]
+    labels = len(peaks) + np.arange(len(peaks))
+    labels[sure] = fitter.groups(select(peaks, sure))
+    # The peaks' parameters have taken a share of the smooth noise out of the residual.
+    room = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
+    left = max(1 - (2 * ndim + 1) * sure.sum() / room, 0.5)
+    excess = fitter.problem.excess
+    excess = np.minimum((excess + 1) / left - 1, excess / left**2)
+    if ndim == 1 and shapes.is_bump and not shapes.is_fixed:
+        # On a short line, the background's slope would cost the position a tenth.
+        shapes = replace(shapes, reach=shapes.reach * 3 // 2)
+    problem = fitter.problem._replace(excess=excess)
+    return replace(fitter, shapes=shapes, problem=problem).fit(peaks, labels)
+
+
 def _scatter(
     fitter: Fitter, peaks: NDArray, whitened: NDArray, ordinary: NDArray
 ) -> NDArray:
     """Each amplitude's sandwich standard error, over the filter's.
 
-    An outlier fits a narrow peak well, so those are judged at the nominal width. It
-    shows both in the whitened residuals and in the plain ones, unlike a sharp edge.
+    An outlier fits a narrow peak well, so those are judged at the nominal width, or
+    at half of it if they are bright. An outlier shows both in the whitened residuals
+    and in the plain ones, unlike a sharp edge.
     """
-    least = np.log(fitter.shapes.scales[0])
-    narrow = (peaks["log_width"] < least - constants.WIDTH_PRIOR / 2).any(axis=1)
+    is_bright = peaks["snr"] * constants.SHARE > peaks["threshold"]
+    finest = np.log(fitter.shapes.scales[0])
+    least = finest - np.log(2) * is_bright[:, None]
+    narrow = (peaks["log_width"] < finest - constants.WIDTH_PRIOR / 2).any(axis=1)
     old, nominal, ratios = select(peaks, narrow), select(peaks, narrow), []
-    nominal["log_width"] = nominal["log_width"].clip(least)
+    nominal["log_width"] = nominal["log_width"].clip(least[narrow])
+    nominal["wings"] = nominal["tail"] = 0
     for each, report in ((fitter, whitened.copy()), (fitter.white(), ordinary.copy())):
         report[narrow] = each.instead(old, nominal, iterate=False).report
         share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])

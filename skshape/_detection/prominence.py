@@ -64,10 +64,8 @@ def is_distinct(
     flank = abs(greater["amplitude"]) * np.exp(
         2 * np.minimum(narrower, 0) - squared / 2
     )
-    height, alike = (
-        abs(lesser["amplitude"]),
-        lesser["amplitude"] * greater["amplitude"] > 0,
-    )
+    height = abs(lesser["amplitude"])
+    alike = lesser["amplitude"] * greater["amplitude"] > 0
     distinct = height > constants.RESOLUTION * flank
     if not fitter.shapes.is_bump:
         return distinct
@@ -84,15 +82,11 @@ def _is_bump(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     The foot is where the data sag below a chord. It must lie between two peaks; beside
     a dip, it must lie on the far side, or the peak is the dip's shoulder.
     """
-    data, widths, height = (
-        fitter.samples.values,
-        fitter.widths(lesser),
-        lesser["amplitude"],
-    )
-    alike, offset = (
-        height * greater["amplitude"] > 0,
-        greater["position"] - lesser["position"],
-    )
+    data = fitter.samples.values
+    widths = fitter.widths(lesser)
+    height = lesser["amplitude"]
+    alike = height * greater["amplitude"] > 0
+    offset = greater["position"] - lesser["position"]
     distance = np.linalg.norm(offset / widths, axis=1) + constants.PRECISION
     end = np.where(alike, np.minimum(distance, 6), -4)  # in widths
     start = -0.75 * alike  # a misfit draws a candidate toward the greater

@@ -95,7 +95,7 @@ def _refit(fitter: Fitter, peaks: NDArray) -> NDArray:
     felt = errors[i] * np.exp(-((4 * distance) ** 2) / 2) > 0.5
     peaks["is_stale"][j[felt & (labels[i] != labels[j])]] = True
 
-    bar = constants.LENIENCY * np.minimum(peaks["threshold"], peaks["snr"])
+    bar = np.minimum(peaks["threshold"], constants.LENIENCY * peaks["snr"])
     sound = (peaks["strength"] >= bar) & (peaks["amplitude"] * peaks["height"] > 0)
     sound &= is_covered(fitter, peaks)
     pairs = sound[i] & sound[j] & (due[i] | due[j])

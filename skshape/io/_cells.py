@@ -39,7 +39,7 @@ _NUMBERS = {
 _KINDS = re.compile(
     rf"(?P<n>{_NUMBERS['.'].pattern}|{_NUMBERS[','].pattern})(?<![,])"
     rf"|(?P<t>{_DAY}(?:(?:t|,? +){_CLOCK}{_ZONE})?|{_CLOCK})"
-    r"|(?P<m>[-+]?nan|nat|n/?a|<na>|null|none|-{1,3}|#n/a|#[a-z/\d]+[!?])"
+    r"|(?P<m>[-+]?nan|nat|n/?a|<na>|null|none|-{1,3}|#n/?[adv]|#[a-z/\d]+[!?])"
     r"|(?P<a>\[[\[ ]*(?:[-\d]|nan|null|inf)[^,]*,.*\])|(?P<_>)",
     re.I,
 )

@@ -33,7 +33,7 @@ _MEMORY_PER_BYTE = 40
 _SAMPLED_LINES = 500
 _MARGIN = 8  # lines at each end of a stretch, which may be a header or a footer
 # Neither a spreadsheet's error, such as #DIV/0!, nor the name of a column of percents.
-_COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/\d]+[!?])|%(?=[ %])|//)[#% \t]*")
+_COMMENT = re.compile(r"\s*(?:#(?!N/A|N/?[DV]\b|[A-Z/\d]+[!?])|%(?=[ %])|//)[#% \t]*")
 _REMARK = re.compile(r"(?<=\d)[ \t]+# [^\"]*$")
 # Between spaces: quoted text, a name with its unit, or anything else.
 _WORD = re.compile(r'"([^"]*)"|([^ \t]*[^\W\d] [(\[][^)\]]*[)\]]|[^ \t]+)')
