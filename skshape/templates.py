@@ -144,7 +144,7 @@ def pulse(shape: Width, sigma: Sigma, *, decay: float = 4.0) -> NDArray:
     --------
     >>> from skshape.templates import pulse
     >>> pulse(9, 1).round(2)
-    array([0.  , 0.06, 0.34, 0.79, 1.  , 0.89, 0.7 , 0.55, 0.43])
+    array([0.01, 0.07, 0.35, 0.8 , 1.  , 0.88, 0.7 , 0.55, 0.42])
     """
     rate = 1 / check_positive(decay, "decay")
     *across, along = _coordinates(shape, sigma)

@@ -50,8 +50,8 @@ class Fitter:
 
         bounds = np.outer([-np.inf, np.inf], np.ones(drawing.N_FITTED))
         widths, (finest, *_) = slice(drawing.LOG_WIDTH, drawing.WINGS), shapes.scales
-        least = 0 if shapes.is_step else finest / 4  # a step may be sharp
-        bounds[0, widths] = np.log(np.clip(0.5 / sigma, least, finest / 2))
+        # So narrow that a hot pixel is taken off whole, and leaves no sidelobes.
+        bounds[0, widths] = np.log(np.minimum(1 / 3 / sigma, finest / 2))
         bounds[1, widths] = np.log(
             shapes.scales[-1] * constants.WIDEST * 2 ** (2 - ndim)
         )
