@@ -20,3 +20,10 @@ numpydoc_show_class_members = False
 
 html_show_copyright = False
 html_theme_options = {"page_width": "1150px", "body_max_width": "none"}
+
+
+def setup(app):
+    """Leave out scikit-learn's set_*_request methods, which link to its manual."""
+    app.connect(
+        "autodoc-skip-member", lambda *member: member[2].endswith("_request") or None
+    )

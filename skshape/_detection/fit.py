@@ -50,8 +50,11 @@ class Fitter:
 
         bounds = np.outer([-np.inf, np.inf], np.ones(drawing.N_FITTED))
         widths, (finest, *_) = slice(drawing.LOG_WIDTH, drawing.WINGS), shapes.scales
-        # So narrow that a hot pixel is taken off whole, and leaves no sidelobes.
-        bounds[0, widths] = np.log(np.minimum(1 / 3 / sigma, finest / 2))
+        # So narrow that a hot pixel is taken off whole, and leaves no sidelobes; but a
+        # star that is undersampled itself must not shrink into one pixel.
+        bounds[0, widths] = np.log(
+            np.where(sigma * finest < 1, finest / 2, 1 / 3 / sigma)
+        )
         bounds[1, widths] = np.log(
             shapes.scales[-1] * constants.WIDEST * 2 ** (2 - ndim)
         )

@@ -125,18 +125,19 @@ def _scatter(
     """Each amplitude's sandwich standard error, over the filter's.
 
     An outlier fits a narrow peak well, so those are judged at the nominal width, or
-    at half of it if they are bright. An outlier shows both in the whitened residuals
+    also at half of it if bright. An outlier shows both in the whitened residuals
     and in the plain ones, unlike a sharp edge.
     """
-    is_bright = peaks["snr"] * constants.SHARE > peaks["threshold"]
     finest = np.log(fitter.shapes.scales[0])
-    least = finest - np.log(2) * is_bright[:, None]
     narrow = (peaks["log_width"] < finest - constants.WIDTH_PRIOR / 2).any(axis=1)
-    old, nominal, ratios = select(peaks, narrow), select(peaks, narrow), []
-    nominal["log_width"] = nominal["log_width"].clip(least[narrow])
-    nominal["wings"] = nominal["tail"] = 0
+    is_bright = peaks["snr"] * constants.SHARE > peaks["threshold"]
+    ratios = []
     for each, report in ((fitter, whitened.copy()), (fitter.white(), ordinary.copy())):
-        report[narrow] = each.instead(old, nominal, iterate=False).report
-        share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
-        ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
-    return np.minimum(*ratios)
+        for rows, least in ((narrow, finest), (narrow & is_bright, finest - np.log(2))):
+            old, plain = select(peaks, rows), select(peaks, rows)
+            plain["log_width"] = plain["log_width"].clip(least)
+            plain["wings"] = plain["tail"] = 0
+            report[rows] = each.instead(old, plain, iterate=False).report
+            share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
+            ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
+    return np.min(ratios, axis=0)
