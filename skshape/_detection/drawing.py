@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 
 from skshape._detection.options import Options
 from skshape._detection.peaks import peak_table
-from skshape._detection.record import Gridded, Record
+from skshape._detection.record import Record
 from skshape._detection.shapes import on_three_axes
 from skshape._kernels.peaks import evaluate, footprint
 
 
 def draw_peaks(options: Options, record: Record, rows: NDArray) -> csr_array:
     """Each row's fitted form, as a row of values for the flattened data."""
-    step, shape = _gridded(options, record).step, record.data.shape
+    step, shape = options.gridded(record).step, record.data.shape
     shapes = options.shapes(record, step)
     at = record.axis.values / step if record.axis else np.arange(float(shape[-1]))
     order = at.argsort()[: np.isfinite(at).sum()]
@@ -51,7 +51,7 @@ def draw_baseline(options: Options, record: Record, rest: NDArray) -> NDArray:
 
     The search fits a background only under its peaks; this one spans the record.
     """
-    gridded = _gridded(options, replace(record, data=rest))
+    gridded = options.gridded(replace(record, data=rest))
     grid, window = gridded.grid.data, 2 * options.shapes(record, gridded.step).reach + 1
     counts = np.maximum(grid.shape // window, 1)
     places = np.ix_(*map(np.arange, grid.shape))
@@ -71,8 +71,3 @@ def draw_baseline(options: Options, record: Record, rest: NDArray) -> NDArray:
         at = gridded.to_grid(record.axis.values) if record.axis else np.arange(length)
         level = make_interp_spline(centers, level, min(n - 1, 1), axis=axis)(at)
     return level
-
-
-def _gridded(options: Options, record: Record) -> Gridded:
-    sigma = None if options.is_sampled(record) else options.sigmas(record)[0]
-    return record.gridded(sigma)

@@ -96,6 +96,11 @@ class Options:
             check_positive(distance, "min_distance", zero=True) - record.step / 2, 0
         )
 
+    def gridded(self, record: Record) -> Gridded:
+        """The record on the grid that is searched; an array template keeps its step."""
+        sigma = self.sigmas(record)[0]
+        return record.gridded(None if self.is_sampled(record) else sigma)
+
     def shapes(self, record: Record, step: float) -> Shapes:
         """What to look for, on a grid of this step."""
         sigma, width = self.sigmas(record), self.width
@@ -133,9 +138,7 @@ class Options:
     def rows(self, record: Record, leniency: float = 1) -> NDArray:
         """The rows down to a share of the threshold, within the user's limits."""
         distance = self.distance(record)
-        sigma = self.sigmas(record)[0]
-        gridded = record.gridded(None if self.is_sampled(record) else sigma)
-        rows = self._search(record, gridded, leniency)
+        rows = self._search(record, self.gridded(record), leniency)
         if self.min_amplitude is not None and not self.is_auto:
             rows = rows[abs(rows["amplitude"]) >= float(self.min_amplitude)]
         if distance:
