@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from skshape._detection import constants
 from skshape._detection.level import Level
+from skshape._detection.noise import Noise
 from skshape._detection.peaks import pairs_within, select
+from skshape._detection.query import Query
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes, as_volume, on_three_axes
 from skshape._detection.spectrum import Spectrum
@@ -37,6 +39,20 @@ class Fitter:
     compiled: drawing.Shapes
     problem: kernel.Problem
     level: Level  # of the noise's white part
+
+    @classmethod
+    def make(
+        cls,
+        query: Query,
+        samples: Samples,
+        residual: NDArray,
+        locations: NDArray | None,
+        noise: Noise,
+    ) -> Self:
+        """The fitter for this noise."""
+        problem = cls.pose(samples, query.shapes, query.degree, noise.spectrum)
+        compiled = query.shapes.on(residual.shape, locations)
+        return cls(samples, residual, query.shapes, compiled, problem, noise.white)
 
     @staticmethod
     def pose(

@@ -1,19 +1,29 @@
 """From fitted peaks to rows: their errors, their areas, and the published ln BF."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants, pursuit
+from skshape._detection import pursuit
 from skshape._detection.area import integral, summed
 from skshape._detection.fit import Fitted, Fitter
 from skshape._detection.peaks import as_table, select
 from skshape._detection.prominence import prominence
-from skshape._detection.threshold import sandwich_factor
 from skshape._kernels import least_squares as kernel
 from skshape._kernels import peaks as drawing
 from skshape._kernels.bayes_factor import log_bayes
+
+
+class FinalFit(NamedTuple):
+    """The peaks after their last fit, with a row for each in every array."""
+
+    peaks: NDArray
+    report: NDArray
+    covariance: NDArray
+    ordinary: NDArray  # the report if the noise were white
+    probability: NDArray  # that its template is the right one
 
 
 def no_rows(ndim: int) -> NDArray:
@@ -29,29 +39,32 @@ def no_rows(ndim: int) -> NDArray:
     return np.empty(0, [(name, kinds.get(name, "f8")) for name in names.split()])
 
 
-def measure(fitter: Fitter, peaks: NDArray, sign: int, leniency: float) -> NDArray:
-    """A row for each peak of this sign that reaches its share of the threshold."""
-    ndim, shapes, unit = fitter.residual.ndim, fitter.shapes, fitter.samples.unit
-    if not len(peaks):
-        return no_rows(ndim)
+def final_fit(fitter: Fitter, peaks: NDArray) -> FinalFit:
+    """Fit all the peaks once more, each with its likeliest template."""
     probability = np.ones(len(peaks))
-    if len(shapes.area) > 1:
+    if len(fitter.shapes.area) > 1:
         peaks, probability = pursuit.choose_kind(fitter, peaks)
     peaks, report, covariance = _last_fit(fitter, peaks)
+    ordinary = fitter.white().instead(peaks, peaks, iterate=False).report
+    return FinalFit(peaks, report, covariance, ordinary, probability)
+
+
+def measure(
+    fitter: Fitter,
+    fit: FinalFit,
+    listed: NDArray,
+    snr: NDArray,
+    sign: int,
+    leniency: float,
+) -> NDArray:
+    """A row for each of the `listed` peaks."""
+    ndim, shapes, unit = fitter.residual.ndim, fitter.shapes, fitter.samples.unit
+    peaks, report, covariance, ordinary, probability = fit
     rises = shapes.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
     order = peaks["position"][:, -1].argsort()
     baseline = (
         report[:, kernel.BASELINE] + rises[order].cumsum()[order.argsort()] - rises
     )
-
-    ordinary = fitter.white().instead(peaks, peaks, iterate=False).report
-    snr = peaks["snr"] / sandwich_factor(_scatter(fitter, peaks, report, ordinary))
-    position, limit = peaks["position"], np.subtract(fitter.residual.shape, 0.5)
-    listed = (snr >= leniency * peaks["threshold"]) & (peaks["amplitude"] * sign >= 0)
-    listed &= ((position > -0.5) & (position < limit)).all(axis=1)  # its top is inside
-    listed &= peaks["amplitude"] * peaks["height"] > 0
-    widest = np.log(constants.WIDEST * shapes.scales[-1]) - constants.PRECISION
-    listed &= peaks["log_width"].mean(axis=1) < widest
     peaks, ordinary = select(peaks, listed), ordinary[listed]
 
     # Shot noise and misfit show as scatter.
@@ -117,27 +130,3 @@ def _last_fit(fitter: Fitter, peaks: NDArray) -> Fitted:
         shapes = replace(shapes, reach=shapes.reach * 3 // 2)
     problem = fitter.problem._replace(excess=excess)
     return replace(fitter, shapes=shapes, problem=problem).fit(peaks, labels)
-
-
-def _scatter(
-    fitter: Fitter, peaks: NDArray, whitened: NDArray, ordinary: NDArray
-) -> NDArray:
-    """Each amplitude's sandwich standard error, over the filter's.
-
-    An outlier fits a narrow peak well, so those are judged at the nominal width, or
-    also at half of it if bright. An outlier shows both in the whitened residuals
-    and in the plain ones, unlike a sharp edge.
-    """
-    finest = np.log(fitter.shapes.scales[0])
-    narrow = (peaks["log_width"] < finest - constants.WIDTH_PRIOR / 2).any(axis=1)
-    is_bright = peaks["snr"] * constants.SHARE > peaks["threshold"]
-    ratios = []
-    for each, report in ((fitter, whitened.copy()), (fitter.white(), ordinary.copy())):
-        for rows, least in ((narrow, finest), (narrow & is_bright, finest - np.log(2))):
-            old, plain = select(peaks, rows), select(peaks, rows)
-            plain["log_width"] = plain["log_width"].clip(least)
-            plain["wings"] = plain["tail"] = 0
-            report[rows] = each.instead(old, plain, iterate=False).report
-            share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
-            ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
-    return np.min(ratios, axis=0)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from skshape._detection import constants
 from skshape._detection.peaks import as_table, thin
+from skshape._detection.query import Query
 from skshape._detection.record import Gridded, Record
 from skshape._detection.scale import find_sigma, spread
-from skshape._detection.search import Search
 from skshape._detection.selection import is_bright
 from skshape._detection.shapes import Shapes
 from skshape._detection.tiling import search_tiles
@@ -183,11 +183,11 @@ class Options:
         shapes, size = self.shapes(record, gridded.step), gridded.grid.data.shape
         if record.axis:  # false alarms need samples
             size = (min(size[0], int(len(record.data) * max(shapes.sigma[0], 1))),)
-        search = Search(
+        query = Query(
             shapes, SIGNS[self.sign], self.background, self.false_alarms, size,
             leniency, self.is_auto,
         )  # fmt: skip
-        return gridded.to_record(search_tiles(gridded.grid, search, self.n_jobs))
+        return gridded.to_record(search_tiles(gridded.grid, query, self.n_jobs))
 
     def _trials(self, record: Record) -> Iterator[tuple[float, Any]]:
         """Searches an octave apart, up to the width at which one window fills it."""

@@ -1,19 +1,106 @@
 """One peak more, or one fewer? Adding, dropping, splitting and reshaping them."""
 
 import itertools
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 from scipy.special import softmax
 
-from skshape._detection import constants
+from skshape._detection import candidates, constants
 from skshape._detection.fit import CLOSE, Fitted, Fitter
-from skshape._detection.peaks import greedy, joined, select
-from skshape._detection.prominence import is_covered, is_distinct, merged
+from skshape._detection.noise import Noise
+from skshape._detection.peaks import greedy, joined, peak_table, select
+from skshape._detection.prominence import is_covered, is_distinct, merged, screened
+from skshape._detection.query import Query
+from skshape._detection.selection import may_be_bright
 from skshape._kernels.least_squares import COST, COUNT
 from skshape._kernels.peaks import KIND, WINGS
+
+ADDING_ROUNDS = 6
+"""Rounds in which peaks may come. Later ones only drop and refit."""
+
+SETTLED_SHARE = 0.027
+"""Of the peaks. Once fewer come or go in a round, another would change little."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What the rounds so far have found."""
+
+    peaks: NDArray
+    tried: NDArray  # every candidate that was fitted, kept or not
+    changes: int  # how many peaks came, went or had to be fitted anew in the last round
+
+    @classmethod
+    def start(cls, ndim: int) -> Self:
+        """Before the first round."""
+        return cls(peak_table(0, ndim), peak_table(0, ndim), 0)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last round changed next to nothing."""
+        return not self.changes or self.changes < SETTLED_SHARE * len(self.peaks)
+
+
+def pursue(query: Query, fitter: Fitter, noise: Noise, found: Progress) -> Progress:
+    """One round: drop the peaks that this noise explains, and add those it does not."""
+    new = candidates.extremes(noise.responses)
+    if noise.is_crowd:
+        new = select(new, ~_is_trough(new, noise.measured.skew, query.sign))
+    if noise.rounds > ADDING_ROUNDS:
+        new = new[:0]
+    peaks = candidates.rescored(found.peaks, noise.responses, fitter)
+    is_faint = peaks["snr"] < peaks["threshold"]
+    peaks = drop(fitter, peaks, is_faint)
+    new = _admit(query, fitter, noise, new, peaks, strict=True)
+    new = candidates.untried(new, found.tried, query.shapes.sigma)
+    changes = len(new) + int(is_faint.sum())
+    if noise.has_new_colour:
+        peaks["is_stale"], peaks["is_tried"] = True, False
+        changes += len(peaks)
+    if not changes and not noise.is_provisional:
+        return Progress(peaks, found.tried, 0)
+    count = len(peaks)
+    peaks = add(fitter, peaks, new)
+    changes = max(changes, len(peaks) - count)  # splits count too
+    return Progress(peaks, joined(found.tried, new), changes)
+
+
+def add_doubtful(query: Query, fitter: Fitter, noise: Noise, peaks: NDArray) -> NDArray:
+    """The peaks, and the candidates down to the query's share of the threshold."""
+    if query.leniency == 1:
+        return peaks
+    new = candidates.extremes(noise.responses, query.leniency)
+    new = _admit(query, fitter, noise, new, peaks, strict=query.bright_only)
+    new["is_doubtful"] = True  # fitted once and alone, so they change no other
+    fitter.draw(new, -1.0)
+    return joined(peaks, new)
+
+
+def _is_trough(new: NDArray, skew: float, sign: int) -> NDArray:
+    """Whether each is of the sign not asked for, and lies between a crowd's peaks."""
+    side = skew if abs(skew) > constants.CROWD_SKEW else 0
+    return (new["height"] * sign < 0) & (new["height"] * side <= 0)
+
+
+def _admit(
+    query: Query,
+    fitter: Fitter,
+    noise: Noise,
+    new: NDArray,
+    peaks: NDArray,
+    *,
+    strict: bool,
+) -> NDArray:
+    if query.bright_only:
+        new = select(new, may_be_bright(new, peaks, query.sign))
+    if not len(new):
+        return new
+    new = screened(fitter, peaks, new, strict)
+    return candidates.without_sidelobes(new, noise.responses, fitter, query.sign)
 
 
 def add(fitter: Fitter, peaks: NDArray, new: NDArray) -> NDArray:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from skshape._detection import constants
 from skshape._detection.measurement import no_rows
 from skshape._detection.peaks import greedy, pairs_within
+from skshape._detection.query import Query
 from skshape._detection.samples import Samples
-from skshape._detection.search import Search
+from skshape._detection.search import search
 from skshape._execution.tiles import Region, map_parts, plan_tiles
 from skshape._validation.data import is_lazy
 
@@ -34,9 +35,9 @@ class Grid:
         return [a for a in (self.data, self.noise, self.offsets) if a is not None]
 
 
-def search_tiles(grid: Grid, search: Search, n_jobs: int | None) -> NDArray:
+def search_tiles(grid: Grid, query: Query, n_jobs: int | None) -> NDArray:
     """All rows of the grid, in array order. The tiles depend on its shape alone."""
-    shapes, shape = search.shapes, grid.data.shape
+    shapes, shape = query.shapes, grid.data.shape
     margin = 2 * shapes.filter_reach(shapes.scales[-1])
     size = max(constants.TILE_SIZE * max(len(shape) - 1, 1), np.prod(5 * margin))
     regions = plan_tiles(shape, (2 * margin + 1).tolist(), size, edges=False)
@@ -53,7 +54,7 @@ def search_tiles(grid: Grid, search: Search, n_jobs: int | None) -> NDArray:
     if any(map(is_lazy, grid.layers)):
         source, parts = np.stack(grid.layers), [(..., *part) for part in parts]  # type: ignore[arg-type]
     found = map_parts(
-        partial(_search_tile, search, grid.is_known), source, parts, n_jobs
+        partial(_search_tile, query, grid.is_known), source, parts, n_jobs
     )
 
     # A peak on a border is kept by both tiles, whose fits differ a little; then once.
@@ -74,9 +75,11 @@ def search_tiles(grid: Grid, search: Search, n_jobs: int | None) -> NDArray:
     return rows[np.lexsort(rows["position"].T[::-1])]
 
 
-def _search_tile(search: Search, is_known: bool, layers: Any, _: object) -> NDArray:
+def _search_tile(query: Query, is_known: bool, layers: Any, _: object) -> NDArray:
     data, noise, offsets = layers[0], *[*layers[1:], None, None][:2]
-    samples = Samples.make(data, noise, is_known, search.shapes.sigma)
+    samples = Samples.make(data, noise, is_known, query.shapes.sigma)
     if samples is None:
         return no_rows(data.ndim)
-    return search(samples, None if offsets is None else offsets + np.arange(len(data)))
+    return search(
+        query, samples, None if offsets is None else offsets + np.arange(len(data))
+    )
