@@ -12,8 +12,9 @@ from scipy import fft, ndimage
 from scipy.special import ndtri
 
 from skshape._detection import constants
-from skshape._detection.mask import Weights, find_missing
+from skshape._detection.mask import find_missing
 from skshape._detection.shapes import as_volume
+from skshape._detection.weights import Weights
 from skshape._validation.data import copy_into
 
 

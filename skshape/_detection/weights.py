@@ -1,0 +1,74 @@
+"""How far each sample is trusted, and what stands in for a poor one in a filter."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+FILL_WIDTH = 0.5
+"""Width of the neighbourhood that stands in for a sample, in units of sigma. It is
+narrower than a peak, so that a hole in a peak is filled to nearly the peak's height."""
+
+LEAST_FILL_WIDTH = 0.5
+"""That width's least value in samples: a narrower Gaussian barely reaches the next."""
+
+BASELINE_WIDTH = 4.0
+"""Width of the surroundings from which a peak's baseline is known, in units of sigma.
+It is about as far as the matched filter looks."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each sample's inverse variance, which is 0 if the sample is missing."""
+
+    each: NDArray  # in units of `unit`
+    density: NDArray  # their mean under a peak at each sample, which is typically 1
+    unit: float  # the weight as given that became 1
+    _fill_width: NDArray  # of a sample's neighbourhood, on each axis
+    _weight_nearby: NDArray  # the mean weight in that neighbourhood
+    _nearest_known: tuple[NDArray, ...]  # see `_nearest_with_weight`
+
+    @classmethod
+    def make(cls, weights: NDArray, sigma: NDArray) -> Self:
+        """The weights for peaks of width `sigma`.
+
+        As given, a sample of typical noise has weight 1, and some must be above 0.
+        """
+        density = ndimage.gaussian_filter(weights, sigma)
+        unit = np.median(density[weights > 0])
+        if weights.max() > 1:
+            # A few precise samples measure a peak no better than its baseline is known.
+            around = ndimage.gaussian_filter(weights, sigma * BASELINE_WIDTH)
+            density = np.minimum(density, np.maximum(around, unit))
+        each = weights / unit
+        fill_width = np.maximum(sigma * FILL_WIDTH, LEAST_FILL_WIDTH)
+        weight_nearby = ndimage.gaussian_filter(each, fill_width)
+        nearest_known = _nearest_with_weight(weight_nearby, sigma)
+        weight_nearby += np.finfo(float).tiny  # it is divided by
+        return cls(each, density / unit, unit, fill_width, weight_nearby, nearest_known)
+
+    def fill(self, values: NDArray) -> NDArray:
+        """`values`, with poor samples moved towards the mean of their neighbours.
+
+        A missing sample becomes that mean. One that weighs half as much as its
+        neighbours moves halfway, and one that weighs as much or more stays as it is.
+        """
+        total = ndimage.gaussian_filter(values * self.each, self._fill_width)
+        mean = (total / self._weight_nearby)[self._nearest_known]
+        own_share = np.minimum(self.each / self._weight_nearby, 1)
+        return mean + own_share * (values - mean)
+
+
+def _nearest_with_weight(weights: NDArray, sigma: NDArray) -> tuple[NDArray, ...]:
+    """An index that replaces each sample of weight 0 by the nearest that has weight.
+
+    It fills the middle of a wide hole. Without one it is ``()``, which changes nothing.
+    """
+    if weights.all():
+        return ()
+    indices = ndimage.distance_transform_edt(
+        weights == 0, sampling=1 / sigma, return_distances=False, return_indices=True
+    )
+    return tuple(indices)
