@@ -1,5 +1,7 @@
 """The table of peaks that the steps hand one another."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,72 +27,98 @@ _FIELDS = [
 
 
 def peak_table(count: int, ndim: int) -> NDArray:
-    """A zeroed table. `parameters` is the compiled loops' vector; others view it."""
-    views = {
-        "parameters": ((float, (KIND + 1,)), 0),
+    """A table of `count` peaks on `ndim` axes, filled with zeros.
+
+    A row starts with `parameters`, the vector that the compiled loops take. The fields
+    from `amplitude` to `kind` are names for parts of that vector, and share its memory:
+    to set ``peaks["amplitude"]`` is to set ``peaks["parameters"][:, AMPLITUDE]``.
+    """
+    n_parameters = KIND + 1
+    unused_axes = 3 - ndim  # the vector has room for three, and the last are used
+    # Each field's format, and the slot at which it starts. A slot holds one float.
+    fields: dict[str, tuple[Any, int]] = {
+        "parameters": ((float, (n_parameters,)), 0),
         "amplitude": (float, AMPLITUDE),
-        "position": ((float, (ndim,)), POSITION + 3 - ndim),
-        "log_width": ((float, (ndim,)), LOG_WIDTH + 3 - ndim),  # over the nominal
+        "position": ((float, (ndim,)), POSITION + unused_axes),
+        "log_width": ((float, (ndim,)), LOG_WIDTH + unused_axes),  # ln(width / sigma)
         "wings": (float, WINGS),
         "tail": (float, TAIL),
         "kind": (float, KIND),
     }
-    views |= {name: (kind, KIND + 1 + i) for i, (name, kind) in enumerate(_FIELDS)}
-    formats, indices = zip(*views.values(), strict=True)
+    for slot, (name, dtype) in enumerate(_FIELDS, start=n_parameters):
+        fields[name] = (dtype, slot)
+    slot_size = np.dtype(float).itemsize
     layout = {
-        "names": list(views),
-        "formats": formats,
-        "offsets": [8 * i for i in indices],
-        "itemsize": 8 * (indices[-1] + 1),
+        "names": list(fields),
+        "formats": [dtype for dtype, _ in fields.values()],
+        "offsets": [slot * slot_size for _, slot in fields.values()],
+        "itemsize": (n_parameters + len(_FIELDS)) * slot_size,
     }
     return np.zeros(count, np.dtype(layout))  # type: ignore[call-overload]
 
 
 def joined(*tables: NDArray) -> NDArray:
     """The tables, one after another."""
-    rows = np.dtype((np.void, tables[0].itemsize))
-    return np.concatenate([t.view(rows) for t in tables]).view(tables[0].dtype)
+    rows = np.concatenate([_as_whole_rows(table) for table in tables])
+    return rows.view(tables[0].dtype)
 
 
 def select(table: NDArray, rows: NDArray | None = None) -> NDArray:
-    """A copy of some or all rows; whole rows are copied faster than field by field."""
-    whole = table.view((np.void, table.itemsize))
-    return (whole.copy() if rows is None else whole[rows]).view(table.dtype)
+    """A copy of the rows with these indices or under this mask; by default, of all."""
+    whole = _as_whole_rows(table)
+    chosen = whole.copy() if rows is None else whole[rows]
+    return chosen.view(table.dtype)
+
+
+def _as_whole_rows(table: NDArray) -> NDArray:
+    """A view of each row as plain bytes, which are copied faster than its fields."""
+    return table.view((np.void, table.itemsize))
 
 
 def as_table(**columns: NDArray) -> NDArray:
-    """A structured array of these columns."""
-    fields = [(name, c.dtype, c.shape[1:]) for name, c in columns.items()]
-    table = np.empty(len(next(iter(columns.values()))), fields)
+    """A structured array of these columns, which are equally long."""
+    fields = [(name, each.dtype, each.shape[1:]) for name, each in columns.items()]
+    first_column = next(iter(columns.values()))
+    table = np.empty(len(first_column), fields)
     for name, column in columns.items():
         table[name] = column
     return table
 
 
 def pairs_within(a: NDArray, radius: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
-    """Indices of the points of `a` and of `b` that are closer than a's `radius`."""
-    if not len(a) or not len(b):
+    """All indices i and j for which ``b[j]`` is closer to ``a[i]`` than ``radius[i]``.
+
+    The points have shape (k, ndim). If `a` is `b`, each is also paired with itself.
+    """
+    if len(a) == 0 or len(b) == 0:
         return np.empty(0, int), np.empty(0, int)
+    # With b sorted along its longest axis, each of a is compared with a short stretch.
     axis = np.argmax([np.ptp(column) for column in b.T])
     order = b[:, axis].argsort()
-    first, last = (
-        b[order, axis].searchsorted(a[:, axis] + r) for r in (-radius, radius)
-    )
-    a, b = on_three_axes(a, 0), on_three_axes(b[order], 0)
-    i, j = close_pairs(a, np.array(radius, float), b, first, last)
+    along = b[order, axis]
+    starts = along.searchsorted(a[:, axis] - radius)
+    stops = along.searchsorted(a[:, axis] + radius)
+    a, sorted_b = on_three_axes(a, 0), on_three_axes(b[order], 0)
+    i, j = close_pairs(a, np.array(radius, float), sorted_b, starts, stops)
     return i, order[j]
 
 
 def greedy(i: NDArray, j: NDArray, heights: NDArray) -> NDArray:
-    """Mask of those left when each, highest first, removes its lower partners."""
-    rank = np.argsort(-heights, kind="stable").argsort()
-    pairs = np.c_[i, j][rank[i] < rank[j]]
-    keep = np.ones(len(rank), bool)
-    survivors(pairs[rank[pairs[:, 0]].argsort()], keep)
-    return keep
+    """Mask of the peaks that are left when each ``i[k]`` removes a lower ``j[k]``.
+
+    The highest goes first, and one that has been removed removes no other. So of the
+    heights ``[3, 2, 1]`` with the pairs (0, 1) and (1, 2), the first and last are left.
+    """
+    rank = np.argsort(-heights, kind="stable").argsort()  # 0 for the highest
+    pairs = np.column_stack([i, j])[rank[i] < rank[j]]
+    highest_first = rank[pairs[:, 0]].argsort()
+    is_left = np.ones(len(heights), bool)
+    survivors(pairs[highest_first], is_left)
+    return is_left
 
 
 def thin(positions: NDArray, heights: NDArray, distance: NDArray | float) -> NDArray:
-    """Mask of those left when each, highest first, removes those too close."""
+    """Mask of the peaks left when each removes the lower ones within `distance`."""
     radius = np.broadcast_to(distance, len(heights))
-    return greedy(*pairs_within(positions, radius, positions), heights)
+    i, j = pairs_within(positions, radius, positions)
+    return greedy(i, j, heights)
