@@ -12,10 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshape._base import VersionedEstimator
 from skshape._detection import learning
-from skshape._detection.constants import LENIENCY
+from skshape._detection.features import FEATURES, describe
+from skshape._detection.grid import on_own_grid
 from skshape._detection.labels import Labels, as_labels, as_records
+from skshape._detection.listing import is_accepted, list_candidates, list_detections
 from skshape._detection.options import Options
-from skshape._detection.record import Record
+from skshape._detection.record import CheckedRecord
+from skshape._detection.scale import with_sigma_settled
+from skshape._detection.table import public_table
 from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
@@ -27,6 +31,15 @@ from skshape._validation.data import (
 from skshape._validation.examples import common_shape
 from skshape._validation.parameters import Sigma, Width, check_positive, check_width
 from skshape._validation.template import TemplatesLike, as_fitted
+
+_FORMAT_1_FEATURES = (
+    "brightness",
+    "dominance",
+    "room",
+    "significance",
+    "width",
+    "evidence",
+)
 
 
 def detect(
@@ -119,12 +132,21 @@ def detect(
     >>> detect(signal, sigma=12)["position_0"].round(-1)
     array([100., 250., 510., 670., 840.])
     """
-    record = Record.make(data, noise, coordinate)
+    record = CheckedRecord.make(data, noise, coordinate)
     options = Options(
-        sigma, template, width, scales, sign, background,
-        false_alarms, min_amplitude, min_distance, n_jobs,
-    ).resolve(record)  # fmt: skip
-    return options.table(options.by_rules(record), record)
+        sigma=sigma,
+        template=template,
+        width=width,
+        scales=scales,
+        sign=sign,
+        background=background,
+        false_alarms=false_alarms,
+        min_amplitude=min_amplitude,
+        min_distance=min_distance,
+        n_jobs=n_jobs,
+    )
+    options = with_sigma_settled(options, [record])
+    return public_table(list_detections(options, record), record, template)
 
 
 def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
@@ -153,30 +175,43 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
            [ 6.,  7.,  8.]])
     """
     data = as_array(data, "data")
-    flat = np.ndim(positions) == 1 and not is_table(positions)
+    centers = _as_centers(positions, data.shape)
+    ndim = centers.shape[1]
+    window = check_width(width, ndim)
+    channels, shape = data.shape[:-ndim], data.shape[-ndim:]
+
+    corners = np.floor(centers + 0.5).astype(int) - np.array(window) // 2
+    starts, stops = corners.clip(0, shape), (corners + window).clip(0, shape)
+    in_data = [_box(start, stop) for start, stop in zip(starts, stops, strict=True)]
+    pieces = map_parts(lambda piece, _: piece, data, in_data, None)
+
+    stamps = np.full((len(centers), *channels, *window), np.nan, result_dtype(data))
+    for k, piece in enumerate(pieces):
+        in_stamp = _box(starts[k] - corners[k], stops[k] - corners[k])
+        copy_into(stamps[k][in_stamp], piece)
+    return stamps
+
+
+def _as_centers(positions: ArrayLike, shape: tuple[int, ...]) -> NDArray:
+    """Positions as an array of shape (k, ndim), for the last axes of such data."""
+    is_flat = np.ndim(positions) == 1 and not is_table(positions)
     centers = as_positions(positions, "positions")
-    ndim = data.ndim if flat and not len(centers) else centers.shape[1]
-    if ndim > data.ndim or (flat and ndim < data.ndim):
+    if is_flat and len(centers) == 0:  # an empty list suits any data
+        return centers.reshape(0, len(shape))
+    ndim = centers.shape[1]
+    # In an image, [3, 4] might be one position, or two in each row.
+    is_ambiguous = is_flat and len(shape) > 1
+    if ndim > len(shape) or is_ambiguous:
         raise ValueError(
             f"positions have {ndim} coordinate(s) each, but data has shape "
-            f"{data.shape}. Pass an array of shape (k, ndim), even for one position."
+            f"{shape}. Pass an array of shape (k, ndim), even for one position."
         )
-    window, shape = check_width(width, ndim), data.shape[-ndim:]
-    starts = (
-        np.floor(centers + 0.5).astype(int).reshape(-1, ndim) - np.array(window) // 2
-    )
-    low, high = starts.clip(0, shape), (starts + window).clip(0, shape)
-    parts = [(..., *map(slice, *ends)) for ends in zip(low, high, strict=True)]
-    pieces = map_parts(lambda piece, _: piece, data, parts, None)
+    return centers
 
-    stamps = np.full(
-        (len(starts), *data.shape[:-ndim], *window), np.nan, result_dtype(data)
-    )
-    for stamp, piece, first, last in zip(
-        stamps, pieces, low - starts, high - starts, strict=True
-    ):
-        copy_into(stamp[(..., *map(slice, first, last))], piece)
-    return stamps
+
+def _box(start: NDArray, stop: NDArray) -> tuple[Any, ...]:
+    """The index from `start` to `stop` on the last axes, in all channels."""
+    return (..., *map(slice, start, stop))
 
 
 class TemplateDetector(VersionedEstimator):
@@ -312,23 +347,24 @@ class TemplateDetector(VersionedEstimator):
                 "estimator must be a classifier, such as RandomForestClassifier(); "
                 f"got {self.estimator!r}."
             )
-        is_unlearned = isinstance(self.template, str) and self.template == "learned"
-        template = "gaussian" if is_unlearned else self.template
-        options = self._options(self.sigma, template).resolve(*records)
-        if is_unlearned:
-            options = replace(
-                options, template=_learn_template(options, records, labels)
-            )
+        if isinstance(self.template, str) and self.template == "learned":
+            options = with_sigma_settled(self._options(self.sigma, "gaussian"), records)
+            learned = _learn_template(options, records, labels)
+            options = replace(options, template=learned)
+        else:
+            options = self._options(self.sigma, self.template)
+            options = with_sigma_settled(options, records)
 
         self.classifier_, self.classifier_weight_, self.feature_names_ = None, 0.0, []
         if labels is not None:
-            options, candidates = learning.propose(options, records, labels)
-            features, is_true = learning.examples(options, records, labels, candidates)
-            self.feature_names_ = list(learning.FEATURES)
+            options, candidates = learning.propose(options, labels)
+            features, is_true = learning.examples(options, labels, candidates)
+            self.feature_names_ = list(FEATURES)
             self.classifier_, self.classifier_weight_ = learning.learn(
                 self.estimator, features, is_true
             )
-        self.sigma_, self.template_ = options.sigma, options.window(records[0])
+        self.sigma_ = options.sigma
+        self.template_ = options.first_template(records[0])
         self.has_coordinate_ = records[0].axis is not None
         return self
 
@@ -356,12 +392,12 @@ class TemplateDetector(VersionedEstimator):
         check_is_fitted(self)
         items: Any = X
         items = items.to_numpy() if hasattr(items, "iloc") else items
-        if len(items) and np.ndim(items[0]) == self.template_.ndim - 1:
+        is_one_record = len(items) > 0 and np.ndim(items[0]) == self.template_.ndim - 1
+        if is_one_record:
             return self.detect([items], noise=[noise], coordinate=[coordinate])[0]
-        options = self._fitted_options()
         return [
-            options.table(rows, record, **more)
-            for record, rows, more in self._search(X, noise, coordinate)
+            public_table(rows, record, self.template, probability)
+            for record, rows, probability in self._search(X, noise, coordinate)
         ]
 
     def predict(
@@ -387,8 +423,12 @@ class TemplateDetector(VersionedEstimator):
         """
         found = []
         for record, rows, _ in self._search(X, noise, coordinate):
-            at = rows["position"][:, 0] if record.data.ndim == 1 else rows["position"]
-            found.append(record.axis.at(at) if record.axis else at.copy())
+            positions = rows["position"].copy()
+            if record.data.ndim == 1:
+                positions = positions.ravel()
+            if record.axis:
+                positions = record.axis.to_coordinate(positions)
+            found.append(positions)
         return found
 
     def score(
@@ -417,14 +457,16 @@ class TemplateDetector(VersionedEstimator):
             From 0 to 1.
         """
         labels = as_labels(as_records(X, noise, coordinate), y, region, self.tolerance)
-        hits = total = 0
-        for known, (_, rows, _) in zip(
-            labels, self._search(X, noise, coordinate), strict=True
-        ):
-            is_true, counts = known.judge(rows["position"])
-            hits = hits + is_true.sum()
-            total = total + len(known.positions) + counts.sum()
-        return float(2 * hits / total) if total else 1.0
+        n_true = sum(len(known.positions) for known in labels)
+        n_found = n_matched = 0
+        searches = self._search(X, noise, coordinate)
+        for known, (_, rows, _) in zip(labels, searches, strict=True):
+            is_true, is_judged = known.judge(rows["position"])
+            n_matched += int(is_true.sum())
+            n_found += int(is_judged.sum())
+        if n_true + n_found == 0:
+            return 1.0
+        return 2 * n_matched / (n_true + n_found)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -436,18 +478,9 @@ class TemplateDetector(VersionedEstimator):
         """Format 1 did not name its features; events had only the first three."""
         self.threshold, self.estimator = 0.5, None
         if hasattr(self, "classifier_"):
-            names = [
-                "brightness",
-                "dominance",
-                "room",
-                "significance",
-                "width",
-                "evidence",
-            ]
-            self.feature_names_ = names[
-                : getattr(self.classifier_, "n_features_in_", 0)
-            ]
-            self.classifier_weight_ = float(self.classifier_ is not None)
+            n_features = getattr(self.classifier_, "n_features_in_", 0)
+            self.feature_names_ = list(_FORMAT_1_FEATURES[:n_features])
+            self.classifier_weight_ = 0.0 if self.classifier_ is None else 1.0
             self.has_coordinate_ = False
 
     def _check_threshold(self) -> None:
@@ -455,6 +488,7 @@ class TemplateDetector(VersionedEstimator):
             raise ValueError(f"threshold is a probability; got {self.threshold}.")
 
     def _options(self, sigma: Sigma | None, template: TemplatesLike) -> Options:
+        """The estimator's parameters for `detect`, with this sigma and template."""
         given = self.get_params(deep=False) | {"sigma": sigma, "template": template}
         return Options(**{field.name: given[field.name] for field in fields(Options)})
 
@@ -463,42 +497,59 @@ class TemplateDetector(VersionedEstimator):
 
     def _search(
         self, X: Any, noise: Any, coordinate: Any
-    ) -> Iterator[tuple[Record, NDArray, dict[str, NDArray]]]:
-        """Each record, its rows, and the columns that learning adds to them."""
+    ) -> Iterator[tuple[CheckedRecord, NDArray, NDArray | None]]:
+        """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
         self._check_threshold()
         options = self._fitted_options()
         for record in as_records(X, noise, coordinate, self.template_.ndim):
-            if not self.feature_names_:
-                yield record, options.by_rules(record), {}
-                continue
-            rows = options.rows(record, LENIENCY)
-            probability = learning.probability(
-                self.classifier_,
-                self.classifier_weight_,
-                learning.describe(options, record, rows, self.feature_names_),
-                options.accepts(rows, record),
-            )
-            listed = probability >= self.threshold
-            yield record, rows[listed], {"probability": probability[listed]}
+            if self.feature_names_:
+                rows = list_candidates(options, record)
+                probability = self._probability(options, record, rows)
+                is_listed = probability >= self.threshold
+                yield record, rows[is_listed], probability[is_listed]
+            else:
+                yield record, list_detections(options, record), None
+
+    def _probability(
+        self, options: Options, record: CheckedRecord, candidates: NDArray
+    ) -> NDArray:
+        """The probability that each of a record's candidates is true."""
+        return learning.probability(
+            self.classifier_,
+            self.classifier_weight_,
+            describe(options, record, candidates, self.feature_names_),
+            is_accepted(candidates, options, record),
+        )
 
 
 def _learn_template(
-    options: Options, records: list[Record], labels: list[Labels] | None
+    options: Options, records: list[CheckedRecord], labels: list[Labels] | None
 ) -> NDArray:
-    window, cut = options.window(records[0]).shape, []
+    """The common shape at the true positions or, without labels, at the detections."""
+    window = options.first_template(records[0]).shape
+    by_record = []
     for k, record in enumerate(records):
-        at = labels[k].positions if labels else options.by_rules(record)["position"]
-        gridded = record.gridded(None)
-        cut.append(cut_stamps(gridded.grid.data, gridded.to_grid(at), window))
-    stamps = np.concatenate(cut)
-    if not len(stamps):
+        if labels is None:
+            positions = list_detections(options, record)["position"]
+        else:
+            positions = labels[k].positions
+        gridded = on_own_grid(record)
+        on_grid = gridded.to_grid(positions)
+        by_record.append(cut_stamps(gridded.grid.data, on_grid, window))
+    stamps = np.concatenate(by_record)
+    if len(stamps) == 0:
         raise ValueError('template="learned" has no example: give positions in y.')
     # The template of dips points upwards, as the named ones do.
-    rows = stamps.reshape(len(stamps), -1)
-    level = np.ma.median(np.ma.masked_invalid(rows), axis=1).filled(0)
-    if options.sign != "positive":
-        stamps[
-            (rows[:, rows.shape[1] // 2] < level) | (options.sign == "negative")
-        ] *= -1
+    if options.sign == "negative":
+        stamps *= -1
+    elif options.sign == "both":
+        stamps[_is_dip(stamps)] *= -1
     return common_shape(stamps, np.arange(len(stamps)), len(window))
+
+
+def _is_dip(stamps: NDArray) -> NDArray:
+    """Mask of the stamps whose centre lies below their median."""
+    flat = stamps.reshape(len(stamps), -1)
+    medians = np.ma.median(np.ma.masked_invalid(flat), axis=1).filled(0)
+    return flat[:, flat.shape[1] // 2] < medians

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
 from skshape import detect
-from skshape._detection import constants
+from skshape._detection import tiling
 from skshape.datasets import make_five_peaks, make_image, make_signal
 from skshape.metrics import match_positions, precision_recall_f1
 from skshape.templates import gaussian
@@ -448,7 +448,7 @@ def test_auto_makes_no_population_out_of_false_alarms():
 
 
 def test_tiles_threads_memory_maps_and_dask_find_each_peak_once(monkeypatch, tmp_path):
-    monkeypatch.setattr(constants, "TILE_SIZE", 12_000)
+    monkeypatch.setattr(tiling, "TILE_SIZE", 12_000)
     image = np.zeros((200, 200))
     image[10:-5:9, 10:-5:11] = 400
     image = gaussian_filter(image, 1.2) + noise(image.shape)

@@ -8,34 +8,65 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from skshape._detection.record import Record
+from skshape._detection.record import CheckedRecord
 from skshape._validation.data import as_positions, is_table
 from skshape._validation.parameters import check_positive
 from skshape.metrics import match_positions
 
+LabelledRegion = NDArray | list[range] | None
+"""A boolean mask, a range of indices for each axis, or None for the whole record."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known to be true of one record. Lengths are in the record's units."""
+
+    record: CheckedRecord
+    positions: NDArray  # of shape (k, ndim)
+    tolerance: float  # how far from one of them a true detection may lie
+    region: LabelledRegion  # the part that was labelled
+
+    def judge(self, found: NDArray) -> tuple[NDArray, NDArray]:
+        """Masks of the positions that are true, and of those that count at all.
+
+        Each label makes at most one position true. A position that matches no label
+        counts as false inside the labelled region, and does not count outside it.
+        """
+        _, matched = match_positions(self.positions, found, self.tolerance)
+        is_true = np.isin(np.arange(len(found)), matched)
+        return is_true, is_true | self._is_in_region(found)
+
+    def _is_in_region(self, positions: NDArray) -> NDArray:
+        """Mask of the positions whose nearest sample lies in the labelled region."""
+        if self.region is None:
+            return np.ones(len(positions), bool)
+        if self.record.axis:
+            positions = self.record.axis.to_index(positions)
+        last = np.subtract(self.record.data.shape, 1)
+        indices = np.round(positions).astype(int).clip(0, last)
+        if isinstance(self.region, np.ndarray):
+            return self.region[tuple(indices.T)]
+        is_in_span = [
+            np.isin(indices[:, axis], span) for axis, span in enumerate(self.region)
+        ]
+        return np.all(is_in_span, axis=0)
+
 
 def as_records(
     X: Any, noise: Any, coordinate: Any, ndim: int | None = None
-) -> list[Record]:
-    """A record for each of X; all have the same number of axes."""
-    if scipy.sparse.issparse(X):
-        raise TypeError("X is sparse; dense data is needed. Use .toarray().")
-    items: Any = (
-        X if isinstance(X, list | tuple) or hasattr(X, "ndim") else np.asarray(X)
-    )
-    items = items.to_numpy() if hasattr(items, "iloc") else items
-    if not len(items) or np.ndim(items[0]) == 0:
-        raise ValueError(
-            "X must be a list of signals or images. Reshape your data: for one, pass "
-            "[data]."
-        )
+) -> list[CheckedRecord]:
+    """A record for each of X. All must have `ndim` axes, or as many as the first."""
+    items = _as_items(X)
     if np.isscalar(noise):
         noise = [noise] * len(items)
-    extras = _each(noise, items, "noise"), _each(coordinate, items, "coordinate")
+    noises = _one_for_each(noise, len(items), "noise")
+    coordinates = _one_for_each(coordinate, len(items), "coordinate")
     records = [
-        Record.make(*parts, "Each of X") for parts in zip(items, *extras, strict=True)
+        CheckedRecord.make(item, noises[k], coordinates[k], "Each of X")
+        for k, item in enumerate(items)
     ]
-    ndim = ndim or records[0].data.ndim
+    if ndim is None:
+        ndim = records[0].data.ndim
     if any(record.data.ndim != ndim for record in records):
         raise ValueError(
             f"Each of X must have {ndim} axes, like the first seen in fit; their "
@@ -45,107 +76,105 @@ def as_records(
     return records
 
 
-def _each(values: Any, records: Any, name: str) -> list[Any]:
-    if values is None:
-        return [None] * len(records)
-    if not hasattr(values, "__len__") or len(values) != len(records):
-        raise ValueError(
-            f"{name} must be a list with an entry for each of the {len(records)} in X; "
-            f"it has {len(values) if hasattr(values, '__len__') else 'no'} entries."
-        )
-    return list(values)
-
-
-@dataclass(frozen=True)
-class Labels:
-    """What is known of one record. Positions are in that record's floats."""
-
-    record: Record
-    positions: NDArray
-    tolerance: float
-    region: Any  # a mask, a range for each axis, or None for all
-
-    def judge(self, found: NDArray) -> tuple[NDArray, NDArray]:
-        """Masks of the positions that are true, and of those that count at all."""
-        matched = match_positions(self.positions, found, self.tolerance)[1]
-        is_true = np.isin(np.arange(len(found)), matched)
-        return is_true, is_true | self.covers(found)
-
-    def covers(self, positions: NDArray) -> NDArray:
-        """Mask of the positions in the labelled region."""
-        if self.region is None:
-            return np.ones(len(positions), bool)
-        axis, last = self.record.axis, np.subtract(self.record.data.shape, 1)
-        at = (
-            np.round(axis.index(positions) if axis else positions)
-            .astype(int)
-            .clip(0, last)
-        )
-        if isinstance(self.region, np.ndarray):
-            return self.region[tuple(at.T)]
-        inside = [np.isin(k, span) for k, span in zip(at.T, self.region, strict=True)]
-        return np.all(inside, axis=0)
-
-
 def as_labels(
-    records: list[Record], y: Any, region: Any, tolerance: Any
+    records: list[CheckedRecord], y: Any, region: Any, tolerance: Any
 ) -> list[Labels]:
-    """The labels of each record."""
+    """The labels of each record, from the arguments of `fit` or `score`."""
     if tolerance is None:
         raise ValueError(
             "Set tolerance to use true positions: how many samples away from one a "
             "detection may lie."
         )
+    truths = _one_for_each(y, len(records), "y")
+    regions = _one_for_each(region, len(records), "region")
     labels = []
-    for k, (record, true, part) in enumerate(
-        zip(
-            records,
-            _each(y, records, "y"),
-            _each(region, records, "region"),
-            strict=True,
-        )
-    ):
-        distance = check_positive(
-            record.length(tolerance, "tolerance"), "tolerance", zero=True
-        )
-        positions = _as_truth(true, record, f"y[{k}]", distance)
-        labels.append(Labels(record, positions, distance, _as_region(part, record)))
+    for k, record in enumerate(records):
+        distance = record.from_length(tolerance, "tolerance")
+        distance = check_positive(distance, "tolerance", zero=True)
+        positions = _as_true_positions(truths[k], record, f"y[{k}]")
+        _check_inside(positions, record, f"y[{k}]", distance)
+        labelled = _as_region(regions[k], record.data.shape)
+        labels.append(Labels(record, positions, distance, labelled))
     return labels
 
 
-def _as_truth(true: Any, record: Record, name: str, tolerance: float) -> NDArray:
-    if np.isscalar(true):  # a signal's only event
-        true = [true]
-    if record.axis and len(true):
-        true = record.axis.points(true["coordinate"] if is_table(true) else true)
-    positions, ndim = as_positions(true, name), record.data.ndim
+def _as_items(X: Any) -> Any:
+    """X as a list or an array, each of whose items is a record's data."""
+    if scipy.sparse.issparse(X):
+        raise TypeError("X is sparse; dense data is needed. Use .toarray().")
+    if hasattr(X, "iloc"):  # pandas
+        items = X.to_numpy()
+    elif isinstance(X, list | tuple) or hasattr(X, "ndim"):
+        items = X
+    else:
+        items = np.asarray(X)
+    if len(items) == 0 or np.ndim(items[0]) == 0:
+        raise ValueError(
+            "X must be a list of signals or images. Reshape your data: for one, pass "
+            "[data]."
+        )
+    return items
+
+
+def _one_for_each(values: Any, count: int, name: str) -> list[Any]:
+    """The argument `name` as a list with an entry for each of `count` records."""
+    if values is None:
+        return [None] * count
+    given = len(values) if hasattr(values, "__len__") else "no"
+    if given != count:
+        raise ValueError(
+            f"{name} must be a list with an entry for each of the {count} in X; "
+            f"it has {given} entries."
+        )
+    return list(values)
+
+
+def _as_true_positions(given: Any, record: CheckedRecord, name: str) -> NDArray:
+    """One entry of y as an array of shape (k, ndim), in the record's units."""
+    if np.isscalar(given):  # a signal's only event
+        given = [given]
+    if record.axis and len(given):
+        on_coordinate = given["coordinate"] if is_table(given) else given
+        given = record.axis.from_coordinate(on_coordinate)
+    positions, ndim = as_positions(given, name), record.data.ndim
     if len(positions) and positions.shape[1] != ndim:
         raise ValueError(f"Each of y must have shape (k, {ndim}), like X's axes.")
-    positions = positions.reshape(-1, ndim)
+    return positions.reshape(-1, ndim)
 
-    def are_outside(points: NDArray) -> NDArray:
-        margin = tolerance + record.step
-        return ((points < -margin) | (points > record.extent + margin)).any(axis=1)
 
-    if are_outside(positions).any():
+def _check_inside(
+    positions: NDArray, record: CheckedRecord, name: str, tolerance: float
+) -> None:
+    """Raise if a true position lies where no detection could match it."""
+    is_outside = _is_outside(positions, record, tolerance)
+    if not is_outside.any():
+        return
+    if _is_outside(positions[:, ::-1], record, tolerance).any():
         cure = "Give them in samples, or on the coordinate if there is one."
-        if not are_outside(positions[:, ::-1]).any():
-            cure = "Their axes seem swapped: give (row, column), not (x, y)."
-        raise ValueError(
-            f"{are_outside(positions).sum()} positions in {name} lie outside its "
-            f"data, of shape {record.data.shape}. {cure}"
-        )
-    return positions
+    else:
+        cure = "Their axes seem swapped: give (row, column), not (x, y)."
+    raise ValueError(
+        f"{is_outside.sum()} positions in {name} lie outside its data, of shape "
+        f"{record.data.shape}. {cure}"
+    )
 
 
-def _as_region(region: Any, record: Record) -> Any:
-    shape = record.data.shape
+def _is_outside(positions: NDArray, record: CheckedRecord, tolerance: float) -> NDArray:
+    """Mask of the positions beyond the data by more than `tolerance` and a sample."""
+    margin = tolerance + record.step
+    return ((positions < -margin) | (positions > record.extent + margin)).any(axis=1)
+
+
+def _as_region(region: Any, shape: tuple[int, ...]) -> LabelledRegion:
+    """One entry of `region`. Axes for which it has no slice are taken whole."""
     if region is None:
         return None
-    parts = region if isinstance(region, tuple) else (region,)
-    if all(map(_is_span, parts)) and len(parts) <= len(shape):
-        parts += (slice(None),) * (len(shape) - len(parts))
-        return [range(n)[part] for part, n in zip(parts, shape, strict=True)]
+    slices = region if isinstance(region, tuple) else (region,)
+    if len(slices) <= len(shape) and all(_is_slice_of_indices(s) for s in slices):
+        spans = [range(length) for length in shape]
+        for axis, part in enumerate(slices):
+            spans[axis] = spans[axis][part]
+        return spans
     mask = np.asarray(region)
     if mask.dtype != bool or mask.shape != shape:
         raise ValueError(
@@ -155,7 +184,8 @@ def _as_region(region: Any, record: Record) -> Any:
     return mask
 
 
-def _is_span(part: Any) -> bool:
+def _is_slice_of_indices(part: Any) -> bool:
+    """Whether this is a slice such as ``100:200``, and not one of floats or dates."""
     return isinstance(part, slice) and all(
         isinstance(end, Integral | None) for end in (part.start, part.stop, part.step)
     )

@@ -1,96 +1,101 @@
-"""Learning from labels which candidates to accept."""
+"""Learning from labels how wide the peaks are, and which candidates to accept."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 
-from skshape._detection import constants
+from skshape._detection.features import FEATURES, describe
 from skshape._detection.labels import Labels
+from skshape._detection.listing import list_candidates
 from skshape._detection.options import Options
-from skshape._detection.record import Record
-from skshape._detection.selection import greatest_nearby, typical_of
+from skshape._detection.scale import are_steps
 
-FEATURES = (
-    "brightness", "dominance", "room", "significance", "width", "elongation",
-    "gain", "scatter", "is_sure", "evidence", "prominence",
-)  # fmt: skip
+ENOUGH_WIDTHS = 10
+"""True candidates after which no further record is searched to check sigma. If sigma
+has to be corrected, each record that was searched so far is searched again."""
 
+FEWEST_WIDTHS = 5
+"""True candidates that it takes to overrule sigma: a median of fewer is unsteady."""
 
-def learn(estimator: Any, features: NDArray, is_true: NDArray) -> tuple[Any, float]:
-    """A fitted classifier and its weight beside the rules; none for one class."""
-    if is_true.all() or not is_true.any():
-        return None, 0.0
-    if estimator is None:
-        # The features are logarithms of ratios, so one penalty suits them unscaled. F1
-        # is highest where a miss costs a little more than a false detection.
-        estimator = LogisticRegression(class_weight={0: 1, 1: 1.5}, max_iter=1000)
-    if not hasattr(estimator, "predict_proba"):
-        if min(is_true.sum(), (~is_true).sum()) < 2:  # too few to calibrate on
-            return None, 0.0
-        estimator = CalibratedClassifierCV(estimator, cv=2)
-    count = is_true.sum()
-    classifier = clone(estimator).fit(features, is_true.astype(int))
-    return classifier, float(count / (count + constants.FEW_LABELS))
+SIGMA_TOLERANCE = 0.5
+"""The |ln(width / sigma)| up to which sigma is kept. Within that factor, 1.65, a filter
+loses too little for a second search to pay."""
 
+LEAST_MATCHED_SHARE = 0.25
+"""If fewer of the labels have a candidate, they are more likely in the wrong units or
+order than merely faint, and the user is warned."""
 
-def probability(
-    classifier: Any, weight: float, features: NDArray, by_rules: NDArray
-) -> NDArray:
-    """That each candidate is true: a mean of the classifier's word and the rules'."""
-    if classifier is None or not len(features):
-        return by_rules.astype(float)
-    learned = classifier.predict_proba(features) @ (classifier.classes_ == 1)
-    return weight * learned + (1 - weight) * by_rules
+MISS_COST = 1.5
+"""In false detections. F1 is highest where a miss costs a little more than one."""
+
+MOST_ITERATIONS = 1000
+"""Of the logistic regression, whose features are unscaled and may converge slowly."""
+
+CALIBRATION_FOLDS = 2
+"""For a classifier without probabilities: the fewest possible, as labels are scarce."""
+
+LABELS_FOR_EQUAL_WEIGHT = 5.0
+"""True labels at which the classifier weighs as much as the rules of `detect`. So a
+few clicks change little, and a few dozen decide."""
 
 
-def propose(
-    options: Options, records: list[Record], labels: list[Labels]
-) -> tuple[Options, list[NDArray]]:
-    """Each record's candidates, and the options with the sigma that the labels show.
+def propose(options: Options, labels: list[Labels]) -> tuple[Options, list[NDArray]]:
+    """The options with the sigma that the labels show, and each record's candidates.
 
-    That is judged on the first records, so that few are searched twice.
+    Sigma is checked on the first records only, so that few are searched twice.
     """
-    candidates, stretches = [], np.empty((0, records[0].data.ndim))
-    for record, known in zip(records, labels, strict=True):
-        candidates.append(options.rows(record, constants.LENIENCY))
-        true = candidates[-1][known.judge(candidates[-1]["position"])[0]]
-        stretches = np.r_[stretches, true["widths"] / options.sigmas(record)]
-        if len(stretches) >= 2 * constants.FEW_LABELS:
+    candidates, stretches = _search_first_records(options, labels)
+    first = labels[0].record
+    has_fixed_width = are_steps(candidates[-1]) or bool(options.array_templates(first))
+    if not has_fixed_width and _is_sigma_far_off(stretches):
+        corrected = options.sigmas(first) * np.median(stretches)
+        options, candidates = options.with_sigma(corrected, first), []
+    for known in labels[len(candidates) :]:
+        candidates.append(list_candidates(options, known.record))
+    return options, candidates
+
+
+def _search_first_records(
+    options: Options, labels: list[Labels]
+) -> tuple[list[NDArray], list[float]]:
+    """The candidates of the first records, and each true one's width over sigma."""
+    candidates = []
+    stretches: list[float] = []
+    for known in labels:
+        rows = list_candidates(options, known.record)
+        candidates.append(rows)
+        is_true, _ = known.judge(rows["position"])
+        by_axis = rows["widths"][is_true] / options.sigmas(known.record)
+        stretches.extend(np.exp(np.log(by_axis).mean(axis=1)))
+        if len(stretches) >= ENOUGH_WIDTHS:
             break
-    stretch = np.exp(np.log(stretches).mean(axis=1))
-    is_bound = np.isnan(candidates[-1]["area"]).any() or options.is_sampled(records[0])
-    if len(stretch) >= constants.FEW_LABELS and not is_bound:
-        factor = np.median(stretch)
-        if abs(np.log(factor)) > constants.WIDTH_PRIOR:
-            options = options.with_sigma(
-                options.sigmas(records[0]) * factor, records[0]
-            )
-            candidates = []
-    rest = records[len(candidates) :]
-    return options, candidates + [options.rows(r, constants.LENIENCY) for r in rest]
+    return candidates, stretches
+
+
+def _is_sigma_far_off(stretches: list[float]) -> bool:
+    """Whether the true candidates' widths, over sigma, show that it should change."""
+    if len(stretches) < FEWEST_WIDTHS:
+        return False
+    return abs(np.log(np.median(stretches))) > SIGMA_TOLERANCE
 
 
 def examples(
-    options: Options,
-    records: list[Record],
-    labels: list[Labels],
-    candidates: list[NDArray],
+    options: Options, labels: list[Labels], candidates: list[NDArray]
 ) -> tuple[NDArray, NDArray]:
-    """The features of the candidates that the labels speak for, and which are true."""
+    """The features of the candidates that are known to be true or false, and which."""
     features, verdicts = [], []
-    for record, known, rows in zip(records, labels, candidates, strict=True):
-        is_true, counts = known.judge(rows["position"])
-        features.append(describe(options, record, rows, FEATURES)[counts])
-        verdicts.append(is_true[counts])
+    for known, rows in zip(labels, candidates, strict=True):
+        is_true, is_judged = known.judge(rows["position"])
+        features.append(describe(options, known.record, rows, FEATURES)[is_judged])
+        verdicts.append(is_true[is_judged])
     is_true = np.concatenate(verdicts)
-    if is_true.sum() < sum(len(known.positions) for known in labels) / 4:
+    n_labels = sum(len(known.positions) for known in labels)
+    if is_true.sum() < LEAST_MATCHED_SHARE * n_labels:
         warnings.warn(
             f"Only {is_true.sum()} of the true positions have a candidate within "
             "tolerance. Are they in samples and in array order, (row, column), and "
@@ -100,41 +105,39 @@ def examples(
     return np.vstack(features), is_true
 
 
-def describe(
-    options: Options, record: Record, rows: NDArray, names: Sequence[str]
-) -> NDArray:
-    """The named features of each candidate. They are free of units."""
-    sigma, distance = options.sigmas(record), options.distance(record)
-    position, height, typical = rows["position"], rows["height"], typical_of(rows)
-    nearby = greatest_nearby(rows, distance)
-    stands_out = (height >= nearby) & (height > constants.BRIGHT_SHARE / 2 * typical)
-    stretch = rows["widths"] / sigma
-    ratios = {
-        "brightness": height / typical,
-        "dominance": height / nearby,
-        "room": _room(position, stands_out),
-        "significance": rows["significance"],
-        "width": stretch.prod(axis=1) ** (1 / len(sigma)),
-        "elongation": stretch.max(axis=1) / stretch.min(axis=1),
-        "gain": abs(rows["amplitude"]) / height,
-        "scatter": rows["scatter"].clip(0.5),
-    }
-    features = {name: np.log(ratio.clip(1e-3, 1e3)) for name, ratio in ratios.items()}
-    features["is_sure"] = rows["is_sure"].astype(float)
-    features["evidence"] = np.arcsinh(np.nan_to_num(rows["log_bayes"]))
-    features["prominence"] = np.arcsinh(rows["prominence"])
-    return np.column_stack([features[name] for name in names])
+def learn(estimator: Any, features: NDArray, is_true: NDArray) -> tuple[Any, float]:
+    """A fitted copy of `estimator`, and its weight beside the rules, from 0 to 1.
 
-
-def _room(positions: NDArray, bright: NDArray) -> NDArray:
-    """The distance to the two nearest bright peaks, over its usual value, up to 1.
-
-    In a train of events, one that is not part of it has about half the usual room.
+    They are None and 0 if there are too few true or too few false examples.
     """
-    if bright.sum() < 4:
-        return np.ones(len(positions))
-    tree = KDTree(positions[bright])
-    gaps = tree.query(positions, 3)[0]
-    room = np.where(bright, gaps[:, 1:].sum(axis=1), gaps[:, :2].sum(axis=1))
-    nearest = tree.query(positions, min(tree.n, constants.NEIGHBORS // 4))[1]
-    return np.minimum(room / np.median(room[bright][nearest], axis=1), 1)
+    n_true = np.count_nonzero(is_true)
+    n_rarer = min(n_true, len(is_true) - n_true)
+    if n_rarer == 0:
+        return None, 0.0
+    if estimator is None:
+        # The features are logarithms of ratios, so one penalty suits them unscaled.
+        estimator = LogisticRegression(
+            class_weight={0: 1, 1: MISS_COST}, max_iter=MOST_ITERATIONS
+        )
+    if not hasattr(estimator, "predict_proba"):
+        if n_rarer < CALIBRATION_FOLDS:
+            return None, 0.0
+        estimator = CalibratedClassifierCV(estimator, cv=CALIBRATION_FOLDS)
+    classifier = clone(estimator).fit(features, is_true.astype(int))
+    return classifier, float(n_true / (n_true + LABELS_FOR_EQUAL_WEIGHT))
+
+
+def probability(
+    classifier: Any, weight: float, features: NDArray, is_accepted: NDArray
+) -> NDArray:
+    """The probability that each candidate is true.
+
+    It is a weighted mean of the classifier's and of the verdict of the rules, which is
+    1 where `is_accepted` and 0 elsewhere.
+    """
+    by_rules = np.where(is_accepted, 1.0, 0.0)
+    if classifier is None or len(features) == 0:
+        return by_rules
+    true_column = list(classifier.classes_).index(1)
+    learned = classifier.predict_proba(features)[:, true_column]
+    return weight * learned + (1 - weight) * by_rules

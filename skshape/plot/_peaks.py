@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from skshape._detection.drawing import draw_baseline, draw_peaks
+from skshape._detection.table import public_table
 from skshape._introspection import unwrap
 from skshape._validation.data import as_positions
 from skshape._validation.parameters import Sigma
@@ -130,7 +131,7 @@ class PeakFitDisplay:
                 "estimator must be a fitted TemplateDetector, or a search over one; "
                 f"got {type(detector).__name__}. For a stamp, use FitDisplay."
             )
-        ((record, rows, more),) = detector._search([data], [noise], [coordinate])
+        ((record, rows, probability),) = detector._search([data], [noise], [coordinate])
         options, axis = detector._fitted_options(), record.axis
         values = _common.as_picture(record.data)
         errors = None if record.noise is None else _common.as_picture(record.noise)
@@ -142,9 +143,9 @@ class PeakFitDisplay:
             values,
             draw_baseline(options, record, rest),
             components,
-            options.table(rows, record, **more),
+            public_table(rows, record, options.template, probability),
             noise=errors,
-            coordinate=axis.at(axis.values) if axis else None,
+            coordinate=axis.to_coordinate(axis.values) if axis else None,
             coordinate_label=coordinate_label,
             data_label=data_label,
         ).plot(ax)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skshape._detection.record import Record
+from skshape._detection.record import CheckedRecord
 from skshape._introspection import unwrap
 from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
@@ -125,7 +125,7 @@ class ScanDisplay:
             (positions,) = detector.detect([data], coordinate=[searched_on])
         templates = [detector.template_]
         if isinstance(detector.template, Mapping):
-            record = Record.make(data, None, searched_on)
+            record = CheckedRecord.make(data, None, searched_on)
             shapes = detector._fitted_options().shapes(record, record.step)
             templates += [
                 shapes.draw(kind, 1, shapes.reach)
