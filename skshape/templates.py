@@ -21,7 +21,20 @@ from skshape._validation.parameters import (
     check_width,
 )
 
-__all__ = ["gaussian", "lorentzian", "moffat", "pulse", "ricker", "step", "streak"]
+__all__ = [
+    "disc",
+    "gaussian",
+    "lorentzian",
+    "moffat",
+    "pulse",
+    "ricker",
+    "step",
+    "streak",
+]
+
+_DISC_EDGE = 0.2
+"""The blur of a disc's edge, in radii. `detect` draws a template at 4 points per sigma:
+between them this edge is interpolated to 1% of the height, and one of 0.15 to 3%."""
 
 
 def gaussian(shape: Width, sigma: Sigma) -> NDArray:
@@ -82,6 +95,35 @@ def moffat(shape: Width, sigma: Sigma, beta: float = 2.5) -> NDArray:
     array([0.04, 0.25, 1.  , 0.25, 0.04])
     """
     return (1 + _squared_distance(shape, sigma)) ** -check_positive(beta, "beta")
+
+
+def disc(shape: Width, sigma: Sigma) -> NDArray:
+    r"""A flat-topped disc: a box in a signal, and a ball in a volume.
+
+    Its profile is a box blurred by a Gaussian of a fifth of the radius, in proportion
+    to :math:`\Phi(5 (1 - \rho)) - \Phi(-5 (1 + \rho))`. The soft edge lets its
+    position and size be fitted between samples. Where the edge in the data is much
+    sharper or softer, `detect` still gives the radius to a few per cent, but the
+    amplitude and the area may be off by a fifth.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        Shape of the result.
+    sigma : float or sequence of float
+        Radius, at which it has half its height. One per axis gives an ellipse.
+
+    Examples
+    --------
+    >>> from skshape.templates import disc
+    >>> disc(11, 3).round(2)
+    array([0.  , 0.05, 0.5 , 0.95, 1.  , 1.  , 1.  , 0.95, 0.5 , 0.05, 0.  ])
+    """
+
+    def blurred_box(rho: Any) -> Any:
+        return ndtr((1 - rho) / _DISC_EDGE) - ndtr(-(1 + rho) / _DISC_EDGE)
+
+    return blurred_box(np.sqrt(_squared_distance(shape, sigma))) / blurred_box(0)
 
 
 def ricker(shape: Width, sigma: Sigma) -> NDArray:

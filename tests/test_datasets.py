@@ -8,11 +8,20 @@ from scipy.spatial.distance import pdist
 from skshape import datasets, templates
 
 
-@pytest.mark.parametrize("name", ["gaussian", "lorentzian", "moffat", "ricker"])
+@pytest.mark.parametrize("name", ["gaussian", "lorentzian", "moffat", "disc", "ricker"])
 def test_peaks_have_height_one_at_the_centre_and_stretch_with_sigma(name):
     peak = getattr(templates, name)((8, 17), (1, 2))
     assert peak[4, 8] == peak.max() == 1
     assert_allclose(peak[4:, 8], peak[4, 8:16:2])
+
+
+@pytest.mark.parametrize("ndim", [1, 2, 3])
+def test_a_disc_is_flat_inside_and_half_as_high_at_its_radius(ndim):
+    disc = templates.disc((41,) * ndim, 10)
+    radius = np.linalg.norm(np.indices(disc.shape) - 20, axis=0)
+    assert_allclose(disc[radius <= 5], 1, atol=0.01)
+    assert_allclose(disc[radius == 10], 0.5, atol=1e-6)
+    assert_allclose(disc[radius >= 15], 0, atol=0.01)
 
 
 @pytest.mark.parametrize("shape", [(41,), (41, 41)])

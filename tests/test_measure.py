@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import exponnorm
 
 from skshape import detect
-from skshape.metrics import match_positions
+from skshape.metrics import match_positions, precision_recall_f1
 from skshape.templates import gaussian, lorentzian, moffat, pulse, streak
 
 import reference
@@ -264,6 +264,32 @@ def test_the_probability_of_a_shape_is_calibrated():
         assert is_right[group].mean() == pytest.approx(
             probability[group].mean(), abs=0.1
         )
+
+
+@pytest.mark.parametrize("guess", [0.75, 1, 1.4])
+@pytest.mark.parametrize(("radius", "blur"), [(5, 1), (8, 1.5), (12, 2)])
+def test_blurred_flat_discs_are_one_row_each_with_their_radius_and_area(
+    radius, blur, guess
+):
+    rows, columns = np.indices((20 * radius, 20 * radius))
+    centers = radius * np.array([[5, 5], [5, 14], [14, 9]]) + [0.3, 0.6]
+    discs = sum(np.hypot(rows - r, columns - c) < radius for r, c in centers)
+    image = np.random.default_rng(0).normal(gaussian_filter(20.0 * discs, blur))
+    table = detect(image, guess * radius, template="disc", false_alarms=1e-3)
+    assert len(table) == 3
+    assert precision_recall_f1(centers, table, 0.3)[2] == 1
+    assert_allclose(table["sigma"], radius, rtol=0.05)
+    assert_allclose(table["area"], 20 * np.pi * radius**2, rtol=0.08)
+
+
+@pytest.mark.parametrize("shape", [(400,), (40, 40, 40)], ids=["box", "ball"])
+def test_a_disc_is_a_box_in_a_signal_and_a_ball_in_a_volume(shape):
+    offsets = np.indices(shape) - shape[0] / 2 + 0.5
+    inside = np.linalg.norm(offsets, axis=0) < 5
+    data = np.random.default_rng(0).normal(gaussian_filter(20.0 * inside, 1))
+    (row,) = detect(data, 5, template="disc", false_alarms=1e-3)
+    assert row["sigma"] == pytest.approx(5, rel=0.05)
+    assert row["area"] == pytest.approx(20 * inside.sum(), rel=0.08)
 
 
 def test_a_dict_of_streaks_finds_trails_at_any_angle():

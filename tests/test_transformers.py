@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from skshape import BayesTemplateTransformer as Bayes
 from skshape import KLDivergenceTransformer as KL
 from skshape.datasets import make_stamps
-from skshape.templates import gaussian, lorentzian
+from skshape.templates import disc, gaussian, lorentzian
 
 import reference
 from helpers import K, S, Z, assert_scores
@@ -76,6 +76,13 @@ def test_a_template_is_a_name_a_callable_or_an_array(transformer):
     named = transformer(2.0, 9, template="lorentzian").fit_transform(X)
     for template in (lorentzian, lorentzian((9, 9), 2), lorentzian((13, 13), 2)):
         assert_allclose(transformer(2.0, 9, template=template).fit_transform(X), named)
+
+
+@pytest.mark.parametrize("transformer", [KL, Bayes])
+def test_a_disc_is_known_by_its_name(transformer):
+    X = np.random.default_rng(0).random((4, 15, 15))
+    named = transformer(3.0, 11, template="disc").fit(X)
+    assert_allclose(named.template_, disc((11, 11), 3))
 
 
 def test_kl_pads_a_small_template_with_zeros():

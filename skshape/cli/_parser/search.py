@@ -105,8 +105,9 @@ def _add_search(add: Callable[..., Any]) -> None:
     )
     add(
         "--template",
-        help="gaussian (default), lorentzian, moffat, pulse, ricker, step, learned, or "
-        "an array's file; of several, as in gaussian,pulse, each peak takes the best",
+        help="gaussian (default), disc, lorentzian, moffat, pulse, ricker, step, "
+        "learned, or an array's file; of several, as in gaussian,pulse, each peak "
+        "takes the best",
     )
     add("--width", type=numbers, help="size of the window that is fitted")
     add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
