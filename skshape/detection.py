@@ -31,6 +31,10 @@ from skshape._validation.data import (
 from skshape._validation.examples import common_shape
 from skshape._validation.parameters import Sigma, Width, check_positive, check_width
 from skshape._validation.template import TemplatesLike, as_fitted
+from skshape._validation.window import is_oversized
+
+_LONGEST_STAMP = 10
+"""In lengths of the data. A longer stamp is nearly all NaN, and surely a mistake."""
 
 _FORMAT_1_FEATURES = (
     "brightness",
@@ -90,7 +94,7 @@ def detect(
         with a wider peak.
     scales : sequence of float, default=None
         Multiples of `sigma` and `width` to search at. None is ``(1, 2)`` for peaks in
-        a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``.
+        a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``. At most 100.
     sign : {"positive", "negative", "both"}, default="positive"
         Whether to list peaks, dips or both.
     background : {0, 1, 2}, default=1
@@ -179,6 +183,11 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
     ndim = centers.shape[1]
     window = check_width(width, ndim)
     channels, shape = data.shape[:-ndim], data.shape[-ndim:]
+    if is_oversized(window, shape, _LONGEST_STAMP):
+        raise ValueError(
+            f"width={width} is far larger than the data, of shape {shape}. Give the "
+            "size of one stamp, in samples."
+        )
 
     corners = np.floor(centers + 0.5).astype(int) - np.array(window) // 2
     starts, stops = corners.clip(0, shape), (corners + window).clip(0, shape)

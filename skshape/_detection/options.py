@@ -16,8 +16,10 @@ from skshape._validation.parameters import (
     check_positive,
     check_scales,
     check_sigma,
+    check_width,
 )
 from skshape._validation.template import Template, TemplatesLike, check_templates
+from skshape._validation.window import is_oversized
 
 DISTANCE_SLACK = 0.5
 """Samples by which two peaks may be closer than `min_distance`: fitted positions are
@@ -25,6 +27,21 @@ inexact, and peaks that are just that far apart should both be listed."""
 
 LEAST_EXTENT = 2
 """In sigmas. Shorter data hold only the top of a peak, which passes for background."""
+
+MOST_SCALES = 100
+"""Each scale costs a filtered copy of the data. Scales an octave apart do, as widths
+are fitted, so this leaves room for any sensible list."""
+
+LONGEST_WIDTH = 3
+"""In lengths of the data. A window of two covers them all wherever it is centred, so a
+much longer one is a mistake, such as a width in the wrong units."""
+
+DEFAULT_WINDOW = 8
+"""In sigmas: the length that is assumed for the window if `width` is not given."""
+
+LONGEST_SCALED_WINDOW = 8
+"""In lengths of the data, at the greatest scale. The default window is that long where
+the scaled sigma is as long as the data."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,12 @@ class Options:
         if self.min_amplitude is not None and not self.is_auto:
             name = 'min_amplitude, if not "auto",'
             check_positive(self.min_amplitude, name, zero=True)
+        if self.scales is not None and np.size(self.scales) > MOST_SCALES:
+            raise ValueError(
+                f"scales has {np.size(self.scales)} values, and each costs a search; "
+                f"at most {MOST_SCALES} are allowed. Widths are fitted, so a few that "
+                "are a factor of two apart will do, as in scales=[1, 2, 4]."
+            )
 
     @property
     def is_auto(self) -> bool:
@@ -109,6 +132,7 @@ class Options:
                 "the coordinate's units, and may be one per axis."
             )
         width, scales = self._width_on_grid(record, step), self._scales()
+        self._check_window(record, step)
         return Shapes.make(self.templates(record), sigmas / step, width, scales)
 
     def first_template(self, record: CheckedRecord) -> NDArray:
@@ -118,6 +142,28 @@ class Options:
         if first.shape:
             return first.source
         return shapes.draw(0, 1, shapes.reach)
+
+    def _check_window(self, record: CheckedRecord, step: float) -> None:
+        """Raise if `width` or `scales` ask for a window that dwarfs the data."""
+        shape = (record.extent / step).tolist()
+        if self.width is None:
+            window = (DEFAULT_WINDOW * self.sigmas(record) / step).tolist()
+        else:
+            window = check_width(self._width_on_grid(record, step), len(shape))
+            if is_oversized(window, shape, LONGEST_WIDTH):
+                raise ValueError(
+                    f"width={self.width} is far larger than the data, of extent "
+                    f"{record.extent.tolist()}. It is the window around one peak, in "
+                    "samples or in the coordinate's units: give about 8 sigma, or None."
+                )
+        greatest = max(self._scales() or [1])
+        scaled = [greatest * length for length in window]
+        if is_oversized(scaled, shape, LONGEST_SCALED_WINDOW):
+            raise ValueError(
+                f"scales reaches {greatest:g}, at which the template is far wider than "
+                f"the data, of extent {record.extent.tolist()}. scales are multiples "
+                "of sigma and width, not lengths: give a few such as [1, 2, 4]."
+            )
 
     def _width_on_grid(self, record: CheckedRecord, step: float) -> Any:
         """`width` in samples of a grid of this step; None if it was not given."""
