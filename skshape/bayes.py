@@ -19,6 +19,7 @@ from skshape._validation.data import (
     as_template,
     as_windows,
     central,
+    check_known_lengths,
     check_noise,
     computed,
     is_lazy,
@@ -252,6 +253,7 @@ def scan(
     """
     template, data = as_template(template), as_array(data, "data")
     shape = data.shape[-template.ndim :]
+    check_known_lengths(shape, "data")
     if data.ndim < template.ndim or np.any(np.greater(template.shape, shape)):
         raise ValueError(
             f"template has shape {template.shape}, which does not fit in the last axes "

@@ -24,6 +24,7 @@ from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
     as_positions,
+    check_known_lengths,
     copy_into,
     is_table,
     result_dtype,
@@ -183,6 +184,7 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
     ndim = centers.shape[1]
     window = check_width(width, ndim)
     channels, shape = data.shape[:-ndim], data.shape[-ndim:]
+    check_known_lengths(data.shape, "data")
     if is_oversized(window, shape, _LONGEST_STAMP):
         raise ValueError(
             f"width={width} is far larger than the data, of shape {shape}. Give the "

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from skshape import TemplateDetector, cut_stamps, detect
+from skshape import TemplateDetector, cut_stamps, detect, scan
 from skshape.templates import gaussian
 
 SHAPES = pytest.mark.parametrize(
@@ -78,3 +78,24 @@ def test_a_window_longer_than_a_short_record_still_finds_its_peak(
 ):
     table = detect(noise(shape) + 50 * gaussian(shape, sigma), sigma, **options)
     assert table["amplitude"] == pytest.approx([50], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda lazy: detect(lazy, 3),
+        lambda lazy: detect(noise(300), 3, noise=lazy),
+        lambda lazy: TemplateDetector(3).fit([lazy]),
+        lambda lazy: cut_stamps(lazy, [10], 5),
+        lambda lazy: scan(lazy, gaussian(9, 2)).compute(),
+    ],
+    ids=["detect", "noise", "detector", "cut_stamps", "scan"],
+)
+def test_unknown_chunk_sizes_are_explained_and_the_cure_works(use):
+    lazy = pytest.importorskip("dask.array").from_array(abs(noise(300)), 100)
+    filtered = lazy[lazy > 0]
+    with pytest.raises(
+        ValueError, match=r"chunk sizes are unknown.*compute_chunk_sizes"
+    ):
+        use(filtered)
+    use(filtered.compute_chunk_sizes())

@@ -26,6 +26,15 @@ def computed(data: Any) -> NDArray:
     return data.compute() if is_lazy(data) else data
 
 
+def check_known_lengths(shape: Sequence[float], name: str) -> None:
+    """Raise if a length is NaN, as in a Dask array that was indexed by a lazy mask."""
+    if any(math.isnan(length) for length in shape):
+        raise ValueError(
+            f"{name} is a Dask array whose chunk sizes are unknown. Call its "
+            "compute_chunk_sizes() first."
+        )
+
+
 def result_dtype(data: NDArray) -> type[np.floating]:
     """float32 gives float32, and all else float64."""
     return np.float32 if data.dtype.type is np.float32 else np.float64
@@ -116,6 +125,7 @@ def as_windows(data: ArrayLike, shape: tuple[int, ...], name: str) -> NDArray:
 def as_searchable(data: ArrayLike, name: str) -> NDArray:
     """A clean signal, image or volume."""
     values = as_array(data, name)
+    check_known_lengths(values.shape, name)
     if not 1 <= values.ndim <= 3 or min(values.shape) < 3:
         raise ValueError(
             f"{name} must be a signal, an image or a volume, with 3 or more samples on "
@@ -144,6 +154,7 @@ def check_noise(
     if values.ndim > len(shape) or any(
         n not in (1, m) for n, m in zip(values.shape[::-1], shape[::-1], strict=False)
     ):
+        check_known_lengths(values.shape, "noise")
         raise ValueError(
             f"noise has shape {values.shape}, which does not broadcast to the data's "
             f"shape {shape}. Give one number, or one for each sample."
