@@ -3,12 +3,12 @@
 from numpy.typing import NDArray
 
 from skshape._detection.fit import Fitter
-from skshape._detection.screening import listed
 from skshape._detection.measurement import final_fit, measure, no_rows
 from skshape._detection.noise import as_measured, estimate_noise
 from skshape._detection.pursuit import Progress, add_doubtful, pursue
 from skshape._detection.query import Query
 from skshape._detection.samples import Samples
+from skshape._detection.screening import listed
 
 MOST_ROUNDS = 8
 """Most searches settle in two or three. A crowd takes more, and gains little later."""
