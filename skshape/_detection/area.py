@@ -3,58 +3,106 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants
-from skshape._detection.fit import Fitter
-from skshape._detection.peaks import select
+from skshape._detection.final_fit import FinalFit
+from skshape._detection.robust import CLIP
 from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._kernels import aperture
 from skshape._kernels import peaks as drawing
+from skshape._kernels.least_squares import BASELINE, SCATTER
+
+APERTURE = 5.0
+"""Widths to which an area is summed: more holds more tail, but also more noise."""
+
+TAIL_STRETCH = 2.0
+"""By this much the aperture grows for each unit of tail."""
+
+LONG_TAIL = 0.15
+"""From this tail on, no form foretells where a peak ends."""
+
+MISFIT_SCATTER = 2.0
+"""A peak may misfit if its residuals scatter this many times more than the noise."""
+
+HIDING_EXCESS = 2.0
+"""It may also if the noise's coarse power exceeds its white power by this many times
+that power: a misfit would pass for such noise."""
+
+SURE_MISFIT = 3.0
+"""Times the scatter in the ring around it, by which a peak surely misfits."""
+
+CLEAN_RING = 0.09
+"""Of the amplitude. With less scatter in its ring, a long tail is better summed."""
 
 
-def integral(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
-    """Each peak's integral, and its logarithm's gradient but for the widths."""
-    area = fitter.shapes.area[peaks["kind"].astype(int)] * peaks["amplitude"]
+def areas(fit: FinalFit, covariance: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """Each peak's area, the error of that, and the baseline that it stands on."""
+    area, error = _integrals(fit, covariance)
+    baseline = fit.baseline.copy()
+    if not fit.fitter.shapes.is_flexible:  # any other template is believed as it is
+        return area, error, baseline
+    rows = np.flatnonzero(_may_misfit(fit) | _is_tailing(fit.peaks))
+    is_better, *summed = _sums(fit.only(rows), area[rows], error[rows])
+    for column, values in zip((area, error, baseline), summed, strict=True):
+        column[rows[is_better]] = values[is_better]
+    return area, error, baseline
+
+
+def _integrals(fit: FinalFit, covariance: NDArray) -> tuple[NDArray, NDArray]:
+    """The integral of each fitted form, and its error."""
+    peaks, ndim = fit.peaks, fit.fitter.residual.ndim
+    area = fit.fitter.shapes.area[peaks["kind"].astype(int)] * peaks["amplitude"]
     area *= np.exp(peaks["log_width"].sum(axis=1))
-    gradient = np.zeros((len(peaks), drawing.N_FITTED))
+    gradient = np.zeros((len(peaks), drawing.N_FITTED))  # of ln(area)
     gradient[:, drawing.AMPLITUDE] = 1 / peaks["amplitude"]
-    flexible = peaks["wings"] != 0
-    forms = peaks["parameters"][:, drawing.WINGS : drawing.KIND]
-    gains = drawing.integrate(forms[flexible], fitter.residual.ndim)
-    area[flexible] *= gains[:, 0]
-    gradient[flexible, drawing.WINGS :] = gains[:, 1:] / gains[:, :1]
-    return area, gradient
+    gradient[:, drawing.LOG_WIDTH : drawing.WINGS] = 1
+
+    has_wings = peaks["wings"] != 0
+    forms = peaks["parameters"][has_wings, drawing.WINGS : drawing.KIND]
+    gain, *slopes = drawing.integrate(forms, ndim).T
+    area[has_wings] *= gain
+    gradient[has_wings, drawing.WINGS :] = (slopes / gain).T
+    variance = np.einsum("pi,pij,pj->p", gradient, covariance, gradient)
+    return area, abs(area) * np.sqrt(abs(variance))
 
 
-def summed(
-    fitter: Fitter,
-    peaks: NDArray,
-    area: NDArray,
-    area_error: NDArray,
-    may_misfit: NDArray,
-) -> tuple[NDArray, ...]:
-    """The rows whose area is better summed; that sum, its error, and its baseline.
+def _is_tailing(peaks: NDArray) -> NDArray:
+    return abs(peaks["tail"]) > LONG_TAIL
 
-    Those are the peaks that leave far more under them than the ring around them
-    holds, and clean ones with a long tail, whose end no form foretells.
+
+def _may_misfit(fit: FinalFit) -> NDArray:
+    could_hide = fit.fitter.problem.excess[0] > HIDING_EXCESS
+    return (fit.ordinary[:, SCATTER] > MISFIT_SCATTER) | could_hide
+
+
+def _sums(
+    fit: FinalFit, integral: NDArray, integral_error: NDArray
+) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """Whether each area is better summed; that sum, its error, and its baseline.
+
+    The sum is taken above the level of a ring that reaches twice as far.
     """
-    is_tailing = abs(peaks["tail"]) > constants.SHARE / 2
-    rows = np.flatnonzero((may_misfit | is_tailing) & fitter.shapes.is_flexible)
-    peaks = select(peaks, rows)
+    fitter, peaks, is_tailing = fit.fitter, fit.peaks, _is_tailing(fit.peaks)
     widths = np.maximum(fitter.widths(peaks), fitter.shapes.sigma)
-    radii = constants.APERTURE * widths * (1 + 2 * abs(peaks["tail"]))[:, None]
-    sums = aperture.sum_apertures(
-        as_volume(fitter.residual), fitter.problem.weights, fitter.compiled,
-        peaks["parameters"].copy(), on_three_axes(radii, 1), constants.CLIP,
-    )  # fmt: skip
-    left, level, misfit, spread, inside, wings, model = sums.T
-    is_clean = spread < constants.SHARE**2 * abs(peaks["amplitude"])
-    shown = (misfit > constants.CLIP * spread) | (is_tailing[rows] & is_clean)
+    radii = APERTURE * widths * (1 + TAIL_STRETCH * abs(peaks["tail"]))[:, None]
+    left, level, misfit, spread, count, wings, model = aperture.sum_apertures(
+        as_volume(fitter.residual),
+        fitter.problem.weights,
+        fitter.compiled,
+        peaks["parameters"].copy(),
+        on_three_axes(radii, 1),
+        CLIP,
+    ).T
+    is_clean = spread < CLEAN_RING * abs(peaks["amplitude"])
+    is_better = (misfit > SURE_MISFIT * spread) | (is_tailing & is_clean)
+
     # A line's even wings are known well enough to count beyond the sum; a star's not.
-    is_line = ~is_tailing[rows] & (fitter.residual.ndim == 1)
-    total = left + np.where(is_line, area[rows], model)
-    # The ring's noise enters twice, by the sum and by the level; the peak has its own.
-    own = misfit**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
-    error = np.sqrt(2 * 2 * inside * spread**2 + own)
-    error = np.maximum(error, area_error[rows] * ~is_tailing[rows])
-    columns = rows, total, error, level + wings * ~is_line
-    return tuple(column[shown] for column in columns)
+    is_line = ~is_tailing & (fitter.residual.ndim == 1)
+    area = left + np.where(is_line, integral, model)
+    background = fit.baseline - fit.report[:, BASELINE]
+    baseline = background + level + np.where(is_line, 0, wings)
+
+    # The spread is that of means of two samples, so a sample's variance is twice its
+    # square. That enters twice, by the sum and by the level. The peak has its own.
+    own_variance = misfit**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
+    error = np.sqrt(2 * count * 2 * spread**2 + own_variance)
+    error = np.where(is_tailing, error, np.maximum(error, integral_error))
+    return is_better, area, error, baseline

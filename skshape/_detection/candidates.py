@@ -3,104 +3,131 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants
-from skshape._detection.filtering import Response
+from skshape._detection.filtering import Filter
 from skshape._detection.fit import Fitter
+from skshape._detection.noise import Noise
 from skshape._detection.peaks import greedy, joined, pairs_within, peak_table, select
-from skshape._detection.prominence import prominence
-from skshape._detection.shapes import as_volume, on_three_axes
-from skshape._kernels.extrema import find_extrema
-from skshape._kernels.peaks import project
+from skshape._detection.visibility import prominence
+
+SAME_HEIGHT = 0.3
+"""A candidate within this share of a tried one's height, at its place, is that one."""
+
+BEYOND_DOUBT = 4.0
+"""Times the threshold, from which a candidate that was dropped gets a second try."""
+
+SIDELOBE_SHARE = 0.3
+"""A candidate waits if this share of its height may be another's sidelobe."""
+
+UNASKED_WEIGHT = 0.5
+"""What a candidate counts against a rival if it has the sign that was not asked for."""
+
+CLEAR_LEAD = 2.0
+"""Times its rival's size, from which a candidate goes first without a closer look."""
+
+CLEAR_LEAD_UNASKED = 8.0
+"""The same for a candidate of the sign that was not asked for."""
+
+LEAST_PROMINENCE = 0.09
+"""What a candidate counts against a rival if it does not stand out at all."""
 
 
-def extremes(responses: list[Response], leniency: float = 1) -> NDArray:
+def extremes(noise: Noise, leniency: float = 1) -> NDArray:
     """The maxima and minima beyond a share of the threshold, as peaks."""
     found = []
-    for response in responses:
-        least = leniency * response.threshold * response.level.grid.min()
-        volume = as_volume(response.values)
-        at = np.c_[np.unravel_index(find_extrema(volume, least), response.values.shape)]
-        new, matched = peak_table(*at.shape), response.filter
-        new["position"], new["kind"], new["scale"] = at, matched.kind, matched.scale
-        new["log_width"], new["is_stale"] = np.log(matched.scale), True
-        new["height"], error, new["threshold"] = response.at(at)
-        new["amplitude"], new["snr"] = new["height"], abs(new["height"]) / error
+    for response in noise.responses:
+        at, matched = response.extremes(leniency), response.filter
+        reading = noise.read(response, at)
+        new = peak_table(*at.shape)
+        new["position"], new["kind"] = at, matched.kind
+        new["scale"], new["log_width"] = matched.scale, np.log(matched.scale)
+        new["amplitude"] = new["height"] = reading.amplitude
+        new["snr"] = abs(reading.amplitude) / reading.error
+        new["threshold"], new["needs_fit"] = reading.threshold, True
         found.append(select(new, new["snr"] > leniency * new["threshold"]))
     return joined(*found)
 
 
-def untried(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
-    """The candidates that differ from all that were fitted before.
+def is_trough(new: NDArray, noise: Noise, sign: int) -> NDArray:
+    """Whether each candidate is only the hollow between the members of a crowd.
 
-    One that is far beyond doubt gets a second try.
+    That is one of the sign that was not asked for, unless the crowd itself has it.
     """
-    points = new["position"] / sigma
-    i, j = pairs_within(points, new["scale"], tried["position"] / sigma)
-    same = abs(new["height"][i] / tried["height"][j] - 1) < constants.SHARE
-    return select(
-        new, np.bincount(i, same, len(new)) <= (new["snr"] > 4 * new["threshold"])
+    if not noise.is_crowd:
+        return np.zeros(len(new), bool)
+    return _is_unasked(new, sign) & (np.sign(new["height"]) != noise.texture.side)
+
+
+def is_untried(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
+    """Whether each candidate differs from all that were fitted before."""
+    i, j = pairs_within(
+        new["position"] / sigma, new["scale"], tried["position"] / sigma
     )
+    is_same = abs(new["height"][i] / tried["height"][j] - 1) < SAME_HEIGHT
+    tries = np.bincount(i[is_same], minlength=len(new))
+    most_tries = np.where(new["snr"] > BEYOND_DOUBT * new["threshold"], 2, 1)
+    return tries < most_tries
 
 
-def without_sidelobes(
-    new: NDArray, responses: list[Response], fitter: Fitter, sign: int
-) -> NDArray:
+def without_sidelobes(fitter: Fitter, new: NDArray, sign: int) -> NDArray:
     """The candidates that no greater one may have caused. The others have to wait.
 
-    Between a peak and a dip, the one that stands out of its surroundings goes first,
-    and in doubt the one that is asked for.
+    A filter answers a peak with a dip to either side, and a dip with two peaks. Of such
+    rivals the greater goes first. If they are about equal, it is the one that stands
+    out of its surroundings, and in doubt the one that is asked for.
     """
-    at, height = new["position"].astype(int), new["height"]
-    points = at / fitter.shapes.reach
-    i, j = pairs_within(points, new["scale"], points)
-    opposite = np.array([i, j])[:, height[i] * height[j] < 0]
-    rivals = [opposite, opposite[::-1]]
-    for matched in (response.filter for response in responses):
-        half = np.array(matched.kernel.shape) // 2
-        own = np.flatnonzero(
-            (new["kind"] == matched.kind) & (new["scale"] == matched.scale)
-        )
-        i, j = pairs_within(at[own] / half, np.ones(len(own)), at / half)
-        for a, b in ((own[i], j), (j, own[i])):
-            caused = matched.sidelobes[tuple((at[b] - at[a] + half).T)] * height[a]
-            rivals.append(np.array([a, b])[:, caused / height[b] > constants.SHARE])
-    first, second = np.hstack(rivals)
-    favour = np.where(height * sign < 0, constants.LENIENCY, 1)
-    is_clear = new["snr"][second] < (new["snr"] * favour**2)[first] / 2
-    keep = greedy(first[is_clear], second[is_clear], new["snr"])
-    first, second = (index[keep[first] & keep[second]] for index in (first, second))
-    rank = new["snr"] * favour
+    if not len(new):
+        return new
+    filters = [response.filter for response in fitter.noise.responses]
+    first, second = _rivals(new, filters, fitter.shapes.reach)
+    size = np.empty(len(new))  # the height in noise that is the same everywhere
+    for matched in filters:
+        own = _is_from(new, matched)
+        size[own] = abs(new["height"][own]) / matched.spread
+
+    is_unasked = _is_unasked(new, sign)
+    lead = np.where(is_unasked, CLEAR_LEAD_UNASKED, CLEAR_LEAD)
+    is_clear = size[first] > lead[first] * size[second]
+    remains = greedy(first[is_clear], second[is_clear], size)
+
+    is_open = remains[first] & remains[second]
+    first, second = first[is_open], second[is_open]
+    rank = np.where(is_unasked, UNASKED_WEIGHT * size, size)
     if fitter.shapes.is_bump:
         rows = np.unique(first[first != second])
         stands = prominence(fitter, select(new, rows), fitter.residual)
-        rank[rows] *= np.nan_to_num(stands).clip(constants.SHARE**2, 1)
-    return select(new, keep & greedy(first, second, rank))
+        rank[rows] *= np.nan_to_num(stands).clip(LEAST_PROMINENCE, 1)
+    return select(new, remains & greedy(first, second, rank))
 
 
-def rescored(peaks: NDArray, responses: list[Response], fitter: Fitter) -> NDArray:
-    """The fitted peaks, each judged by the filters with all the others taken off."""
-    peaks, shape = select(peaks), np.array(fitter.residual.shape)
-    at = np.round(peaks["position"]).astype(int).clip(0, shape - 1)
-    where = on_three_axes(at, 0), on_three_axes(shape, 1)
-    # A filter misses the flat top of a peak that is far wider; its fit speaks for it.
-    is_wide = peaks["log_width"].min(axis=1) > np.log(2 * responses[-1].filter.scale)
-    peaks["snr"] = constants.LENIENCY * peaks["strength"] * is_wide
-    peaks["height"] = peaks["amplitude"]
-    for response in responses:
-        kernel = as_volume(response.filter.kernel)
-        own = project(fitter.compiled, peaks["parameters"].copy(), kernel, *where)
-        left, error, threshold = response.at(at)
-        height = own * peaks["amplitude"] + left
-        snr = height * np.sign(peaks["amplitude"]) / error
-        better = snr / threshold > peaks["snr"] / peaks["threshold"]
-        for name, values in (
-            ("height", height),
-            ("snr", snr),
-            ("threshold", threshold),
-        ):
-            peaks[name][better] = values[better]
-    if fitter.samples.weights:  # the filters see a stand-in for gaps, the fit does not
-        peaks["snr"] = np.minimum(
-            peaks["snr"], peaks["strength"] / constants.LENIENCY**0.5
-        )
-    return peaks
+def _is_unasked(new: NDArray, sign: int) -> NDArray:
+    """Whether each has the sign that was not asked for."""
+    return new["height"] * sign < 0
+
+
+def _is_from(new: NDArray, matched: Filter) -> NDArray:
+    """Whether each candidate was found by this filter."""
+    return (new["kind"] == matched.kind) & (new["scale"] == matched.scale)
+
+
+def _rivals(
+    new: NDArray, filters: list[Filter], reach: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Pairs of candidates of which the first may have caused the second.
+
+    Either they have opposite signs within a window, or a filter's sidelobes say so.
+    """
+    at, height = new["position"].astype(int), new["height"]
+    i, j = pairs_within(at / reach, new["scale"], at / reach)
+    are_opposite = height[i] * height[j] < 0
+    causes = [i[are_opposite], j[are_opposite]]
+    effects = [j[are_opposite], i[are_opposite]]
+    for matched in filters:
+        half = np.array(matched.kernel.shape) // 2
+        own = np.flatnonzero(_is_from(new, matched))
+        i, j = pairs_within(at[own] / half, np.ones(len(own)), at / half)
+        for cause, effect in ((own[i], j), (j, own[i])):
+            sidelobe = matched.sidelobes[tuple((at[effect] - at[cause] + half).T)]
+            explains = sidelobe * height[cause] / height[effect] > SIDELOBE_SHARE
+            causes.append(cause[explains])
+            effects.append(effect[explains])
+    return np.concatenate(causes), np.concatenate(effects)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from skshape._detection.options import Options
 from skshape._detection.peaks import peak_table
 from skshape._detection.record import CheckedRecord
-from skshape._detection.shapes import on_three_axes
+from skshape._detection.shapes import Shapes, on_three_axes
 from skshape._kernels import peaks as kernels
 
 
@@ -29,7 +29,7 @@ def draw_peaks(options: Options, record: CheckedRecord, rows: NDArray) -> csr_ar
     volume_shape = on_three_axes(np.array(shape), 1)
 
     values, indices, row_starts = [np.empty(0)], [np.empty(0, int)], [0]
-    for parameters in _as_parameters(rows, step, shapes.sigma):
+    for parameters in _as_parameters(rows, step, shapes):
         box, form = _draw_one(compiled, parameters, volume_shape)
         planes, lines, samples = map(np.arange, box[:3], box[3:])
         in_box = np.ix_(planes, lines, rising[samples])
@@ -42,13 +42,14 @@ def draw_peaks(options: Options, record: CheckedRecord, rows: NDArray) -> csr_ar
     )
 
 
-def _as_parameters(rows: NDArray, step: float, sigma: NDArray) -> NDArray:
-    """Each row's vector for the compiled loops, on a grid of this step and sigma."""
-    peaks = peak_table(len(rows), len(sigma))
+def _as_parameters(rows: NDArray, step: float, shapes: Shapes) -> NDArray:
+    """Each row's vector for the compiled loops, on a grid of this step."""
+    peaks = peak_table(len(rows), len(shapes.sigma))
     peaks["position"] = rows["position"] / step
-    peaks["log_width"] = np.log(rows["widths"] / step / sigma)
+    peaks["log_width"] = np.log(rows["widths"] / step / shapes.sigma)
     for name in ("amplitude", "wings", "tail", "kind"):
         peaks[name] = rows[name]
+    peaks["amplitude"] *= shapes.height[rows["kind"].astype(int)]
     return peaks["parameters"].copy()
 
 

@@ -1,7 +1,7 @@
-"""The whitened matched filter, and how high noise gets in its response."""
+"""The whitened matched filter: the template over the noise's spectrum."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import Self
 
@@ -9,192 +9,156 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, signal
 
-from skshape._detection import constants
-from skshape._detection.level import Level
-from skshape._detection.samples import Samples, patches
 from skshape._detection.shapes import Shapes
 from skshape._detection.spectrum import Spectrum, radial
-from skshape._detection.threshold import rice_threshold, widened
 from skshape._regression.model import polynomials
+
+BLOCK_SIZE = 2**16
+"""Samples that are transformed at a time, so that they fit the cache."""
+
+LEAST_BLOCK_REACHES = 8
+"""A block is at least this many of the filter's reaches long; two of them are waste."""
+
+CLEAR_SLOPE = 3.0
+"""A slope at an end is clear if it is this many times the median deviation from it."""
+
+MOST_SLOPES = 2**16
+"""Differences at an end that are looked at for that."""
 
 
 @dataclass(frozen=True)
 class Filter:
-    """The template over the noise's spectrum. It responds with a peak's amplitude."""
+    """A kernel that responds to a peak of one template and scale with its amplitude."""
 
     kind: int
     scale: float
     kernel: NDArray
     sidelobes: NDArray  # its response around a peak of height 1
-    spread: float  # of its response to the noise
-    roughness: NDArray  # the spread of that response's slope on each axis, over its own
-    mirrored: list[NDArray]  # its correlation with its mirror image, by axis and lag
+    spread: float  # the standard deviation of its response to the noise
+    roughness: NDArray  # that of the response's slope on each axis, over `spread`
+    mirrored: list[NDArray]  # by axis: that response's correlation with the mirrored
+    # noise's, for a mirror that is 0, 1/2, 1, ... samples away
 
     @classmethod
     def design(
         cls, shapes: Shapes, kind: int, scale: float, spectrum: Spectrum, degree: int
     ) -> Self:
-        """The kernel is tapered, so that trouble in one place stays there.
+        """The kernel's transform is the template's over the noise's power.
 
-        It is blind to a slope, and to a background of the given `degree`.
+        It is then tapered, so that trouble in one place stays there, and made blind to
+        a slope and to a polynomial of this `degree`.
         """
-        half, ndim = shapes.filter_reach(scale), len(shapes.sigma)
+        half = shapes.filter_reach(scale)
         template = shapes.draw(kind, scale, half)
-        arcs = [
-            np.cos(np.pi / 2 * (np.r_[-h : h + 1] / (h + 1)) ** 2) ** 2 for h in half
-        ]
-        taper = reduce(np.multiply.outer, arcs)
-        terms = np.array([t.ravel() for t in polynomials(taper.shape, max(degree, 1))])
-        weighted = terms * taper.ravel()
-
-        def without_background(values: NDArray) -> NDArray:
-            fitted = np.linalg.solve(weighted @ terms.T, weighted @ values.ravel())
-            return taper * (values - (fitted @ terms).reshape(values.shape))
-
-        size = [fft.next_fast_len(2 * n, True) for n in taper.shape]
+        size = [fft.next_fast_len(2 * length, True) for length in template.shape]
         cycles = [*map(fft.fftfreq, size[:-1]), fft.rfftfreq(size[-1])]
         power = spectrum(radial(cycles, 2 * np.pi * shapes.sigma))
-        sharp = fft.irfftn(fft.rfftn(without_background(template), size) / power, size)
-        kernel = without_background(sharp[tuple(map(slice, taper.shape))])
+
+        degree = max(degree, 1)
+        transform = fft.rfftn(_tapered_and_blind(template, degree), size)
+        whitened = fft.irfftn(transform / power, size)[
+            tuple(map(slice, template.shape))
+        ]
+        kernel = _tapered_and_blind(whitened, degree)
         kernel /= np.vdot(kernel, template)
 
         transfer = fft.rfftn(kernel, size)
         covariance = fft.irfftn(abs(transfer) ** 2 * power, size)
         variance = covariance.flat[0]
-        lag_one = covariance[tuple(np.eye(ndim, dtype=int))] / variance
-        cross = fft.irfftn(transfer**2 * power, size) / variance
-        mirrored = [
-            np.moveaxis(cross, k, -1)[tuple(np.delete(2 * half, k))][2 * half[k] :: -1]
-            for k in range(ndim)
-        ]
-        sidelobes = signal.correlate(template, kernel, "same", "fft")
-        roughness = np.sqrt(2 - 2 * lag_one)
-        return cls(kind, scale, kernel, sidelobes, variance**0.5, roughness, mirrored)
+        with_next = covariance[tuple(np.eye(len(half), dtype=int))] / variance
+        with_mirrored = fft.irfftn(transfer**2 * power, size) / variance
+        return cls(
+            kind,
+            scale,
+            kernel,
+            sidelobes=signal.correlate(template, kernel, "same", "fft"),
+            spread=np.sqrt(variance),
+            roughness=np.sqrt(2 - 2 * with_next),
+            mirrored=_lines_back_from(with_mirrored, 2 * half),
+        )
+
+    @property
+    def white_gain(self) -> float:
+        """The spread of its response to white noise of spread 1."""
+        return float(np.linalg.norm(self.kernel))
 
     def apply(self, values: NDArray, dtype: type) -> NDArray:
-        """The response at each sample, by FFTs of blocks that fit the cache."""
+        """The response at each sample, by FFTs of this dtype, block by block."""
         half, shape = np.array(self.kernel.shape) // 2, np.array(values.shape)
-        length = np.maximum(constants.SAMPLE_SIZE ** (1 / len(half)), 2**3 * half)
-        steps = np.ceil(shape / np.ceil(shape / length)).astype(int)
-        size = [fft.next_fast_len(n, True) for n in steps + 2 * half]
-        padded, out = extended(values, half, dtype), np.empty(shape, np.float32)
+        longest = np.maximum(BLOCK_SIZE ** (1 / len(half)), LEAST_BLOCK_REACHES * half)
+        steps = np.ceil(shape / np.ceil(shape / longest)).astype(int)
+        size = [fft.next_fast_len(length, True) for length in steps + 2 * half]
+        padded, out = _extended(values, half, dtype), np.empty(shape, np.float32)
         transfer = fft.rfftn(self.kernel.astype(dtype), size).conj()
-        for start in itertools.product(*map(range, 0 * steps, shape, steps)):
-            product = fft.rfftn(
-                padded[tuple(map(slice, start, start + steps + 2 * half))], size
-            )
+        starts = [range(0, n, step) for n, step in zip(shape, steps, strict=True)]
+        for start in itertools.product(*starts):
+            source = padded[tuple(map(slice, start, start + steps + 2 * half))]
+            product = fft.rfftn(source, size)
             product *= transfer
-            block = out[tuple(map(slice, start, start + steps))]
-            block[...] = fft.irfftn(product, size, overwrite_x=True)[
-                tuple(map(slice, block.shape))
-            ]
+            response = fft.irfftn(product, size, overwrite_x=True)
+            target = out[tuple(map(slice, start, start + steps))]
+            target[...] = response[tuple(map(slice, target.shape))]
         return out
 
-    def edge_gains(self, shape: tuple[int, ...]) -> list[NDArray]:
-        """Along each axis, the response's spread inside the data over its spread there.
+    def end_gains(self, shape: tuple[int, ...]) -> list[NDArray]:
+        """Along each axis, the response's usual spread over its spread at each sample.
 
-        It is less than 1 near an edge, where mirrored noise counts twice.
+        It is less than 1 near an end of the data, where mirrored noise counts twice.
         """
         gains = []
-        for n, mirrored in zip(shape, self.mirrored, strict=True):
-            shared = np.zeros(n)
-            shared[: len(mirrored) // 2] = mirrored[1::2][:n].clip(0)
-            gains.append(1 / np.sqrt(1 + shared + shared[::-1]))
+        for length, mirrored in zip(shape, self.mirrored, strict=True):
+            from_start = np.zeros(length)  # sample i is i + 1/2 from the mirror
+            from_start[: len(mirrored) // 2] = mirrored[1::2][:length].clip(0)
+            gains.append(1 / np.sqrt(1 + from_start + from_start[::-1]))
         return gains
 
 
-def extended(values: NDArray, half: NDArray, dtype: type) -> NDArray:
-    """`values` mirrored beyond their edges, but for a clear slope, which runs on."""
+def _tapered_and_blind(values: NDArray, degree: int) -> NDArray:
+    """`values`, faded out toward their border, and orthogonal to the polynomials."""
+    arcs = []
+    for length in values.shape:
+        outward = np.linspace(-1, 1, length + 2)[1:-1]
+        arcs.append(np.cos(np.pi / 2 * outward**2) ** 2)
+    taper = reduce(np.multiply.outer, arcs)
+    terms = np.array([term.ravel() for term in polynomials(values.shape, degree)])
+    weighted = terms * taper.ravel()
+    coefficients = np.linalg.solve(weighted @ terms.T, weighted @ values.ravel())
+    return taper * (values - (coefficients @ terms).reshape(values.shape))
+
+
+def _lines_back_from(values: NDArray, index: NDArray) -> list[NDArray]:
+    """For each axis, the values from `index` back to the start of that axis."""
+    lines = []
+    for axis in range(values.ndim):
+        line = np.moveaxis(values, axis, -1)[tuple(np.delete(index, axis))]
+        lines.append(line[index[axis] :: -1])
+    return lines
+
+
+def _extended(values: NDArray, half: NDArray, dtype: type) -> NDArray:
+    """`values` mirrored to `half` beyond their ends, but a clear slope runs on.
+
+    Mirrored, a slope would make a peak or a dip at the end.
+    """
     padded: NDArray = np.pad(values.astype(dtype), np.c_[half, half], "symmetric")
-    for axis, (n, h) in enumerate(zip(values.shape, half, strict=True)):
-        lines, lag = np.moveaxis(padded, axis, -1), max(min(h, n) // 2, 1)
-        beyond = np.arange(h)
-        apart = beyond + 1 + np.pad(np.arange(n), (0, h), "symmetric")[:h]
-        for side in (lines[..., : h + n], lines[..., h : 2 * h + n][..., ::-1]):
-            edge = side[..., h : h + 2 * lag]
-            rises = (edge[..., lag:] - edge[..., :lag]).ravel()
-            rises = rises[:: len(rises) // constants.LEVEL_SAMPLES**2 + 1]
-            rise = np.median(rises)
-            if abs(rise) > constants.CLIP * np.median(abs(rises - rise)):
-                side[..., h - 1 :: -1] -= rise / lag * apart
+    for axis, (length, margin) in enumerate(zip(values.shape, half, strict=True)):
+        # How far each added sample is from the one that it copies, nearest first.
+        copied = np.pad(np.arange(length), (0, margin), "symmetric")[:margin]
+        distances = np.arange(1, margin + 1) + copied
+        lines = np.moveaxis(padded, axis, -1)
+        for from_end in (lines, lines[..., ::-1]):
+            inside = from_end[..., margin : margin + min(margin, length)]
+            from_end[..., margin - 1 :: -1] -= _clear_slope(inside) * distances
     return padded
 
 
-@dataclass(frozen=True)
-class Response:
-    """A filter's response to the data, and how high noise would get."""
-
-    filter: Filter
-    values: NDArray  # times the gains, so that its noise is as even as the data's
-    gains: list[NDArray]
-    samples: Samples
-    level: Level
-    threshold: float
-
-    @classmethod
-    def make(
-        cls,
-        matched: Filter,
-        filled: NDArray,
-        samples: Samples,
-        size: tuple[int, ...],
-        count: float,
-        is_crowd: bool,
-    ) -> Self:
-        """Filter the data, and set the threshold for `count` false alarms in `size`."""
-        is_narrow = samples.white > constants.PRECISION  # then float32 will do
-        values = matched.apply(filled, np.float32 if is_narrow else np.float64)
-        gains = matched.edge_gains(values.shape)
-        for axis, gain in enumerate(gains):
-            np.moveaxis(values, axis, -1)[..., gain < 1] *= gain[gain < 1]
-        if samples.weights:
-            values *= np.sqrt(samples.weights.density)
-        roughness = matched.roughness
-        if values.ndim > 1 and not samples.weights:
-            roughness = roughness * _anisotropy(values, roughness)
-        spacing, least = np.maximum(1 / roughness, 1), samples.least**0.5
-        floor = least * float(np.linalg.norm(matched.kernel))
-        level = Level.measure(values, samples, spacing, floor)
-        grid, variance = level.grid, level.variance
-        if is_crowd:  # its own peaks swell the spread; only its pattern is kept
-            share = min(matched.spread / np.median(grid), 1)
-            grid = np.clip(matched.spread, grid * share, grid)
-            variance = variance * share**2
-        most = constants.LOCAL_EXCESS * matched.spread
-        if grid.max() > most:  # a crowd in one place, unless the white noise rises too
-            fine = Level.measure(samples.grain, samples, spacing, least).grid
-            grid = np.minimum(grid, most * np.maximum(fine / np.median(fine), 1))
-        level = replace(level, grid=grid, variance=variance)
-        return cls(
-            matched,
-            values,
-            gains,
-            samples,
-            level,
-            rice_threshold(size, roughness, count),
-        )
-
-    def at(self, at: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """The amplitude at these samples, its standard error, and the threshold."""
-        error, variance = self.level.at(at)
-        weights, index = self.samples.weights, tuple(at.T)
-        gain = np.prod([g[i] for g, i in zip(self.gains, index, strict=True)], axis=0)
-        if weights:
-            gain *= np.sqrt(weights.density[index] + constants.PRECISION)
-        return (
-            self.values[index] / gain,
-            error / gain,
-            widened(self.threshold, variance),
-        )
-
-
-def _anisotropy(response: NDArray, expected: NDArray) -> NDArray:
-    """The response's roughness on each axis over the expected, if it is smoother.
-
-    The spectrum is the same in all directions, but the noise of a scan is not.
-    """
-    parts = patches(response)
-    size = np.mean(abs(parts)) + np.finfo(float).tiny
-    slopes = [np.mean(abs(np.diff(parts, axis=k))) for k in range(1, parts.ndim)]
-    ratio = np.divide(slopes, size * expected) + constants.PRECISION
-    return (ratio / ratio.max()).clip(constants.SHARE)
+def _clear_slope(lines: NDArray) -> float:
+    """The median slope along the last axis; 0 if it is not clear."""
+    lag = lines.shape[-1] // 2
+    if not lag:
+        return 0.0
+    rises = (lines[..., lag : 2 * lag] - lines[..., :lag]).ravel()
+    rises = rises[:: len(rises) // MOST_SLOPES + 1]
+    rise = np.median(rises)
+    is_clear = abs(rise) > CLEAR_SLOPE * np.median(abs(rises - rise))
+    return float(rise / lag) if is_clear else 0.0

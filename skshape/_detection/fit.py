@@ -1,4 +1,4 @@
-"""What is here: generalised least squares on each group of overlapping peaks."""
+"""Generalised least squares on each group of overlapping peaks."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -6,175 +6,266 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants
-from skshape._detection.level import Level
 from skshape._detection.noise import Noise
 from skshape._detection.peaks import pairs_within, select
 from skshape._detection.query import Query
 from skshape._detection.samples import Samples
-from skshape._detection.shapes import Shapes, as_volume, on_three_axes
+from skshape._detection.shapes import WIDEST, Shapes, as_volume, on_three_axes
 from skshape._detection.spectrum import Spectrum
 from skshape._kernels import least_squares as kernel
 from skshape._kernels import peaks as drawing
 from skshape._kernels.extrema import join
 
-CLOSE = 0.75  # of the distance at which windows touch: 6 sigma, where flanks still meet
+CLOSE = 0.75
+"""Of the distance at which two windows touch: 6 sigma, where flanks still meet."""
+
+GROUP_SIZE = 4
+"""Peaks that are fitted together. A longer chain is fitted link by link."""
+
+GROUP_WINDOW_RATIO = 2
+"""Peaks whose windows differ by more are fitted apart. They hardly disturb each other,
+and in the large window the narrow one would be judged by a coarser noise."""
+
+WIDTH_PRIOR = 0.5
+"""The spread of ln(width) about the scale that found a peak: `sigma` is meant to within
+a factor of two."""
+
+FORM_PRIOR = 1.0
+"""The spread of wings and tail about 0, which is about their whole range."""
+
+NARROWEST = 1 / 3
+"""Samples. A hot pixel then comes off whole, and leaves no sidelobes."""
+
+NARROWEST_UNDERSAMPLED = 0.5
+"""Of the finest scale, if that is below a sample. A star that is undersampled itself
+must not shrink into one pixel."""
+
+WIDEST_FIT = {1: 2 * WIDEST, 2: WIDEST, 3: WIDEST / 2}
+"""Multiples of the largest scale, by the number of axes: a window's cost grows with
+that power of its width."""
+
+WINGS_RANGE = (-8, 0.99)
+"""From a top that is nearly square to wings that are nearly a Lorentzian's."""
+
+TAIL_RANGE = (-2, 2)
+"""At 2, a peak rises within half a width and falls over several."""
+
+WINGS_STRETCH = 0.5
+"""By this much a window grows for the widest wings."""
+
+WINDOW_STEPS = 2
+"""Sizes of window to an octave. Few sizes let fits share the terms of their noise."""
+
+SPECTRUM_POINTS = 256
+"""At which the compiled fit is told the noise's power."""
 
 
 class Fitted(NamedTuple):
     """Peaks, and what the compiled fit reports of each."""
 
     peaks: NDArray
-    report: NDArray
+    report: NDArray  # its columns are named in `_kernels.least_squares`
     covariance: NDArray
+
+    @property
+    def cost(self) -> NDArray:
+        """Chi-square in each one's window, with its priors."""
+        return self.report[:, kernel.COST]
+
+    @property
+    def misfit(self) -> NDArray:
+        """That cost for each sample, or 1 if it is less."""
+        return np.maximum(self.cost / np.maximum(self.report[:, kernel.COUNT], 1), 1)
+
+
+class Overlaps(NamedTuple):
+    """Pairs of peaks whose windows overlap. Each is listed both ways round."""
+
+    i: NDArray
+    j: NDArray
+    distance: NDArray  # over that at which the windows would just touch
 
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits peaks in a residual, from which they have all been taken off."""
+    """Fits peaks, and keeps a residual from which they have all been taken off.
+
+    That residual is the fitter's own, and the one array that changes in place.
+    """
 
     samples: Samples
     residual: NDArray
     shapes: Shapes
     compiled: drawing.Shapes
     problem: kernel.Problem
-    level: Level  # of the noise's white part
+    noise: Noise
 
     @classmethod
     def make(
-        cls,
-        query: Query,
-        samples: Samples,
-        residual: NDArray,
-        locations: NDArray | None,
-        noise: Noise,
+        cls, query: Query, samples: Samples, noise: Noise, residual: NDArray
     ) -> Self:
-        """The fitter for this noise."""
-        problem = cls.pose(samples, query.shapes, query.degree, noise.spectrum)
-        compiled = query.shapes.on(residual.shape, locations)
-        return cls(samples, residual, query.shapes, compiled, problem, noise.white)
+        """The fitter for this noise. It takes `residual` over."""
+        problem = pose(samples, query.shapes, query.degree, noise.spectrum)
+        compiled = query.shapes.on(residual.shape, samples.locations)
+        return cls(samples, residual, query.shapes, compiled, problem, noise)
 
-    @staticmethod
-    def pose(
-        samples: Samples, shapes: Shapes, background: int, spectrum: Spectrum
-    ) -> kernel.Problem:
-        """The background's terms, the noise, and what the parameters may be."""
-        ndim, sigma = samples.values.ndim, shapes.compiled.sigma
-        frequencies, step = np.linspace(0, 2 ** spectrum.octaves[-1], 256, retstep=True)
-        degrees = on_three_axes(np.full(ndim, background + 1), 1)
-        powers = np.indices(tuple(degrees)).reshape(len(degrees), -1).T
-
-        bounds = np.outer([-np.inf, np.inf], np.ones(drawing.N_FITTED))
-        widths, (finest, *_) = slice(drawing.LOG_WIDTH, drawing.WINGS), shapes.scales
-        # So narrow that a hot pixel is taken off whole, and leaves no sidelobes; but a
-        # star that is undersampled itself must not shrink into one pixel.
-        bounds[0, widths] = np.log(
-            np.where(sigma * finest < 1, finest / 2, 1 / 3 / sigma)
-        )
-        bounds[1, widths] = np.log(
-            shapes.scales[-1] * constants.WIDEST * 2 ** (2 - ndim)
-        )
-        bounds[:, drawing.WINGS], bounds[:, drawing.TAIL] = (-8, 0.99), (-2, 2)
-        precision = np.zeros(drawing.N_FITTED)
-        precision[widths], precision[drawing.WINGS :] = constants.WIDTH_PRIOR**-2, 1
-        return kernel.Problem(
-            samples.volume_weights,
-            np.ascontiguousarray(powers[powers.sum(axis=1) <= background]),
-            step,
-            spectrum(frequencies) / spectrum.power[-1] - 1,
-            bounds[0],
-            bounds[1],
-            precision,
-        )
-
-    def white(self) -> Self:
+    def ordinary(self) -> Self:
         """The same for white noise: ordinary least squares."""
         return replace(self, problem=self.problem._replace(excess=np.zeros(1)))
 
-    def draw(self, peaks: NDArray, factor: float) -> None:
-        """Add a multiple of the peaks to the residual."""
-        parameters = peaks["parameters"].copy()
-        drawing.draw(as_volume(self.residual), self.compiled, parameters, factor)
+    def take_off(self, peaks: NDArray) -> None:
+        """Subtract the peaks from the residual."""
+        self._draw(peaks, -1.0)
+
+    def put_back(self, peaks: NDArray) -> None:
+        """Add the peaks to the residual again."""
+        self._draw(peaks, 1.0)
+
+    def exchange(self, old: NDArray, new: NDArray) -> None:
+        """Have the `new` peaks off the residual, in place of the `old`."""
+        self.put_back(old)
+        self.take_off(new)
 
     def widths(self, peaks: NDArray) -> NDArray:
-        """Each peak's sigma on each axis."""
-        return self.shapes.sigma * np.exp(peaks["log_width"])
+        """On each axis, the sigma of a Gaussian that is as wide as each peak."""
+        return self.shapes.width[peaks["kind"].astype(int)] * np.exp(peaks["log_width"])
 
-    def halves(self, peaks: NDArray) -> NDArray:
+    def reaches(self, peaks: NDArray) -> NDArray:
         """Half of each peak's window. It grows in steps, with its width and wings."""
-        extra = 1 + abs(peaks["tail"]) + peaks["wings"].clip(0) / 2
-        octaves = (peaks["log_width"] + np.log(extra)[:, None]) / np.log(2)
-        stretch = np.exp2(np.round(2 * octaves.clip(0)) / 2)
-        if self.shapes.is_fixed:
-            stretch[:] = peaks["scale"][:, None]
+        if self.shapes.is_window_given:
+            stretch = peaks["scale"][:, None]
+        else:
+            by_form = 1 + abs(peaks["tail"]) + WINGS_STRETCH * peaks["wings"].clip(0)
+            octaves = np.log2(np.exp(peaks["log_width"]) * by_form[:, None]).clip(0)
+            stretch = np.exp2(np.round(WINDOW_STEPS * octaves) / WINDOW_STEPS)
         return np.round(self.shapes.reach * stretch).astype(int)
 
-    def overlaps(self, peaks: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Ordered pairs whose windows overlap, and their distance over that limit."""
+    def overlaps(self, peaks: NDArray) -> Overlaps:
+        """The pairs whose windows overlap."""
         points = peaks["position"] / self.shapes.reach
-        size = np.maximum.reduce([*(self.halves(peaks) / self.shapes.reach).T])
-        i, j = pairs_within(points, 2 * size, points)
-        once = (size[i] > size[j]) | ((size[i] == size[j]) & (i < j))
-        i, j = i[once], j[once]
+        size = np.maximum.reduce([*(self.reaches(peaks) / self.shapes.reach).T])
+        i, j = pairs_within(points, 2 * size, points)  # the larger one finds the pair
+        is_first = (size[i] > size[j]) | ((size[i] == size[j]) & (i < j))
+        i, j = i[is_first], j[is_first]
         distance = np.linalg.norm(points[i] - points[j], axis=1) / (size[i] + size[j])
         i, j, distance = (values[distance < 1] for values in (i, j, distance))
-        return np.r_[i, j], np.r_[j, i], np.r_[distance, distance]
+        return Overlaps(np.r_[i, j], np.r_[j, i], np.r_[distance, distance])
 
     def groups(self, peaks: NDArray) -> NDArray:
         """A label for each peak. The closest are joined first, up to a size."""
         i, j, distance = self.overlaps(peaks)
-        close, labels = (i < j) & (distance < CLOSE), np.arange(len(peaks))
-        pairs = np.c_[i, j][close][distance[close].argsort()]
-        join(pairs, labels, constants.GROUP_SIZE)
+        size = self.reaches(peaks).max(axis=1)
+        ratio = np.maximum(size[i], size[j]) / np.minimum(size[i], size[j])
+        belong = (i < j) & (distance < CLOSE) & (ratio <= GROUP_WINDOW_RATIO)
+        closest_first = np.c_[i, j][belong][distance[belong].argsort()]
+        labels = np.arange(len(peaks))
+        join(closest_first, labels, GROUP_SIZE)
         return labels
 
     def fit(self, peaks: NDArray, labels: NDArray) -> Fitted:
-        """Fit the peaks that share a label together, the highest first.
+        """Fit the peaks that share a label together, the highest group first.
 
         Each group is fitted with all others taken off, and the residual follows. So
         the work grows with the number of peaks, however long a chain they form.
         """
-        top, height = np.zeros(labels.max(initial=0) + 1), abs(peaks["amplitude"])
-        np.maximum.at(top, labels, height)
-        order = np.lexsort((-height, labels, -top[labels]))
-        starts = np.flatnonzero(np.diff(labels[order], prepend=-1, append=-2))
-        old, back = select(peaks, order), order.argsort()
-        new, report, covariance = self._fit(old, old, starts, 1, True, True)
+        height = abs(peaks["amplitude"])
+        group_height = np.zeros(labels.max(initial=0) + 1)
+        np.maximum.at(group_height, labels, height)
+        order = np.lexsort((-height, labels, -group_height[labels]))
+        _, firsts = np.unique(labels[order], return_index=True)
+        starts = np.r_[np.sort(firsts), len(peaks)]
+        ordered, back = select(peaks, order), order.argsort()
+        new, report, covariance = self._fit(
+            ordered, starts, ordered, starts, iterate=True, update=True
+        )
         return Fitted(select(new, back), report[back], covariance[back])
 
     def instead(
         self, peaks: NDArray, others: NDArray, *, iterate: bool = True
     ) -> Fitted:
-        """Try one or more `others` in place of each peak, on its window."""
-        share = len(others) // max(len(peaks), 1)
+        """Try one or two `others` in place of each peak, on its window.
+
+        The residual stays as it is. Without `iterate`, they are only reported on.
+        """
+        starts = np.arange(len(peaks) + 1)
+        for_each = len(others) // max(len(peaks), 1)
         return self._fit(
-            peaks, others, np.arange(len(peaks) + 1), share, iterate, False
+            peaks, starts, others, for_each * starts, iterate=iterate, update=False
         )
+
+    def _draw(self, peaks: NDArray, factor: float) -> None:
+        parameters = peaks["parameters"].copy()
+        drawing.draw(as_volume(self.residual), self.compiled, parameters, factor)
 
     def _fit(
         self,
         old: NDArray,
+        old_starts: NDArray,
         new: NDArray,
-        starts: NDArray,
-        share: int,
+        new_starts: NDArray,
+        *,
         iterate: bool,
         update: bool,
     ) -> Fitted:
-        center, half = np.round(old["position"]).astype(int), self.halves(old)
-        low = np.minimum.reduceat(center - half, starts[:-1]).clip(0)
-        high = np.maximum.reduceat(center + half + 1, starts[:-1])
+        """Fit each group of `new` peaks in the windows of its `old` ones."""
+        center, reach = np.round(old["position"]).astype(int), self.reaches(old)
+        low = np.minimum.reduceat(center - reach, old_starts[:-1]).clip(0)
+        high = np.maximum.reduceat(center + reach + 1, old_starts[:-1])
         high = np.minimum(high, self.residual.shape)
         parameters = new["parameters"].copy()
+        prior_means = np.zeros(parameters.shape)
+        prior_means[:, _WIDTHS] = np.log(new["scale"])[:, None]
         report, covariance = kernel.fit_groups(
-            as_volume(self.residual), self.problem, self.compiled,
+            as_volume(self.residual),
+            self.problem,
+            self.compiled,
             np.c_[on_three_axes(low, 0), on_three_axes(high, 1)],
-            self.level.at(old["position"][starts[:-1]])[0],
-            old["parameters"].copy(), starts, parameters, share * starts,
-            iterate, update,
-        )  # fmt: skip
+            self.noise.white_at(old["position"][old_starts[:-1]]),
+            old["parameters"].copy(),
+            old_starts,
+            parameters,
+            new_starts,
+            prior_means,
+            iterate,
+            update,
+        )
         peaks = select(new)
         peaks["parameters"] = parameters
-        peaks["strength"] = report[:, kernel.STRENGTH]
+        peaks["fit_snr"] = report[:, kernel.SNR]
         peaks["scatter"] = report[:, kernel.SCATTER]
         peaks["excess"] = report[:, kernel.EXCESS]
         return Fitted(peaks, report, covariance)
+
+
+_WIDTHS = slice(drawing.LOG_WIDTH, drawing.WINGS)
+
+
+def pose(
+    samples: Samples, shapes: Shapes, degree: int, spectrum: Spectrum
+) -> kernel.Problem:
+    """The polynomial under a peak, the noise, and what the parameters may be."""
+    ndim = samples.values.ndim
+    exponents = np.argwhere(np.ones(on_three_axes(np.full(ndim, degree + 1), 1)))
+    highest = 2 ** spectrum.octaves[-1]
+    frequencies, step = np.linspace(0, highest, SPECTRUM_POINTS, retstep=True)
+
+    lower, upper = np.full((2, drawing.N_FITTED), [[-np.inf], [np.inf]])
+    sigma, finest = shapes.compiled.sigma, shapes.scales[0]
+    lower[_WIDTHS] = np.log(
+        np.where(sigma * finest < 1, NARROWEST_UNDERSAMPLED * finest, NARROWEST / sigma)
+    )
+    upper[_WIDTHS] = np.log(WIDEST_FIT[ndim] * shapes.scales[-1])
+    lower[drawing.WINGS], upper[drawing.WINGS] = WINGS_RANGE
+    lower[drawing.TAIL], upper[drawing.TAIL] = TAIL_RANGE
+    precision = np.zeros(drawing.N_FITTED)
+    precision[_WIDTHS] = 1 / WIDTH_PRIOR**2
+    precision[[drawing.WINGS, drawing.TAIL]] = 1 / FORM_PRIOR**2
+    return kernel.Problem(
+        weights=samples.volume_weights,
+        powers=np.ascontiguousarray(exponents[exponents.sum(axis=1) <= degree]),
+        step=step,
+        excess=spectrum(frequencies) / spectrum.white - 1,
+        lower=lower,
+        upper=upper,
+        precision=precision,
+    )

@@ -1,83 +1,179 @@
-"""How the noise's level changes across the data."""
+"""How the noise's level changes across the data: slowly, and from cell to cell."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.special import ndtr
+from scipy.stats import truncnorm
 
-from skshape._detection import constants
-from skshape._detection.samples import Samples, evenly
+from skshape._detection.robust import CLIP, MEDIAN_SIZE, quiet_spread
+from skshape._detection.samples import Samples, grain_of
+from skshape._detection.sampling import evenly
 from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._kernels.levels import gather_squares, sum_below
 
-_SPAN = 3  # cells on each axis that one level is taken over
+LEVEL_VALUES = 240
+"""Values behind each slow level: fewer are inexact, and more are not local."""
+
+SPAN = 3
+"""Blocks on each axis that one level is taken over, so that it changes smoothly."""
+
+CLIP_PASSES = 3
+"""Each clips at the last one's level. From the geometric mean, three settle it."""
+
+SURE_ERRORS = 2.0
+"""Standard errors from which a slow level differs from that of the whole."""
+
+GRAIN_REACH = {1: 30, 2: 4, 3: 2}
+"""Samples to either side of a place that its grain is taken from, by the number of
+axes: 61, 81 or 125 in all. That is small enough to lie within a cell."""
+
+GRAIN_SIGMAS = 2
+"""Those samples are spread out until they reach this many sigmas, to cover a peak."""
+
+SURE_GRAIN = 0.2
+"""The logarithm of a ratio of grains that may be chance: 1.5 standard errors."""
+
+_CLIPPED_VARIANCE = truncnorm.var(
+    -CLIP, CLIP
+)  # that clipping leaves of a variance of 1
 
 
 @dataclass(frozen=True)
 class Level:
-    """A standard deviation on a coarse grid of cells."""
+    """A standard deviation that changes slowly, on a coarse grid of blocks."""
 
     grid: NDArray
-    variance: NDArray  # of its logarithm
+    log_variance: NDArray  # the variance of its logarithm, as an estimate
     shape: tuple[int, ...]  # of the data
 
     @classmethod
     def measure(
         cls, values: NDArray, samples: Samples, spacing: NDArray, least: float
     ) -> Self:
-        """A clipped root mean square, of values that lie about `spacing` apart.
+        """The clipped root mean square of the values around each block.
 
-        Each level is drawn to that of the whole, unless it differs beyond chance.
+        Values that lie `spacing` apart count as independent. No level is below `least`.
         """
-        counts = 2 * np.ceil(values.shape / spacing / 2).astype(int)
-        per = counts.clip(
-            1, round(constants.LEVEL_SAMPLES ** (1 / values.ndim) / _SPAN)
-        )
-        cells = (counts + per - 1) // per
-        cells += cells * per % 2
-        at = np.zeros((3, max(cells * per)), int)
-        for row, n, count in zip(
-            at[-values.ndim :], values.shape, cells * per, strict=True
-        ):
-            row[:count] = evenly(n, count)
-        squares = gather_squares(
-            as_volume(np.ascontiguousarray(values, np.float32)), samples.volume_weights,
-            at, on_three_axes(cells, 1), on_three_axes(per, 1), float(least),
-        )  # fmt: skip
+        squares, blocks = _squares_by_block(values, samples, spacing, least)
+        variance, count = _clipped_variance(squares, blocks)
+        logs, log_variance = np.log(variance) / 2, 1 / np.maximum(count, 1)
+        has_values = count > 0
+        unbiased = (logs + log_variance / 2)[has_values]
+        whole = np.median(unbiased) if has_values.any() else 0.0
+        total = max(count.sum() / SPAN**values.ndim, count.max(), 1)
 
-        def mean_below(limits: NDArray, logs: bool) -> tuple[NDArray, NDArray]:
-            sums = sum_below(squares, limits.ravel(), logs).reshape(2, *cells)
-            for axis in range(1, sums.ndim):
-                sums = ndimage.correlate1d(sums, np.ones(_SPAN), axis, mode="constant")
-            return sums[0] / np.maximum(sums[1], 1), sums[1]
-
-        # The geometric mean is a start that no bright peak moves far.
-        logs, count = mean_below(np.full(cells, np.inf), True)
-        variance, c = 2 * np.exp(logs + np.euler_gamma), constants.CLIP
-        bias = 1 - c * np.sqrt(2 / np.pi) * np.exp(-c * c / 2) / (2 * ndtr(c) - 1)
-        for _ in range(constants.ROUNDS // 2):
-            variance, count = mean_below(c * c * variance, False)
-            variance = (variance / bias).clip(1)
-
-        logs, error = np.log(variance) / 2, 1 / np.maximum(count, 1)
-        whole = np.median((logs + error / 2)[count > 0]) if count.any() else 0.0
-        offset = (logs - whole) * (count > 0)
-        trust = 1 - 4 * error / np.maximum(offset**2, 4 * error)  # from 2 errors on
-        total = max(count.sum() / _SPAN**values.ndim, count.max(), 1)
-        return cls(
-            least * np.exp(whole + trust * offset),
-            1 / total + trust * error,
-            values.shape,
-        )
+        offset = np.where(has_values, logs - whole, 0)
+        trust = _trust(offset, SURE_ERRORS * np.sqrt(log_variance))
+        grid = least * np.exp(whole + trust * offset)
+        return cls(grid, 1 / total + trust * log_variance, values.shape)
 
     def at(self, positions: NDArray) -> tuple[NDArray, NDArray]:
         """The level at each position, and the variance of its logarithm."""
-        cells = ((positions + 0.5) * self.grid.shape / self.shape - 0.5).T
-        level, variance = (
-            ndimage.map_coordinates(values, cells, order=1, mode="nearest")
-            for values in (self.grid, self.variance)
+        blocks = ((positions + 0.5) * self.grid.shape / self.shape - 0.5).T
+        level, log_variance = (
+            ndimage.map_coordinates(values, blocks, order=1, mode="nearest")
+            for values in (self.grid, self.log_variance)
         )
-        return level, variance
+        return level, log_variance
+
+
+@dataclass(frozen=True)
+class Grain:
+    """The white noise of a residual, from place to place.
+
+    Shot noise rises abruptly inside a cell, faster than a `Level` can follow. But peaks
+    hardly show in the grain, so a few samples are enough to measure it.
+    """
+
+    residual: NDArray
+    samples: Samples
+    sigma: NDArray
+
+    def extra_variance(self, positions: NDArray, slow_factor: NDArray) -> NDArray:
+        """The white variance at each position, beyond what a slow level allows for.
+
+        That level is `slow_factor` times its usual value there.
+        """
+        if not len(positions):
+            return np.zeros(0)
+        allowed = self._usual * slow_factor
+        offset = np.log(np.maximum(self._spread_at(positions) / allowed, 1))
+        return allowed**2 * np.expm1(2 * offset * _trust(offset, SURE_GRAIN))
+
+    @cached_property
+    def _values(self) -> NDArray:
+        """The grain, as it would be in samples of weight 1."""
+        grain, weights = grain_of(self.residual), self.samples.weights
+        return grain * np.sqrt(weights.each) if weights else grain
+
+    @cached_property
+    def _usual(self) -> float:
+        blocks, is_present = self.samples.patches(self._values)
+        return max(quiet_spread(blocks[is_present]), np.sqrt(self.samples.least))
+
+    def _spread_at(self, positions: NDArray) -> NDArray:
+        """The clipped root mean square around each position; the ends are mirrored."""
+        reach = GRAIN_REACH[len(self.sigma)]
+        strides = np.maximum(np.round(GRAIN_SIGMAS * self.sigma / reach), 1).astype(int)
+        window = np.argwhere(np.ones((2 * reach + 1,) * len(strides))) - reach
+        at = np.round(positions).astype(int)[:, None] + window * strides
+        last = np.subtract(self.residual.shape, 1)
+        at = (last - abs(last - abs(at))).clip(0)
+        sizes = abs(self._values[tuple(np.moveaxis(at, -1, 0))])
+        limit = CLIP * np.median(sizes, axis=1, keepdims=True) / MEDIAN_SIZE
+        return np.sqrt(np.mean(np.minimum(sizes, limit) ** 2, axis=1))
+
+
+def _trust(offset: NDArray, doubt: NDArray | float) -> NDArray:
+    """The share of an offset that is believed: 0 within `doubt`, and 1 far beyond."""
+    return 1 - doubt**2 / np.maximum(offset**2, doubt**2)
+
+
+def _squares_by_block(
+    values: NDArray, samples: Samples, spacing: NDArray, unit: float
+) -> tuple[NDArray, NDArray]:
+    """Squares of spaced values in `unit`s, a row for each block; and the grid's shape.
+
+    Each axis gets an even number of values, which lie symmetrically about its middle.
+    """
+    counts = 2 * np.ceil(values.shape / spacing / 2).astype(int)
+    per_block = counts.clip(1, round(LEVEL_VALUES ** (1 / values.ndim) / SPAN))
+    blocks = np.ceil(counts / per_block).astype(int)
+    blocks = np.where(blocks * per_block % 2, blocks + 1, blocks)
+    counts = blocks * per_block
+    indices = np.zeros((3, counts.max()), int)
+    for axis in range(-values.ndim, 0):
+        indices[axis, : counts[axis]] = evenly(values.shape[axis], counts[axis])
+    squares = gather_squares(
+        as_volume(np.ascontiguousarray(values, np.float32)),
+        samples.volume_weights,
+        indices,
+        on_three_axes(blocks, 1),
+        on_three_axes(per_block, 1),
+        float(unit),
+    )
+    return squares, blocks
+
+
+def _clipped_variance(squares: NDArray, blocks: NDArray) -> tuple[NDArray, NDArray]:
+    """The variance around each block, which is at least 1; and the values behind it."""
+
+    def mean_below(limits: NDArray, *, of_logs: bool) -> tuple[NDArray, NDArray]:
+        sums = sum_below(squares, limits.ravel(), of_logs).reshape(2, *blocks)
+        for axis in range(1, sums.ndim):
+            sums = ndimage.correlate1d(sums, np.ones(SPAN), axis, mode="constant")
+        total, count = sums
+        return total / np.maximum(count, 1), count
+
+    # The geometric mean is a start that no bright peak moves far. For a Gaussian, the
+    # mean of ln(square) is ln(variance / 2) less Euler's constant.
+    logs, count = mean_below(np.full(blocks, np.inf), of_logs=True)
+    variance = 2 * np.exp(logs + np.euler_gamma)
+    for _ in range(CLIP_PASSES):
+        variance, count = mean_below(CLIP**2 * variance, of_logs=False)
+        variance = np.maximum(variance / _CLIPPED_VARIANCE, 1)
+    return variance, count

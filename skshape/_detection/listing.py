@@ -1,6 +1,6 @@
 """Running the search on a record, and keeping the rows that the user asked for.
 
-Rows have the fields of `measurement.no_rows`, in the record's units.
+Rows have the fields of `rows.blank_rows`, in the record's units.
 """
 
 import numpy as np
@@ -46,7 +46,7 @@ def list_candidates(options: Options, record: CheckedRecord) -> NDArray:
 def is_accepted(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
     """Mask of the rows that the rules of `detect` accept, without any learning."""
     if options.is_auto:
-        return is_bright(rows, options.distance(record))
+        return is_bright(rows, options.distance(record)) & ~_is_shoulder(rows)
     return rows["is_sure"]
 
 
@@ -65,7 +65,6 @@ def search_grid(
         false_alarms=options.false_alarms,
         size=_size_for_false_alarms(record, gridded, shapes.sigma),
         leniency=threshold_share,
-        bright_only=options.is_auto,
     )
     return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs))
 

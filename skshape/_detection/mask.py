@@ -25,6 +25,13 @@ JUMP_RATIO = 2
 """A first step this many times the greatest of the next ones is a jump. The flank of a
 saturated peak is about as steep at the top as a little lower."""
 
+STEEPEST_FLANK = 16
+"""The most by which a peak's flank falls from one sample to the next. A Gaussian of
+sigma 1.5 falls about that much at a thousandth of its height."""
+
+DYING_AWAY = 3
+"""Times the last step beyond a run that the second must be, to be more than noise."""
+
 
 def find_missing(values: NDArray) -> NDArray:
     """Mask of NaN and inf, of fill values, and of stretches that are stuck."""
@@ -153,4 +160,15 @@ def _leaves_naturally(paths: NDArray) -> NDArray:
     first_step, later_step = steps[:, 0], steps[:, 1:].max(axis=1)
     is_flat_beyond = later_step == 0  # so there is no step to compare with
     is_gradual = first_step / JUMP_RATIO <= later_step
-    return keeps_to_one_side & (is_gradual | is_flat_beyond)
+    return keeps_to_one_side & (is_gradual | is_flat_beyond | _is_steep_flank(paths))
+
+
+def _is_steep_flank(paths: NDArray) -> NDArray:
+    """Whether the steps go on and die away, as in ``[255, 60, 12, 3, 1]``.
+
+    That is the foot of a peak that is far above the ceiling. After a jump, the second
+    step is only noise, like the last.
+    """
+    first, second, *_, last = np.diff(paths).T
+    goes_on = (first * second > 0) & (abs(first) < STEEPEST_FLANK * abs(second))
+    return goes_on & (abs(second) > DYING_AWAY * abs(last))

@@ -1,107 +1,216 @@
-"""The noise: its spectrum, its level, and whether it is really a crowd of peaks."""
+"""The noise: its spectrum, its level, and whether it is really a crowd of peaks.
+
+The other steps ask a `Noise` for every error and threshold that they need.
+"""
 
 import itertools
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.filtering import Filter, Response
-from skshape._detection.level import Level
+from skshape._detection.background import Background
+from skshape._detection.crowd import Texture
+from skshape._detection.filtering import Filter
+from skshape._detection.level import Grain, Level
+from skshape._detection.progress import Progress
 from skshape._detection.query import Query
+from skshape._detection.response import Response
 from skshape._detection.samples import Samples
+from skshape._detection.shapes import Shapes
 from skshape._detection.spectrum import Spectrum
+from skshape._detection.threshold import widened
 
 ROUNDS_BEFORE_CROWD = 2
 """A few bright peaks are skewed as a crowd is, so they get two rounds to come off."""
 
-REMEASURE_SHARE = 0.09
-"""Of the peaks. If no more than that came or went, the spectrum is as it was."""
+SHARPENING = 30.0
+"""The most by which fine detail may outweigh a peak's own scale in a filter. Smooth
+noise would ask for more, but no template is exact enough for that."""
+
+LOCAL_CROWD = 3.0
+"""A patch whose response spreads this many times wider than is usual holds a crowd."""
+
+COLOUR_FREQUENCIES = np.array([0.25, 1])
+"""The noise's colour is its power at these, over its white power: at the scale of a
+fit's window, and at that of a peak."""
 
 COLOUR_CHANGE = 6.0
-"""A factor in the noise's coarse power over its fine one that calls for new fits."""
+"""A factor in the colour that makes all earlier fits out of date."""
+
+FEWEST_FOR_WIDTH = 10
+"""Peaks whose median width says something of the others."""
+
+TOO_WIDE = 1.5
+"""If that median is this many times sigma, the faint ones need a wider filter."""
+
+WIDER_SCALE = 2.0
+"""The scale of that filter. With the first, it covers widths up to 3 sigma."""
+
+
+class Reading(NamedTuple):
+    """What a filter finds at some samples."""
+
+    amplitude: NDArray
+    error: NDArray
+    threshold: NDArray  # that amplitude over error must exceed
 
 
 @dataclass(frozen=True)
 class Noise:
-    """All that is known of the noise after some rounds."""
+    """All that is known of the noise in one round."""
 
-    measured: Spectrum  # of the residual
+    residual: NDArray  # the data less background and peaks, with gaps filled
+    measured: Spectrum  # of that residual, crowd and all
+    texture: Texture
     is_crowd: bool
+    is_provisional: bool  # it looks like a crowd, but it is too early to say
     spectrum: Spectrum  # that the filters and the fits assume
-    responses: list[Response]  # of the residual, to each template at each scale
-    filled: NDArray  # the residual, as the filters saw it
     colour: NDArray  # for which the peaks are fitted
-    rounds: int
-    is_provisional: bool = False  # it looks like a crowd, but it is too early to say
-    has_new_colour: bool = False
+    has_new_colour: bool  # since the last round
+    responses: list[Response]  # to each template at each scale, the narrowest first
+    grain: Grain
+    background_error: NDArray | None
 
-    @property
-    def white(self) -> Level:
-        """The level of its white part, which follows that of the first response."""
-        response = self.responses[0]
-        share = self.spectrum.power[-1] ** 0.5 / response.filter.spread
-        return replace(response.level, grid=response.level.grid * share)
+    def read(self, response: Response, at: NDArray) -> Reading:
+        """What one of the responses finds at these samples."""
+        level, log_variance = response.level.at(at)
+        extra = response.filter.white_gain**2 * self._extra_white_variance(at)
+        gain, index = response.gain_at(at), tuple(at.T)
+        error = np.sqrt(level**2 + extra) / gain
+        if self.background_error is not None:
+            error = np.hypot(error, self.background_error[index])
+        threshold = widened(response.threshold, log_variance)
+        return Reading(response.scaled[index] / gain, error, threshold)
+
+    def white_at(self, positions: NDArray) -> NDArray:
+        """The standard deviation of its white part, in a sample of weight 1."""
+        variance = self.spectrum.white * self._slow_factor(positions) ** 2
+        first = self.responses[0].filter
+        white_share = self.spectrum.white * (first.white_gain / first.spread) ** 2
+        return np.sqrt(variance + white_share * self._extra_white_variance(positions))
+
+    def _slow_factor(self, positions: NDArray) -> NDArray:
+        """The slow level at each position, over the one that the spectrum predicts."""
+        first = self.responses[0]
+        return first.level.at(positions)[0] / first.filter.spread
+
+    def _extra_white_variance(self, positions: NDArray) -> NDArray:
+        return self.grain.extra_variance(positions, self._slow_factor(positions))
 
 
 def estimate_noise(
     query: Query,
     samples: Samples,
-    residual: NDArray,
-    changes: int,
-    count: int,
+    background: Background,
+    found: Progress,
     previous: Noise | None,
 ) -> Noise:
-    """The noise in the residual of `count` peaks, after so many `changes` to them."""
-    shapes, filled = query.shapes, samples.filled(residual)
-    if previous and changes <= REMEASURE_SHARE * count:
-        measured = previous.measured
-    else:
-        reach = shapes.reach * shapes.scales[-1]
-        measured = Spectrum.measure(filled, samples, shapes.sigma, reach)
-    looks_crowded = measured.is_crowd and not shapes.is_step
-    if previous is None:
-        is_crowd, rounds, colour = False, 1, np.zeros(2)
-    else:
-        are_bright_ones_off = previous.rounds >= ROUNDS_BEFORE_CROWD or not changes
-        is_crowd = previous.is_crowd or (looks_crowded and are_bright_ones_off)
-        rounds, colour = previous.rounds + 1, previous.colour
-    spectrum = measured.capped() if is_crowd else measured.limited()
-    rises = np.log(spectrum(np.array([0.25, 1])) / spectrum.power[-1])
-    has_new_colour = abs(rises - colour).max() > np.log(COLOUR_CHANGE)
+    """The noise in what the background and the peaks `found` leave of the data."""
+    shapes = query.shapes
+    residual = samples.filled(found.rest - background.values)
+    measured = Spectrum.measure(residual, samples, shapes)
+    texture = Texture.measure(residual, samples, shapes.sigma)
+    looks_crowded = (
+        texture.looks_crowded and not shapes.has_step
+    )  # steps do not pile up
+    # A crowd stays one: with its peaks taken off, it no longer looks it.
+    was_crowd = previous is not None and previous.is_crowd
+    is_crowd = was_crowd or (looks_crowded and _are_bright_peaks_off(found))
+    spectrum = texture.without_crowd(measured) if is_crowd else _blunted(measured)
+
+    old_colour = previous.colour if previous else np.ones(len(COLOUR_FREQUENCIES))
+    colour = spectrum(COLOUR_FREQUENCIES) / spectrum.white
+    has_new_colour = abs(np.log(colour / old_colour)).max() > np.log(COLOUR_CHANGE)
+    scales = _scales_to_search(shapes, found.peaks)
     return Noise(
+        residual,
         measured,
+        texture,
         is_crowd,
-        spectrum,
-        _respond(query, samples, filled, spectrum, is_crowd),
-        filled,
-        rises if has_new_colour else colour,
-        rounds,
         is_provisional=looks_crowded and not is_crowd,
+        spectrum=spectrum,
+        colour=colour if has_new_colour else old_colour,
         has_new_colour=has_new_colour,
+        responses=_respond(query, samples, residual, spectrum, scales, is_crowd),
+        grain=Grain(residual, samples, shapes.sigma),
+        background_error=background.error,
     )
 
 
-def as_measured(query: Query, samples: Samples, noise: Noise) -> Noise:
-    """The noise that is really left, even under a crowd: errors are taken from it."""
+def with_crowd_as_noise(query: Query, samples: Samples, noise: Noise) -> Noise:
+    """The noise for measuring: what is left of a crowd disturbs it as noise does."""
     if not noise.is_crowd:
         return noise
-    spectrum = noise.measured.limited()
-    responses = _respond(query, samples, noise.filled, spectrum, False)
+    spectrum, scales = _blunted(noise.measured), query.shapes.scales[:1]
+    responses = _respond(query, samples, noise.residual, spectrum, scales, False)
     return replace(noise, is_crowd=False, spectrum=spectrum, responses=responses)
 
 
+def _are_bright_peaks_off(found: Progress) -> bool:
+    """Whether the peaks that stand out even of a crowd have had their rounds."""
+    found_none = found.rounds > 0 and found.changes == 0
+    return found_none or found.rounds >= ROUNDS_BEFORE_CROWD
+
+
+def _blunted(spectrum: Spectrum) -> Spectrum:
+    """The spectrum with a floor, so that a filter sharpens only so far."""
+    floor = spectrum(np.ones(1))[0] / SHARPENING
+    return replace(spectrum, power=np.maximum(spectrum.power, floor))
+
+
+def _scales_to_search(shapes: Shapes, peaks: NDArray) -> tuple[float, ...]:
+    """The shapes' scales; and a wider one if the peaks show that sigma is too small."""
+    may_add = shapes.is_bump and shapes.scales == (1,) and not shapes.are_scales_given
+    if may_add and len(peaks) >= FEWEST_FOR_WIDTH:
+        usual_width = np.exp(np.median(peaks["log_width"].mean(axis=1)))
+        if usual_width > TOO_WIDE:
+            return (1.0, WIDER_SCALE)
+    return shapes.scales
+
+
 def _respond(
-    query: Query, samples: Samples, filled: NDArray, spectrum: Spectrum, is_crowd: bool
+    query: Query,
+    samples: Samples,
+    residual: NDArray,
+    spectrum: Spectrum,
+    scales: tuple[float, ...],
+    is_crowd: bool,
 ) -> list[Response]:
     """The response to each template at each scale; they share the false alarms."""
-    shapes = query.shapes
-    tests = [*itertools.product(range(len(shapes.area)), shapes.scales)]
-    count = query.false_alarms / len(tests) / (1 if query.sign else 2)
+    tests = [*itertools.product(query.shapes.kinds, scales)]
+    signs = 2 if query.sign == 0 else 1
+    false_alarms = query.false_alarms / len(tests) / signs
     responses = []
     for kind, scale in tests:
-        matched = Filter.design(shapes, kind, scale, spectrum, query.degree)
-        responses.append(
-            Response.make(matched, filled, samples, query.size, count, is_crowd)
-        )
+        matched = Filter.design(query.shapes, kind, scale, spectrum, query.degree)
+        response = Response.make(matched, residual, samples, query.size, false_alarms)
+        if is_crowd:
+            response = _without_whole_crowd(response)
+        responses.append(_without_local_crowds(response, samples))
     return responses
+
+
+def _without_whole_crowd(response: Response) -> Response:
+    """A crowd swells the level, so it is brought down to what the spectrum predicts.
+
+    It stays higher where the measured level is above its own median, and it is never
+    raised.
+    """
+    level, predicted = response.level, response.filter.spread
+    share = min(predicted / np.median(level.grid), 1)
+    grid = np.clip(predicted, share * level.grid, level.grid)
+    level = replace(level, grid=grid, log_variance=share**2 * level.log_variance)
+    return replace(response, level=level)
+
+
+def _without_local_crowds(response: Response, samples: Samples) -> Response:
+    """The level is capped in a patch of many peaks, unless the grain rises too."""
+    level, cap = response.level, LOCAL_CROWD * response.filter.spread
+    if level.grid.max() <= cap:
+        return response
+    least = np.sqrt(samples.least)
+    grain = Level.measure(samples.grain, samples, response.spacing, least).grid
+    caps = cap * np.maximum(grain / np.median(grain), 1)
+    return replace(response, level=replace(level, grid=np.minimum(level.grid, caps)))

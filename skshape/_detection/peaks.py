@@ -10,19 +10,21 @@ from skshape._kernels.extrema import close_pairs, survivors
 from skshape._kernels.peaks import AMPLITUDE, KIND, LOG_WIDTH, POSITION, TAIL, WINGS
 
 _FIELDS = [
-    ("height", float),  # the amplitude by the filter, whose width is fixed
+    # By the filter that reads it best, whose width is fixed:
+    ("height", float),  # the amplitude
     ("snr", float),  # that height, in standard errors
     ("threshold", float),  # for snr
-    ("strength", float),  # the fit's own snr
-    ("scatter", float),  # the sandwich standard error, over the model's
+    ("scale", float),  # of the filter that first found it
+    # By its last fit:
+    ("fit_snr", float),  # the amplitude, in standard errors
+    ("scatter", float),  # the error that its residuals imply, over the noise's
     ("excess", float),  # chi-square under the peak, less its number of samples
-    ("scale", float),  # of the filter that found it
-    (
-        "is_doubtful",
-        bool,
-    ),  # it was added last, below the threshold or in another's wings
-    ("is_stale", bool),  # it has to be fitted again
-    ("is_tried", bool),  # other forms have been tried for it
+    # What the pursuit has yet to do:
+    ("needs_fit", bool),
+    ("is_reshaped", bool),  # other forms have been tried for it
+    # For the listing:
+    ("is_doubtful", bool),  # only "auto" or a classifier may list it
+    ("significance", float),  # snr over the threshold, with its scatter allowed for
 ]
 
 

@@ -15,4 +15,3 @@ class Query:
     false_alarms: float
     size: tuple[int, ...]  # of all the data, for which `false_alarms` is meant
     leniency: float = 1.0  # the share of the threshold down to which peaks are listed
-    bright_only: bool = False  # peaks that are far below the typical height are let be

@@ -1,69 +1,95 @@
 """The data as the steps take them: about 0, without units, and with their weights."""
 
-import itertools
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft, ndimage
-from scipy.special import ndtri
+from scipy import ndimage
 
-from skshape._detection import constants
 from skshape._detection.mask import find_missing
+from skshape._detection.robust import CLIP, MEDIAN_SIZE
+from skshape._detection.sampling import patches, thinned
 from skshape._detection.shapes import as_volume
 from skshape._detection.weights import Weights
 from skshape._validation.data import copy_into
+
+SLOPE_LAG = 0.25
+"""The share of an axis across which the plane's slope is taken. A long lag is precise,
+and this one still leaves three quarters of the samples to vote."""
+
+FLAT_SPACINGS = 256
+"""Data that stay within this many float64 spacings of their plane are that plane."""
+
+NO_NOISE = 1e-24
+"""A white variance below this is the rounding of float64, for values of at most 1."""
+
+FLOAT32_ROUNDING = 1e-12
+"""The variance that is assumed for data without noise, so that ripples from the
+search's own float32 sums are no peaks."""
+
+QUIETEST_SHARE = 0.01
+"""Of the white variance: the least that is assumed anywhere in data that have noise."""
+
+TIE = 1e-6
+"""In rounding errors: a difference below this is one between equal values."""
+
+_SECOND_DIFFERENCE = np.array([1.0, -2.0, 1.0])
 
 
 @dataclass(frozen=True)
 class Samples:
     """One array in memory. The data as given are a plane plus `unit` times `values`."""
 
-    values: NDArray
+    values: NDArray  # from -1 to 1, and 0 where they are missing
     weights: Weights | None  # None if all are equal
-    offset: float  # of that plane, at the middle
-    slopes: NDArray
+    locations: NDArray | None  # of a signal's samples, if they are not evenly spaced
+    offset: float  # of the plane, at the middle of the data
+    slopes: NDArray  # of the plane, on each axis
     unit: float
     white: float  # the variance of white noise, in a sample of weight 1
-    least: float  # the least that it can be anywhere
+    least: float  # the least that this variance can be anywhere
 
     @classmethod
     def make(
-        cls, data: NDArray, noise: NDArray | None, is_known: bool, sigma: NDArray
+        cls,
+        data: NDArray,
+        sigma: NDArray,
+        noise: NDArray | None = None,
+        is_noise_known: bool = True,
+        locations: NDArray | None = None,
     ) -> Self | None:
-        """None if the data are flat. Unless `is_known`, `noise` only gives weights."""
+        """The samples of `data`; None if they are all missing or lie in a plane.
+
+        Unless `is_noise_known`, `noise` only says how the samples compare.
+        """
         values = copy_into(np.empty(data.shape), data)
-        missing, weights, known = find_missing(values), None, 0.0
+        is_missing = find_missing(values)
         if noise is not None:
             noise = copy_into(np.empty(data.shape), noise)
-            missing |= ~(noise < np.inf)
-        if missing.all():
+            is_missing |= ~np.isfinite(noise)
+        if is_missing.all():
             return None
-        if noise is not None or missing.any():
-            noise = np.where(missing, np.inf, 1.0 if noise is None else noise)
-            typical = np.median(noise[~missing])
-            weights = Weights.make((typical / noise) ** 2, sigma)
-            known = is_known * typical / np.sqrt(weights.unit)
+        weights, given_noise = _weigh(noise, is_missing, sigma)
         if weights:
-            values[missing] = np.nan
-        steps = np.diff(np.unique(_thinned(values)))
-        step = np.min(steps, where=steps > 0, initial=np.inf)
-        offset, slopes = _level(values)
+            values[is_missing] = np.nan
+        step = _rounding_step(values)
+        offset, slopes = _take_plane_off(values)
         if weights:
-            values[missing] = 0
+            values[is_missing] = 0
+
         unit = max(values.max(), -values.min())
-        if unit <= np.spacing(abs(offset) + abs(slopes) @ values.shape) * 2**8:
+        plane_size = abs(offset) + abs(slopes) @ values.shape
+        if unit <= FLAT_SPACINGS * np.spacing(plane_size):
             return None
         values /= unit
         white, least = _white_noise(values, weights, step / unit)
-        # Sums round in proportion to the greatest value, which is now 1.
-        rounding = np.clip(white, constants.PRECISION**4, constants.PRECISION**2)
-        rounding = rounding / 100 if white > rounding / 2 else constants.PRECISION**2
-        least = max(least, rounding, (known / unit) ** 2)
-        return cls(values, weights, offset, slopes, unit, max(white, least), least)
+        least = max(least, _arithmetic_floor(white))
+        if noise is not None and is_noise_known:
+            least = max(least, (given_noise / unit) ** 2)
+        white = max(white, least)
+        return cls(values, weights, locations, offset, slopes, unit, white, least)
 
     @cached_property
     def present(self) -> NDArray | None:
@@ -72,11 +98,8 @@ class Samples:
 
     @cached_property
     def grain(self) -> NDArray:
-        """Second differences on all axes: the white noise, and little of any peak."""
-        grain = self.filled(self.values)
-        for axis in range(grain.ndim):
-            grain = ndimage.correlate1d(grain, _SECOND / np.linalg.norm(_SECOND), axis)
-        return grain
+        """The `grain_of` the data."""
+        return grain_of(self.filled(self.values))
 
     @property
     def volume_weights(self) -> NDArray:
@@ -84,40 +107,74 @@ class Samples:
         return as_volume(self.weights.each if self.weights else np.empty(0))
 
     def plane(self, positions: NDArray) -> NDArray:
-        """What was taken off the data at these positions."""
+        """What was taken off the data at these positions, in the data's units."""
         middle = np.subtract(self.values.shape, 1) / 2
         return self.offset + (positions - middle) @ self.slopes
 
     def filled(self, values: NDArray) -> NDArray:
-        """`values` as a filter should see them."""
-        return self.weights.fill(values) if self.weights else values
+        """`values` as a filter should see them, with stand-ins for the poor samples."""
+        return self.weights.fill(values, self.white) if self.weights else values
+
+    def patches(self, values: NDArray) -> tuple[NDArray, NDArray]:
+        """Blocks of `values` to measure the noise on, and a mask of what is present."""
+        blocks = patches(values)
+        if self.present is None:
+            return blocks, np.ones(blocks.shape, bool)
+        is_present = patches(self.present)
+        if not is_present.any():  # they all fell into gaps
+            return values[None], self.present[None]
+        return blocks, is_present
 
 
-_SECOND = np.array([1.0, -2.0, 1.0])
+def grain_of(values: NDArray) -> NDArray:
+    """Second differences along all axes in turn, scaled to keep white noise as it is.
+
+    Little is left of a peak or of the background, so this shows the white noise alone.
+    """
+    kernel = _SECOND_DIFFERENCE / np.linalg.norm(_SECOND_DIFFERENCE)
+    for axis in range(values.ndim):
+        values = ndimage.correlate1d(values, kernel, axis)
+    return values
 
 
-def _level(values: NDArray) -> tuple[float, NDArray]:
-    """Take a plane off `values`, in place, that peaks do not tilt; and return it."""
-    middle, slopes = np.subtract(values.shape, 1) / 2, np.zeros(values.ndim)
-    for axis, n in enumerate(values.shape):
-        lines, lag = np.moveaxis(values, axis, -1), max(n // 4, 1)
-        slopes[axis] = (
-            _median(_thinned(lines[..., lag:]) - _thinned(lines[..., :-lag])) / lag
-        )
-        ramp = slopes[axis] * (np.arange(n) - middle[axis])
-        values -= ramp.reshape(-1, *[1] * (values.ndim - 1 - axis))
-    offset = _median(_thinned(values))
+def _weigh(
+    noise: NDArray | None, is_missing: NDArray, sigma: NDArray
+) -> tuple[Weights | None, float]:
+    """The samples' weights, and the given noise of a sample of weight 1."""
+    if noise is None and not is_missing.any():
+        return None, 1.0
+    noise = np.where(is_missing, np.inf, 1.0 if noise is None else noise)
+    typical = np.median(noise[~is_missing])
+    weights = Weights.make((typical / noise) ** 2, sigma)
+    return weights, typical / np.sqrt(weights.unit)
+
+
+def _rounding_step(values: NDArray) -> float:
+    """The least difference between two values, such as 1 for counts.
+
+    It is 0 if no two values tie: on a steep ramp, that difference is only the slope.
+    """
+    steps = np.diff(np.sort(thinned(values), axis=None))
+    is_rounded = (steps == 0).any() and (steps > 0).any()
+    return float(steps[steps > 0].min()) if is_rounded else 0.0
+
+
+def _take_plane_off(values: NDArray) -> tuple[float, NDArray]:
+    """Subtract, in place, a plane that peaks do not tilt. Returns offset and slopes."""
+    slopes = np.zeros(values.ndim)
+    for axis, length in enumerate(values.shape):
+        lines = np.moveaxis(values, axis, -1)  # a view
+        lag = max(int(SLOPE_LAG * length), 1)
+        rises = thinned(lines[..., lag:]) - thinned(lines[..., :-lag])
+        slopes[axis] = _median(rises) / lag
+        lines -= slopes[axis] * (np.arange(length) - (length - 1) / 2)
+    offset = _median(thinned(values))
     values -= offset
     return offset, slopes
 
 
-def _thinned(values: NDArray) -> NDArray:
-    """Evenly spread samples, enough for a median."""
-    most = 2 * round(constants.SAMPLE_SIZE ** (1 / values.ndim) / 4)
-    return values[np.ix_(*(evenly(n, min(n, most)) for n in values.shape))]
-
-
 def _median(values: NDArray) -> float:
+    """The median of the finite values; 0 if there are none."""
     finite = values[np.isfinite(values)]
     return float(np.median(finite)) if len(finite) else 0.0
 
@@ -125,50 +182,37 @@ def _median(values: NDArray) -> float:
 def _white_noise(
     values: NDArray, weights: Weights | None, step: float
 ) -> tuple[float, float]:
-    """The variance of white noise, from second differences, and the least it can be.
+    """The variance of white noise, and the least that it can be anywhere.
 
-    Rounding gives a twelfth of the squared step. And where most samples tie, the
-    quiet between rare counts is no sign of less noise.
+    Rounding to a `step` gives step ** 2 / 12. And where most samples tie, as the zeros
+    between rare counts do, a stretch without a count is no quieter than the rest.
     """
+    rounding = step**2 / 12
+    sizes = _second_differences(values, weights)
+    changes = sizes[sizes > TIE * np.sqrt(rounding)]
+    if not len(changes):
+        return rounding, rounding
+    limit = CLIP * np.median(changes) / MEDIAN_SIZE
+    changed_share = len(changes) / len(sizes)
+    variance = changed_share * np.mean(changes[changes <= limit] ** 2)
+    return variance, max(variance * (1 - changed_share), rounding)
+
+
+def _second_differences(values: NDArray, weights: Weights | None) -> NDArray:
+    """Their sizes where no sample is missing, scaled as for samples of weight 1."""
     each = weights.each if weights else np.broadcast_to(1.0, values.shape)
-    if weights and values.ndim == 1:
+    if weights and values.ndim == 1:  # a signal's gaps can be closed up
         values, each = values[each > 0], each[each > 0]
     values, each = patches(values), patches(each)
-    rounding = step**2 / 12 if step <= 2 else 0.0
     variances = 1 / np.where(each > 0, each, np.nan)
     for axis in range(1, values.ndim):
         values, v = np.moveaxis(values, axis, 0), np.moveaxis(variances, axis, 0)
         values, variances = np.diff(values, 2, axis=0), v[:-2] + 4 * v[1:-1] + v[2:]
-    size = (abs(values) / np.sqrt(variances))[np.isfinite(variances)]
-    changes = size[size > constants.PRECISION * np.sqrt(rounding)]
-    if not len(changes):
-        return rounding, rounding
-    limit = constants.CLIP * np.median(changes) / ndtri(0.75)
-    share = len(changes) / len(size)
-    variance = share * np.mean(changes[changes <= limit] ** 2)
-    return variance, max(variance * (1 - share), rounding)
+    return (abs(values) / np.sqrt(variances))[np.isfinite(variances)]
 
 
-def patches(values: NDArray) -> NDArray:
-    """A stack of evenly spread parts, which is enough to measure the noise on."""
-    lengths, counts = list(values.shape), [1] * values.ndim
-    if values.size > 2 * constants.SAMPLE_SIZE:
-        left = float(constants.SAMPLE_SIZE)
-        for done, axis in enumerate(np.argsort(values.shape)):
-            length = left ** (1 / (values.ndim - done))
-            if length < lengths[axis]:
-                counts[axis] = 2 * math.ceil(length ** (1 / 4) / 4)
-                lengths[axis] = fft.next_fast_len(int(length / counts[axis]), True)
-            left /= lengths[axis] * counts[axis]
-    spans = [
-        [slice(start, start + length) for start in evenly(n - length + 1, count)]
-        for n, length, count in zip(values.shape, lengths, counts, strict=True)
-    ]
-    return np.stack([values[region] for region in itertools.product(*spans)])
-
-
-def evenly(length: int, count: int) -> NDArray:
-    """Indices that are their own mirror image, but for the middle of an odd count."""
-    indices = ((np.arange(count) + 0.5) * length / count).astype(int)
-    indices[: count // 2] = length - 1 - indices[::-1][: count // 2]
-    return indices
+def _arithmetic_floor(white: float) -> float:
+    """The variance below which the search's own rounding would pass for peaks."""
+    if white < NO_NOISE:
+        return FLOAT32_ROUNDING
+    return QUIETEST_SHARE * min(white, FLOAT32_ROUNDING)

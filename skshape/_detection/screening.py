@@ -1,31 +1,36 @@
-"""Which of the fitted peaks are listed."""
+"""Which of the fitted peaks are listed. The others only served to clean the data."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection import constants
+from skshape._detection.final_fit import FinalFit
 from skshape._detection.fit import Fitter
-from skshape._detection.measurement import FinalFit
 from skshape._detection.peaks import select
 from skshape._detection.query import Query
-from skshape._detection.threshold import sandwich_factor
-from skshape._kernels import least_squares as kernel
+from skshape._detection.shapes import WIDEST
+from skshape._detection.significance import has_filters_sign, significance
+from skshape._detection.visibility import shows_in_the_data
 
 
-def listed(query: Query, fitter: Fitter, fit: FinalFit) -> tuple[NDArray, NDArray]:
-    """Mask of the peaks to list, and each one's height over its own scatter."""
-    peaks = fit.peaks
-    scatter = _scatter(fitter, peaks, fit.report, fit.ordinary)
-    snr = peaks["snr"] / sandwich_factor(scatter)
-    is_significant = snr >= query.leniency * peaks["threshold"]
-    keep = is_significant & _has_sign(peaks, query.sign) & _is_inside(fitter, peaks)
-    return keep & ~_is_background(fitter, peaks), snr
+def that_show_in_the_data(query: Query, fit: FinalFit) -> FinalFit:
+    """The peaks that are significant and that show, each with its `significance`.
 
+    A lenient query also keeps the doubtful ones, down to its share of the threshold.
+    """
+    fitter, peaks = fit.fitter, select(fit.peaks)
+    peaks["significance"] = significance(fitter, peaks, fit.report, fit.ordinary)
+    is_wanted = (peaks["amplitude"] * query.sign >= 0) & has_filters_sign(peaks)
+    is_wanted &= _is_inside(fitter, peaks) & ~_is_background(fitter, peaks)
 
-def _has_sign(peaks: NDArray, sign: int) -> NDArray:
-    """Whether the fit has the sign that is asked for, and the filter agrees."""
-    amplitude = peaks["amplitude"]
-    return (amplitude * sign >= 0) & (amplitude * peaks["height"] > 0)
+    is_sure = is_wanted & (peaks["significance"] >= 1) & ~peaks["is_doubtful"]
+    is_sure[is_sure] = shows_in_the_data(fitter, select(peaks, is_sure))
+    peaks["is_doubtful"] = ~is_sure
+    is_listed = is_sure
+    if query.leniency < 1:
+        is_listed = is_wanted & (peaks["significance"] >= query.leniency)
+    return replace(fit, peaks=peaks).only(is_listed)
 
 
 def _is_inside(fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -36,29 +41,6 @@ def _is_inside(fitter: Fitter, peaks: NDArray) -> NDArray:
 
 def _is_background(fitter: Fitter, peaks: NDArray) -> NDArray:
     """Whether each is too wide to count as a peak."""
-    widest = np.log(constants.WIDEST * fitter.shapes.scales[-1]) - constants.PRECISION
-    return peaks["log_width"].mean(axis=1) >= widest
-
-
-def _scatter(
-    fitter: Fitter, peaks: NDArray, whitened: NDArray, ordinary: NDArray
-) -> NDArray:
-    """Each amplitude's sandwich standard error, over the filter's.
-
-    An outlier fits a narrow peak well, so those are judged at the nominal width, or
-    also at half of it if bright. An outlier shows both in the whitened residuals
-    and in the plain ones, unlike a sharp edge.
-    """
-    finest = np.log(fitter.shapes.scales[0])
-    narrow = (peaks["log_width"] < finest - constants.WIDTH_PRIOR / 2).any(axis=1)
-    is_bright = peaks["snr"] * constants.SHARE > peaks["threshold"]
-    ratios = []
-    for each, report in ((fitter, whitened.copy()), (fitter.white(), ordinary.copy())):
-        for rows, least in ((narrow, finest), (narrow & is_bright, finest - np.log(2))):
-            old, plain = select(peaks, rows), select(peaks, rows)
-            plain["log_width"] = plain["log_width"].clip(least)
-            plain["wings"] = plain["tail"] = 0
-            report[rows] = each.instead(old, plain, iterate=False).report
-            share = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
-            ratios.append(report[:, kernel.SCATTER] * np.minimum(share, 1))
-    return np.min(ratios, axis=0)
+    width = np.exp(peaks["log_width"].mean(axis=1))
+    widest = WIDEST * fitter.shapes.scales[-1]
+    return (width > widest) | np.isclose(width, widest)

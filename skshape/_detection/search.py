@@ -1,36 +1,41 @@
-"""The search of one array in memory: the steps, in their order."""
+"""The search of one array in memory: its steps, in their order.
+
+    data = background + sum of (amplitude x shape at a position and width) + noise
+
+Each of the three terms is best estimated with the other two known, so they take turns.
+"""
 
 from numpy.typing import NDArray
 
-from skshape._detection.fit import Fitter
-from skshape._detection.measurement import final_fit, measure, no_rows
-from skshape._detection.noise import as_measured, estimate_noise
-from skshape._detection.pursuit import Progress, add_doubtful, pursue
+from skshape._detection.background import estimate_background
+from skshape._detection.edges import find_edges
+from skshape._detection.final_fit import final_fit
+from skshape._detection.measurement import measure
+from skshape._detection.noise import estimate_noise
+from skshape._detection.progress import Progress
+from skshape._detection.pursuit import pursue, with_doubtful
 from skshape._detection.query import Query
+from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
-from skshape._detection.screening import listed
+from skshape._detection.screening import that_show_in_the_data
 
 MOST_ROUNDS = 8
 """Most searches settle in two or three. A crowd takes more, and gains little later."""
 
 
-def search(query: Query, samples: Samples, locations: NDArray | None = None) -> NDArray:
-    """The rows for `samples`; a signal's may lie at uneven `locations`."""
-    residual, noise = samples.values.copy(), None
-    found = Progress.start(residual.ndim)
+def search(query: Query, samples: Samples) -> NDArray:
+    """The rows for the peaks in `samples`."""
+    edges = find_edges(samples, query.shapes)
+    found, noise = Progress.start(samples), None
     for _ in range(MOST_ROUNDS):
-        noise = estimate_noise(
-            query, samples, residual, found.changes, len(found.peaks), noise
-        )
-        fitter = Fitter.make(query, samples, residual, locations, noise)
-        found = pursue(query, fitter, noise, found)
+        background = estimate_background(samples, query.shapes, edges, found.rest)
+        noise = estimate_noise(query, samples, background, found, previous=noise)
+        found = pursue(query, samples, background, noise, found)
         if found.is_settled and not noise.is_provisional:
             break
     assert noise is not None
-    peaks = add_doubtful(query, fitter, noise, found.peaks)
-    if not len(peaks):
-        return no_rows(residual.ndim)
-    noise = as_measured(query, samples, noise)
-    fitter = Fitter.make(query, samples, residual, locations, noise)
-    fit = final_fit(fitter, peaks)
-    return measure(fitter, fit, *listed(query, fitter, fit), query.sign, query.leniency)
+    found = with_doubtful(query, samples, background, noise, found)
+    if not len(found.peaks):
+        return blank_rows(0, samples.values.ndim)
+    fit = final_fit(query, samples, background, noise, found)
+    return measure(query, that_show_in_the_data(query, fit))

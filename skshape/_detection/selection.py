@@ -1,4 +1,4 @@
-"""Which peaks does the user want? Rules that compare them with one another."""
+"""Which peaks form the bright population, as ``min_amplitude="auto"`` asks."""
 
 import math
 
@@ -6,71 +6,93 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from skshape._detection import constants
-from skshape._detection.peaks import joined, pairs_within
+from skshape._detection.peaks import pairs_within
 
+BRIGHT_SHARE = 0.4
+"""Of the typical height: above most P waves and texture, below most beats and spots."""
 
-def typical_height(positions: NDArray, heights: NDArray, at: NDArray) -> NDArray:
-    """The height of the bright population at each point of `at`; inf without peaks."""
-    if not len(heights) or not len(at):
-        return np.full(len(at), np.inf)
-    k = min(constants.NEIGHBORS, len(heights))
-    pivots = positions[np.lexsort(positions.T[::-1])]
-    if len(heights) > constants.NEIGHBORS**2:  # it changes slowly
-        pivots = pivots[:: math.isqrt(k)]
-    nearest = KDTree(positions).query(pivots, range(1, k + 1))[1]
-    local = _weighted_median(heights[nearest])[KDTree(pivots).query(at)[1]]
-    least = constants.DIMMEST[positions.shape[1]] * _weighted_median(heights[None])
-    return np.maximum(local, least)
+SHARE_WITH_DISTANCE = 0.5
+"""With `min_distance`, of the geometric mean of the typical and the greatest height
+nearby. So an event beside a great one must be high, and one that stands alone needs a
+quarter of the typical height."""
 
+RIVAL_DISTANCES = 2.0
+"""Times `min_distance` within which a greater peak is nearby: up to the next event."""
 
-def _weighted_median(heights: NDArray) -> NDArray:
-    """The median of each row, weighted by height, so that many tiny peaks count little.
+NEIGHBORS = 96
+"""Peaks behind each typical height, so that it follows only slow changes."""
 
-    The few highest weigh no more than the next, so that they count little too.
-    """
-    ordered, n = -np.sort(-heights, axis=1), heights.shape[1]
-    few = min(n // 8, math.isqrt(n))
-    weight = np.minimum(ordered, ordered[:, few, None]).cumsum(axis=1)
-    return ordered[np.arange(len(ordered)), (weight < weight[:, -1:] / 2).sum(axis=1)]
+DIMMEST = {1: 0.1, 2: 0.5, 3: 0.5}
+"""The least share of the whole record's typical height that a part of it may have, by
+the number of axes. A signal's gain can drift far; an image's lighting seldom does."""
 
+HEIGHT_POWER = 0.75
+"""Heights are classed by this power of theirs. At 1 a few brighter peaks form a class
+of their own, and at 0.5 a faint texture joins the bright one."""
 
-def may_be_bright(new: NDArray, peaks: NDArray, sign: int) -> NDArray:
-    """Mask of the candidates that `is_bright` may accept, or that may disturb such."""
-    known = joined(peaks, new)
-    used = (known["snr"] >= known["threshold"]) & (known["height"] * sign >= 0)
-    heights = abs(known["height"][used])
-    typical = typical_height(known["position"][used], heights, new["position"])
-    least = constants.LENIENCY * constants.BRIGHT_SHARE * typical
-    return abs(new["height"]) > (least if used.any() else 0)
+MOST_ARTEFACT_SHARE = 1 / 8
+"""Of the peaks: the most that may be artefacts far above the bright population."""
 
+PIVOT_STRIDE = 9
+"""Among very many peaks, only every so many get a typical height of their own."""
 
-def typical_of(rows: NDArray) -> NDArray:
-    """The height of the bright population at each row, from the significant ones."""
-    significant = rows[rows["is_sure"]]
-    return typical_height(
-        significant["position"], significant["height"], rows["position"]
-    )
-
-
-def greatest_nearby(rows: NDArray, distance: float) -> NDArray:
-    """The greatest height within twice `distance` of each row, its own included."""
-    greatest, radius = rows["height"].copy(), np.full(len(rows), 2.0 * distance)
-    i, j = pairs_within(rows["position"], radius, rows["position"])
-    np.maximum.at(greatest, i, rows["height"][j])
-    return greatest
+MANY_PEAKS = 10_000
+"""The number from which that is worth it."""
 
 
 def is_bright(rows: NDArray, distance: float) -> NDArray:
     """Mask of the rows that belong to the bright population.
 
-    One that is not significant by itself may still belong, if most of those that are
-    as bright are significant.
+    `distance` is `min_distance`, or 0. A row that is not significant by itself may
+    still belong, if most of the rows that are high enough are significant.
     """
     typical = typical_of(rows)
-    least = constants.BRIGHT_SHARE * typical
-    if distance:  # a small event alone counts sooner than one beside a great one
-        least = np.sqrt(typical * greatest_nearby(rows, distance)) / 2
-    bright = rows["height"] > least
-    significant = rows["is_sure"]
-    return bright & (significant | (2 * (bright & significant).sum() > bright.sum()))
+    if distance:
+        least = SHARE_WITH_DISTANCE * np.sqrt(typical * greatest_nearby(rows, distance))
+    else:
+        least = BRIGHT_SHARE * typical
+    is_high = rows["height"] > least
+    are_most_sure = np.sum(is_high & rows["is_sure"]) > np.sum(is_high) / 2
+    return is_high if are_most_sure else is_high & rows["is_sure"]
+
+
+def typical_of(rows: NDArray) -> NDArray:
+    """The height of the bright population around each row; inf if none is sure."""
+    sure = rows[rows["is_sure"]]
+    if not len(sure):
+        return np.full(len(rows), np.inf)
+    least = DIMMEST[rows["position"].shape[1]] * _bright_median(sure["height"][None])
+    sure = sure[sure["height"] > BRIGHT_SHARE * least]  # the rest are bright nowhere
+    positions, heights = sure["position"], sure["height"]
+
+    pivots = positions[::PIVOT_STRIDE] if len(sure) > MANY_PEAKS else positions
+    ranks = range(1, min(NEIGHBORS, len(sure)) + 1)
+    _, neighbors = KDTree(positions).query(pivots, ranks)
+    _, nearest_pivot = KDTree(pivots).query(rows["position"])
+    return np.maximum(_bright_median(heights[neighbors])[nearest_pivot], least)
+
+
+def greatest_nearby(rows: NDArray, distance: float) -> NDArray:
+    """The greatest height near each row, its own included, for this `min_distance`."""
+    greatest = rows["height"].copy()
+    radius = np.full(len(rows), RIVAL_DISTANCES * distance)
+    i, j = pairs_within(rows["position"], radius, rows["position"])
+    np.maximum.at(greatest, i, rows["height"][j])
+    return greatest
+
+
+def _bright_median(heights: NDArray) -> NDArray:
+    """For each row of heights, the median of its bright class.
+
+    The classes are Otsu's (1979): of n values with sum S, the highest k, with sum s,
+    are bright if k maximises (s - k S / n) ** 2 / (k (n - k)). As many zeros as there
+    are heights stand for the maxima of the noise, so that heights which are all alike
+    stay one class. The few highest count as the next, as they may be artefacts.
+    """
+    falling = -np.sort(-heights, axis=1)
+    count = falling.shape[1]
+    artefacts = min(int(MOST_ARTEFACT_SHARE * count), math.isqrt(count) // 2)
+    values = np.minimum(falling, falling[:, artefacts, None]) ** HEIGHT_POWER
+    sums, k, n = values.cumsum(axis=1), np.arange(1, count + 1), 2 * count
+    separation = (sums - k * sums[:, -1:] / n) ** 2 / (k * (n - k))
+    return falling[np.arange(len(falling)), separation.argmax(axis=1) // 2]

@@ -7,73 +7,97 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import spline_filter
+from scipy.signal import peak_widths
 
-from skshape._detection import constants
 from skshape._kernels import peaks as kernels
 from skshape._validation.parameters import Width, check_width
 from skshape._validation.template import Template
 
+WIDEST = 8.0
+"""Multiple of the largest scale from which a bump counts as background."""
+
+WINDOW_REACH = 4
+"""Widths to either side that a peak is fitted on: a Gaussian is 0.03% high there."""
+
+LEAST_REACH = 3
+"""Samples to either side, so that a narrow peak's window still shows its background."""
+
+FAINT_WINGS = 0.02
+"""The share of its height down to which a template's wings belong in the window."""
+
+FILTER_WINDOWS = 4.0
+"""Windows that a filter covers: it is then nine tenths as keen as an endless one."""
+
+TABLE_WINDOWS = 16.0
+"""Windows that a template's table covers, so that far wings are taken off too."""
+
+BUMP_HEIGHT = 0.95
+"""A template is a bump if its centre is this share of its range above its baseline."""
+
+SIGNAL_SCALES = (1.0, 2.0)
+"""The default for bumps in a signal: lines in a spectrum differ in width. The spots of
+one image seldom do, and are searched at one scale."""
+
+_HALF_HEIGHT_WIDTH = 2 * np.sqrt(2 * np.log(2))  # of a Gaussian, in sigmas
+
 
 @dataclass(frozen=True)
 class Shapes:
-    """What to look for. Lengths are in samples, one for each axis."""
+    """What to look for. Lengths are in samples, one for each axis.
+
+    The templates are numbered by `kind`, and each is scaled to a height of 1.
+    """
 
     compiled: kernels.Shapes
     reach: NDArray  # half the window, at the nominal width
     scales: tuple[float, ...]  # multiples of that width to search at, in rising order
-    is_fixed: bool  # the window was given, so it does not grow with a peak
-    is_bump: bool  # each rises to its centre from a level baseline
-    area: NDArray  # of each template, at the nominal width
+    are_scales_given: bool
+    is_window_given: bool  # then it does not grow with a peak
+    is_bump: bool  # each template rises to its centre from a level baseline
+    # For each kind, at the nominal width:
+    height: NDArray  # as it was given
+    area: NDArray  # NaN for a step
+    width: NDArray  # the sigma of a Gaussian that is as wide at half its height
 
     @classmethod
     def make(
         cls,
         templates: Sequence[Template],
-        sigmas: NDArray,
-        width: Width | None,
+        sigma: NDArray,
+        window: Width | None,
         scales: tuple[float, ...] | None,
     ) -> Self:
-        """The shapes for users' parameters, on a grid where they are `sigmas` wide."""
-        ndim = len(sigmas)
-        reaches = [t.half_window(sigmas) for t in templates]
-        drawn = [
-            _tabulate(t, sigmas, r) for t, r in zip(templates, reaches, strict=True)
-        ]
-        tables, densities = zip(*drawn, strict=True)
-        density, sizes = np.array(densities), np.array([t.shape for t in tables])
-        margins = (sizes.max(axis=0) - sizes) // 2
-        coefficients = [
-            np.pad(spline_filter(table, mode="nearest"), np.c_[margin, margin], "edge")
-            for table, margin in zip(tables, margins, strict=True)
-        ]
-        is_gaussian = np.array([t.is_separable for t in templates])
-        compiled = kernels.Shapes(
-            first_axis=3 - ndim,
-            sigma=on_three_axes(sigmas, 1),
-            locations=np.empty(0),
-            is_gaussian=is_gaussian,
-            tables=np.array([as_volume(c) for c in coefficients]),
-            density=on_three_axes(density, 1),
-            extent=on_three_axes(sizes // 2 / density, 0),
-            rise=np.array([t.flat[-1] for t in tables]) * ~is_gaussian,
-        )
-        area = np.array([t.sum() for t in tables]) / density.prod(axis=1)
-        area[is_gaussian] = np.prod(np.sqrt(2 * np.pi) * sigmas)
-        area[compiled.rise != 0] = np.nan
-        reach = np.max(reaches, axis=0)
-        if width is not None:
-            reach = np.array(check_width(width, ndim)) // 2
-        is_bump = all(t.flat[t.size // 2] >= 0.95 * np.ptp(t) for t in tables)
+        """The shapes for users' parameters, on a grid where they are `sigma` wide."""
+        tables = [_Table.make(template, sigma) for template in templates]
+        is_bump = all(table.is_bump for table in tables)
+        if window is None:
+            reach = np.max([table.reach for table in tables], axis=0)
+        else:
+            reach = np.array(check_width(window, len(sigma))) // 2
         if min(reach) < 1:
-            raise ValueError(f"width must be 3 samples or more; got {width}.")
-        # Lines in a spectrum differ in width; the spots of one image seldom do.
-        scales = scales or ((1.0, 2.0) if ndim == 1 and is_bump else (1.0,))
-        return cls(compiled, reach, scales, width is not None, is_bump, area)
+            raise ValueError(f"width must be 3 samples or more; got {window}.")
+        default_scales = SIGNAL_SCALES if len(sigma) == 1 and is_bump else (1.0,)
+        return cls(
+            _compile(tables, sigma),
+            reach,
+            scales or default_scales,
+            are_scales_given=scales is not None,
+            is_window_given=window is not None,
+            is_bump=is_bump,
+            height=np.array([table.height for table in tables]),
+            area=np.array([table.area for table in tables]),
+            width=np.array([table.width for table in tables]),
+        )
 
     @property
     def sigma(self) -> NDArray:
-        """The nominal width."""
+        """The nominal width, as the user's `sigma` has it."""
         return self.compiled.sigma[self.compiled.first_axis :]
+
+    @property
+    def kinds(self) -> range:
+        """The templates' numbers."""
+        return range(len(self.area))
 
     @property
     def is_flexible(self) -> bool:
@@ -81,21 +105,22 @@ class Shapes:
         return self.compiled.is_gaussian.tolist() == [True]
 
     @property
-    def is_step(self) -> bool:
-        """Whether a template ends at another level. Steps do not pile up as a crowd."""
+    def has_step(self) -> bool:
+        """Whether a template ends at another level than it starts from."""
         return bool(self.compiled.rise.any())
 
     def filter_reach(self, scale: float) -> NDArray:
         """Half the size of the filter at this scale."""
-        stretch = scale * constants.FILTER_REACH ** (1 / len(self.reach))
+        stretch = scale * FILTER_WINDOWS ** (1 / len(self.reach))
         return np.ceil(self.reach * stretch).astype(int)
 
     def draw(self, kind: int, scale: float, half: NDArray) -> NDArray:
         """A template at a multiple of its width, to `half` samples on either side."""
         canvas, peak = np.zeros(2 * half + 1), np.zeros(kernels.KIND + 1)
-        peak[: kernels.LOG_WIDTH] = 1, *on_three_axes(half, 0)
-        peak[kernels.WINGS - len(half) : kernels.WINGS] = np.log(scale)
-        peak[kernels.KIND] = kind
+        peak[kernels.AMPLITUDE], peak[kernels.KIND] = 1, kind
+        peak[kernels.POSITION : kernels.LOG_WIDTH] = on_three_axes(half, 0)
+        log_width = np.full(len(half), np.log(scale))
+        peak[kernels.LOG_WIDTH : kernels.WINGS] = on_three_axes(log_width, 0)
         kernels.draw(as_volume(canvas), self.on(canvas.shape), peak[None], 1.0)
         return canvas
 
@@ -103,14 +128,13 @@ class Shapes:
         self, shape: tuple[int, ...], locations: NDArray | None = None
     ) -> kernels.Shapes:
         """The compiled shapes for data whose samples are even, or at `locations`."""
-        even = np.arange(float(shape[-1]))
-        return self.compiled._replace(
-            locations=even if locations is None else locations
-        )
+        if locations is None:
+            locations = np.arange(float(shape[-1]))
+        return self.compiled._replace(locations=locations)
 
 
 def on_three_axes(values: NDArray, fill: int) -> NDArray:
-    """Values for each axis, along their last one, as the compiled loops count axes."""
+    """Values for each axis, as the compiled loops take them: (5, 7) is (fill, 5, 7)."""
     padded = np.full((*values.shape[:-1], 3), fill, values.dtype)
     padded[..., 3 - values.shape[-1] :] = values
     return padded
@@ -121,22 +145,83 @@ def as_volume(array: NDArray) -> NDArray:
     return array.reshape((1,) * (3 - array.ndim) + array.shape)
 
 
-def _tabulate(
-    template: Template, sigma: NDArray, reach: NDArray
-) -> tuple[NDArray, ...]:
-    """The template on an odd grid, and that grid's points per sample.
+@dataclass(frozen=True)
+class _Table:
+    """One template on an odd grid, centred. A Gaussian has a formula, and one point."""
 
-    Its outer part fades to zero, so that taking a peak off the data leaves no edge.
-    """
-    ndim = len(sigma)
-    if template.is_separable:
-        return np.zeros((1,) * ndim), np.ones(ndim)
-    half = np.ceil(reach * (2 * constants.WIDEST) ** (1 / ndim)).astype(int)
-    table, density = template.tabulate(half, sigma)
-    if template.is_lasting:
-        return table, density
-    for axis, n in enumerate(table.shape):
-        outward = (2 * abs(np.linspace(-1, 1, n)) - 1).clip(0)
+    values: NDArray
+    density: NDArray  # the grid's points per sample
+    is_gaussian: bool
+    is_bump: bool
+    reach: NDArray
+    height: float
+    area: float
+    width: NDArray
+
+    @classmethod
+    def make(cls, template: Template, sigma: NDArray) -> Self:
+        ndim, reach = len(sigma), template.half_window(sigma)
+        if template.is_gaussian:
+            point, area = np.zeros((1,) * ndim), np.prod(np.sqrt(2 * np.pi) * sigma)
+            return cls(point, np.ones(ndim), True, True, reach, 1.0, area, sigma)
+
+        half = np.ceil(reach * TABLE_WINDOWS ** (1 / ndim)).astype(int)
+        values, density = template.tabulate(half, sigma)
+        if not template.is_lasting:
+            values = _faded(values)
+        height = abs(values).max()
+        values = values / height
+        area = np.nan if template.is_lasting else values.sum() / density.prod()
+        is_bump = values.flat[values.size // 2] >= BUMP_HEIGHT * np.ptp(values)
+        width = sigma
+        if is_bump:
+            width = _gaussian_width(values) / density
+            # A needlessly wide window is slow, and is fitted with a coarser noise.
+            needed = np.maximum(WINDOW_REACH * width, _wings(values) / density + width)
+            reach = np.minimum(reach, np.round(needed).clip(LEAST_REACH).astype(int))
+        return cls(values, density, False, is_bump, reach, height, area, width)
+
+
+def _faded(values: NDArray) -> NDArray:
+    """The outer half fades to zero, so that taking a peak off leaves no edge."""
+    for axis, length in enumerate(values.shape):
+        outward = (2 * abs(np.linspace(-1, 1, length)) - 1).clip(0)
         fade = (1 + np.cos(np.pi * outward)) / 2
-        table = table * np.expand_dims(fade, [k for k in range(ndim) if k != axis])
-    return table, density
+        values = np.moveaxis(np.moveaxis(values, axis, -1) * fade, -1, axis)
+    return values
+
+
+def _gaussian_width(bump: NDArray) -> NDArray:
+    """On each axis, the sigma of the Gaussian that is as wide at half its height."""
+    center = np.array(bump.shape) // 2
+    widths = []
+    for axis in range(bump.ndim):
+        line = np.moveaxis(bump, axis, -1)[tuple(np.delete(center, axis))]
+        widths.append(peak_widths(line, [line.argmax()])[0][0])
+    return np.array(widths) / _HALF_HEIGHT_WIDTH
+
+
+def _wings(bump: NDArray) -> NDArray:
+    """How far from its centre, on each axis, a bump is more than faint."""
+    offsets = np.argwhere(abs(bump) > FAINT_WINGS) - np.array(bump.shape) // 2
+    return abs(offsets).max(axis=0)
+
+
+def _compile(tables: list[_Table], sigma: NDArray) -> kernels.Shapes:
+    """The tables as splines, padded to one size."""
+    density = np.array([table.density for table in tables])
+    sizes = np.array([table.values.shape for table in tables])
+    splines = []
+    for table, margin in zip(tables, (sizes.max(axis=0) - sizes) // 2, strict=True):
+        spline = spline_filter(table.values, mode="nearest")
+        splines.append(as_volume(np.pad(spline, np.c_[margin, margin], "edge")))
+    return kernels.Shapes(
+        first_axis=3 - len(sigma),
+        sigma=on_three_axes(sigma, 1),
+        locations=np.empty(0),
+        is_gaussian=np.array([table.is_gaussian for table in tables]),
+        tables=np.array(splines),
+        density=on_three_axes(density, 1),
+        extent=on_three_axes(sizes // 2 / density, 0),
+        rise=np.array([table.values.flat[-1] for table in tables]),
+    )

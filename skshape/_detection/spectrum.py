@@ -1,98 +1,66 @@
-"""How much power the noise has at each scale, and whether it is a crowd of peaks."""
+"""How much power the noise has at each scale.
 
-from dataclasses import dataclass, replace
+Frequencies are in radians per sigma, so a peak's own scale is frequency 1, or octave 0.
+"""
+
+from dataclasses import dataclass
 from functools import lru_cache, reduce
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.special import ndtri
 
-from skshape._detection import constants
-from skshape._detection.samples import Samples, patches
+from skshape._detection.robust import LOG_VARIANCE_OF_QUIET, quiet_spread
+from skshape._detection.samples import Samples
+from skshape._detection.shapes import Shapes
 
-_TINY = np.finfo(float).tiny
+HIGHEST_FREQUENCY = 5
+"""Beyond it a Gaussian peak has no power, so the noise there does not matter."""
+
+LONGEST_WAVE = 3
+"""The coarsest octave has one radian in about this many of a window's reaches."""
+
+LEAST_BAND_WEIGHT = 0.5
+"""An octave needs this sum of squared gains to be measured; short data have less."""
+
+NEGLIGIBLE_GAIN = 1e-12
+"""Lesser gains are set to 0, as float32 is slow with their denormal products."""
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """The noise's power in each octave of frequency, from coarse to fine.
+    """The noise's power in each octave, from coarse to fine.
 
-    Frequencies are in radians per sigma, so a peak's own scale is octave 0. White
-    noise has its variance as its power.
+    White noise has its variance as its power. The finest octave counts as white.
     """
 
     octaves: NDArray
     power: NDArray
-    skew: float  # of the values at the peaks' scale
-    kurtosis: float
-    count: float  # of independent values behind those two
 
     @classmethod
-    def measure(
-        cls, values: NDArray, samples: Samples, sigma: NDArray, reach: NDArray
-    ) -> Self:
-        """A low quantile of the band-passed values, which sparse peaks do not move."""
-        parts, present = patches(values), samples.present
-        used: Any = slice(None) if present is None else patches(present)
-        if present is not None and not np.any(used):
-            parts, used = values[None], present[None]
-        axes, shape = range(1, parts.ndim), parts.shape[1:]
-        octaves, bands, gains, counts = _bands(shape, tuple(sigma), max(reach / sigma))
-        coefficients = fft.dctn(parts, axes=axes).astype(np.float32)
-        *passed, z = (
-            fft.idctn(coefficients * band, axes=axes, overwrite_x=True)[used].ravel()
-            for band in bands
-        )
-        q, rank = constants.QUANTILE, int(constants.QUANTILE * z.size)
-        normal = ndtri(0.5 + q / 2)
-        lows = np.array([np.partition(abs(band), rank)[rank] for band in passed], float)
-        power = (lows / normal) ** 2 / gains
+    def measure(cls, values: NDArray, samples: Samples, shapes: Shapes) -> Self:
+        """From a low quantile of the band-passed values, which few peaks move."""
+        blocks, is_present = samples.patches(values)
+        reach = max(shapes.reach / shapes.sigma) * shapes.scales[-1]
+        bands = _bands(blocks.shape[1:], tuple(shapes.sigma), reach)
+        passed = band_passed(blocks, bands.gains)
+        power = np.array([quiet_spread(band[is_present]) ** 2 for band in passed])
+        power /= bands.white_power
         # Filling gaps smooths the finest noise away.
-        power[-1] = max(power[-1], samples.least if present is None else samples.white)
-
-        # A rise toward the coarse counts as far as it exceeds its standard error.
-        variance = 2 * np.pi * q * (1 - q) * np.exp(normal**2) / normal**2
-        variances = variance / counts * np.prod(shape) / z.size
-        for k in reversed(range(len(power) - 1)):
-            rise = np.log(max(power[k] / power[k + 1], 1 + constants.PRECISION))
-            power[k] = power[k + 1] * np.exp(max(rise - variances[k] / rise, 0))
-        count = z.size / np.prod(np.sqrt(2 * np.pi) * sigma)
-        return cls(octaves, power, *_moments(z), count)
+        least = samples.least if samples.present is None else samples.white
+        power[-1] = max(power[-1], least)
+        counts = bands.counts * is_present.sum() / blocks[0].size
+        return cls(bands.octaves, _rising(power, LOG_VARIANCE_OF_QUIET / counts))
 
     @property
-    def is_short(self) -> bool:
-        """Whether there are too few values to tell a skewed distribution by."""
-        return 1 / self.count**0.5 > constants.CROWD_SKEW
-
-    @property
-    def is_train(self) -> bool:
-        """Whether the values are flat-topped, as those of evenly spaced peaks are."""
-        limit = constants.TRAIN_KURTOSIS - 1 / self.count**0.5
-        return not self.is_short and self.kurtosis < limit
-
-    @property
-    def is_crowd(self) -> bool:
-        """Smooth noise is Gaussian. What is not shown to be, may be peaks."""
-        limit = constants.CROWD_SKEW + 2 / self.count**0.5
-        return self.is_short or self.is_train or abs(self.skew) > limit
-
-    def limited(self) -> Self:
-        """For smooth noise: a floor, so that a filter sharpens only so far."""
-        least = self(np.ones(1))[0] / constants.SHARPENING
-        return replace(self, power=np.maximum(self.power, least))
-
-    def capped(self) -> Self:
-        """For a crowd: a steep rise, down to their scale, is the peaks themselves."""
-        steepest = 1 if self.is_train else constants.CROWD_SLOPE
-        most = np.where(self.octaves[1:] > -2, steepest, np.inf)
-        rises = np.minimum(self.power[:-1] / self.power[1:], most)
-        return replace(self, power=np.cumprod([self.power[-1], *rises[::-1]])[::-1])
+    def white(self) -> float:
+        """The variance of the noise's white part."""
+        return self.power[-1]
 
     def __call__(self, frequency: NDArray) -> NDArray:
         """The power at each frequency."""
-        octave = np.log2(frequency + _TINY)
+        octave = np.log2(frequency + np.finfo(float).tiny)
         return np.exp(np.interp(octave, self.octaves, np.log(self.power)))
 
 
@@ -102,39 +70,65 @@ def radial(angles: list[NDArray], sigma: NDArray | tuple[float, ...]) -> NDArray
     return np.sqrt(reduce(np.add.outer, squares))
 
 
-@lru_cache(4)
-def _bands(
-    shape: tuple[int, ...], sigma: tuple[float, ...], reach: float
-) -> tuple[NDArray, ...]:
-    """Octaves, and their bands on a cosine transform, with one for the peaks' scale.
+def cosine_frequencies(
+    shape: tuple[int, ...], sigma: NDArray | tuple[float, ...]
+) -> NDArray:
+    """The frequency of each coefficient of a cosine transform of this shape."""
+    return radial([np.pi * np.arange(length) / length for length in shape], sigma)
 
-    Also each octave's gain for white noise, and its number of independent values. A
-    band falls off like a Gaussian in space, so a bright peak disturbs little of it.
+
+def band_passed(blocks: NDArray, gains: NDArray) -> list[NDArray]:
+    """A stack of blocks, filtered by each of the `gains` on their cosine transform."""
+    axes = range(1, blocks.ndim)
+    coefficients = fft.dctn(blocks, axes=axes).astype(np.float32)
+    gains = np.where(gains > NEGLIGIBLE_GAIN, gains, 0).astype(np.float32)
+    return [fft.idctn(coefficients * g, axes=axes, overwrite_x=True) for g in gains]
+
+
+def _rising(power: NDArray, log_variance: NDArray) -> NDArray:
+    """The powers, made to rise toward the coarse, and only as far as they surely do.
+
+    A rise of r in ln(power), with variance v, counts as r - v / r, and not below 0.
     """
-    frequency = radial([np.pi * np.arange(n) / n for n in shape], sigma)
-    highest = 5  # radians per sigma, beyond which a Gaussian has no power
-    finest = np.log2(min(np.pi * min(sigma), highest))
-    octaves = finest - np.arange(max(finest + np.log2(3 * reach), 1))[::-1]
-    squares = np.array([(frequency / 2**k) ** 2 for k in octaves])
-    bands = squares * np.exp(1 - squares)
-    bands[1:] **= 2  # the coarsest alone feels a curved background
-    power = (bands**2).reshape(len(bands), -1)
-    used = np.r_[power[:-1].sum(axis=1) > 0.5, True]
-    power, octaves = power[used], octaves[used]
-    counts = power.sum(axis=1) ** 2 / (power**2).sum(axis=1)
-    peaks = (
-        np.exp(-(frequency**2) / 8) * np.expm1(-((frequency * highest) ** 2) / 2) ** 2
-    )
-    bands = np.array([*bands[used], peaks])
-    bands = np.where(bands > constants.PRECISION**2, bands, 0).astype(np.float32)
-    return octaves, bands, power.mean(axis=1), counts
+    power = power.copy()
+    for k in reversed(range(len(power) - 1)):
+        rise = np.log(max(power[k] / power[k + 1], 1))
+        is_sure = rise**2 > log_variance[k]
+        power[k] = power[k + 1] * (
+            np.exp(rise - log_variance[k] / rise) if is_sure else 1
+        )
+    return power
 
 
-def _moments(z: NDArray) -> tuple[float, float]:
-    """Skewness and kurtosis, of values clipped so that a few cannot decide them."""
-    z = z - np.median(z)
-    limit = 2 * constants.CLIP * np.median(abs(z)) / ndtri(0.75)
-    z = z.clip(-limit, limit) if limit else z
-    z = z.astype(float) - z.mean()
-    z /= z.std() or 1
-    return float(np.mean(z * z * z)), float(np.mean((z * z) ** 2))
+class _Bands(NamedTuple):
+    """For each octave, from coarse to fine."""
+
+    octaves: NDArray
+    gains: NDArray  # on a cosine transform
+    white_power: NDArray  # the variance that it passes of white noise of variance 1
+    counts: NDArray  # of independent values that it leaves
+
+
+@lru_cache(4)
+def _bands(shape: tuple[int, ...], sigma: tuple[float, ...], reach: float) -> _Bands:
+    """The bands for blocks of this shape, and windows that `reach` so many sigmas.
+
+    With s the squared ratio of a frequency to the band's own, the gain is
+    (s exp(1 - s)) ** 2. That falls off like a Gaussian in space, so a bright peak
+    disturbs little of it, and it is blind to a curved background. The coarsest band is
+    not squared, and so feels what curvature is left.
+    """
+    frequency = cosine_frequencies(shape, sigma)
+    finest = np.log2(min(np.pi * min(sigma), HIGHEST_FREQUENCY))
+    count = max(finest + np.log2(LONGEST_WAVE * reach), 1)
+    octaves = finest - np.arange(count)[::-1]
+    squares = np.array([(frequency / 2**octave) ** 2 for octave in octaves])
+    gains = squares * np.exp(1 - squares)
+    gains[1:] **= 2
+
+    squared = (gains**2).reshape(len(gains), -1)
+    is_used = squared.sum(axis=1) > LEAST_BAND_WEIGHT
+    is_used[-1] = True
+    squared = squared[is_used]
+    counts = squared.sum(axis=1) ** 2 / (squared**2).sum(axis=1)
+    return _Bands(octaves[is_used], gains[is_used], squared.mean(axis=1), counts)

@@ -4,40 +4,41 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import eval_hermitenorm, ndtr
 
+HEIGHTS = np.linspace(8, 1, 701)
+"""The thresholds that are possible, in standard deviations. Above 8 no real noise is
+Gaussian enough for the formula to matter, and below 1 the formula fails."""
+
+MOST_LOG_VARIANCE = 0.02
+"""Of a noise level: that of 50 values. Beyond it, the expansion below overshoots."""
+
 
 def rice_threshold(shape: tuple[int, ...], roughness: NDArray, count: float) -> float:
-    """The height, in standard deviations, above which noise has `count` maxima.
+    """The height z, in standard deviations, above which noise has `count` maxima.
 
-    This is Rice's formula, extended to a box on several axes by the expected Euler
-    characteristic (Adler and Taylor 2007). `roughness` is the standard deviation of
-    the slope along each axis. There are never more maxima than samples that high.
+    This is Rice's formula, extended to a box by the expected Euler characteristic
+    (Adler and Taylor 2007):
+
+        count = Phi(-z) + sum over d of L_d He_{d-1}(z) exp(-z^2 / 2) / (2 pi)^((d+1)/2)
+
+    L_d sums the products of d of the box's sides, each times its `roughness`: the
+    standard deviation of the slope along it. There are never more maxima than there are
+    samples that high.
     """
-    z = np.linspace(8, 1, 701)
-    sizes = np.poly(-np.multiply(shape, roughness))  # of the box's edges, faces, inside
-    maxima = ndtr(-z)
-    top = z * (1 + np.sum(roughness**2) / 24)  # which lies between the samples
+    sizes = np.poly(-np.multiply(shape, roughness))  # L_0 = 1, L_1, L_2, ...
+    top = HEIGHTS * (1 + np.sum(roughness**2) / 24)  # it lies between the samples
+    maxima = ndtr(-HEIGHTS)
     for d, size in enumerate(sizes[1:], start=1):
         density = eval_hermitenorm(d - 1, top) * np.exp(-top * top / 2)
         maxima = maxima + size * density / (2 * np.pi) ** ((d + 1) / 2)
-    maxima = np.maximum.accumulate(np.minimum(maxima, np.prod(shape) * ndtr(-z)))
-    return float(np.interp(np.log(count), np.log(maxima), z))
+    maxima = np.maximum.accumulate(np.minimum(maxima, np.prod(shape) * ndtr(-HEIGHTS)))
+    return float(np.interp(np.log(count), np.log(maxima), HEIGHTS))
 
 
-def widened(threshold: float, variance: NDArray) -> NDArray:
-    """The threshold for a noise level whose logarithm has this `variance`.
+def widened(threshold: float, log_variance: NDArray) -> NDArray:
+    """The threshold for a noise level whose logarithm has this variance.
 
     A height over an estimated level has Student's distribution; this is the first
     term of its quantile's expansion.
     """
-    return threshold * (1 + (threshold**2 + 1) * np.minimum(variance, 0.02) / 2)
-
-
-def sandwich_factor(scatter: NDArray) -> NDArray:
-    """By how much a peak's standard error exceeds that of Gaussian noise.
-
-    `scatter` is the sandwich standard error, from the peak's own residuals, over the
-    model's. For N counts on a background of b those are sqrt(N) and sqrt(b), and
-    their mean gives the variance-stabilised statistic 2 (sqrt(N) - sqrt(b)). A lone
-    count or an outlier then has a height of 2 at most, whatever its size.
-    """
-    return np.maximum((1 + scatter) / 2, 1)
+    log_variance = np.minimum(log_variance, MOST_LOG_VARIANCE)
+    return threshold * (1 + (threshold**2 + 1) * log_variance / 2)

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.grid import Grid
-from skshape._detection.measurement import no_rows
 from skshape._detection.peaks import greedy, pairs_within
 from skshape._detection.query import Query
+from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
 from skshape._detection.search import search
 from skshape._execution.tiles import Region, map_parts, plan_tiles
@@ -94,10 +94,10 @@ def _search_layers(
     data = layers[0]
     noise = layers[1] if len(layers) > 1 else None
     locations = layers[2] + np.arange(len(data)) if len(layers) > 2 else None
-    samples = Samples.make(data, noise, is_noise_known, query.shapes.sigma)
+    samples = Samples.make(data, query.shapes.sigma, noise, is_noise_known, locations)
     if samples is None:
-        return no_rows(data.ndim)
-    return search(query, samples, locations)
+        return blank_rows(0, data.ndim)
+    return search(query, samples)
 
 
 def _depth_in_tile(rows: NDArray, starts: NDArray, stops: NDArray) -> NDArray:

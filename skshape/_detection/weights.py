@@ -18,13 +18,19 @@ BASELINE_WIDTH = 4.0
 """Width of the surroundings from which a peak's baseline is known, in units of sigma.
 It is about as far as the matched filter looks."""
 
+SURE_ERRORS = 4.0
+"""Its own standard errors from its neighbours, beyond which a sample holds a signal."""
+
+LEAST_DENSITY = 1e-6
+"""A weight that is added under every peak, so that a gap can be divided by."""
+
 
 @dataclass(frozen=True)
 class Weights:
     """Each sample's inverse variance, which is 0 if the sample is missing."""
 
     each: NDArray  # in units of `unit`
-    density: NDArray  # their mean under a peak at each sample, which is typically 1
+    gains: NDArray  # the root of their mean under a peak at each sample; typically 1
     unit: float  # the weight as given that became 1
     _fill_width: NDArray  # of a sample's neighbourhood, on each axis
     _weight_nearby: NDArray  # the mean weight in that neighbourhood
@@ -47,18 +53,24 @@ class Weights:
         weight_nearby = ndimage.gaussian_filter(each, fill_width)
         nearest_known = _nearest_with_weight(weight_nearby, sigma)
         weight_nearby += np.finfo(float).tiny  # it is divided by
-        return cls(each, density / unit, unit, fill_width, weight_nearby, nearest_known)
+        gains = np.sqrt(density / unit + LEAST_DENSITY)
+        return cls(each, gains, unit, fill_width, weight_nearby, nearest_known)
 
-    def fill(self, values: NDArray) -> NDArray:
+    def fill(self, values: NDArray, white: float) -> NDArray:
         """`values`, with poor samples moved towards the mean of their neighbours.
 
         A missing sample becomes that mean. One that weighs half as much as its
         neighbours moves halfway, and one that weighs as much or more stays as it is.
+        So does one that differs from them by far more than its own error, as the top of
+        a bright peak does. `white` is the variance of a sample of weight 1.
         """
         total = ndimage.gaussian_filter(values * self.each, self._fill_width)
         mean = (total / self._weight_nearby)[self._nearest_known]
-        own_share = np.minimum(self.each / self._weight_nearby, 1)
-        return mean + own_share * (values - mean)
+        difference = values - mean
+        by_weight = np.minimum(self.each / self._weight_nearby, 1)
+        squared_errors = difference**2 * self.each / white
+        by_signal = 1 - SURE_ERRORS**2 / np.maximum(squared_errors, SURE_ERRORS**2)
+        return mean + np.maximum(by_weight, by_signal) * difference
 
 
 def _nearest_with_weight(weights: NDArray, sigma: NDArray) -> tuple[NDArray, ...]:

@@ -25,7 +25,7 @@ from skshape._kernels.peaks import (
 )
 
 # What is reported of each peak.
-COST, STRENGTH, SCATTER, EXCESS, BASELINE, ALONG, ACROSS, COUNT, ERROR = range(9)
+COST, SNR, SCATTER, EXCESS, BASELINE, ALONG, ACROSS, COUNT, ERROR = range(9)
 
 _MOST_COSINES = 64
 _MOST_STEPS = 15
@@ -41,7 +41,7 @@ class Problem(NamedTuple):
     excess: NDArray  # the noise's power there over its white part, less 1
     lower: NDArray  # bounds of the parameters
     upper: NDArray
-    precision: NDArray  # of each parameter's normal prior about 0
+    precision: NDArray  # of each parameter's normal prior
 
 
 @inline
@@ -167,6 +167,7 @@ def _fit(
     root: NDArray,
     basis: NDArray,
     peaks: NDArray,
+    centers: NDArray,
     steps: int,
     report: NDArray,
     covariance: NDArray,
@@ -206,7 +207,8 @@ def _fit(
         trial += _dot(along[0], along[0], terms)
         prior = 0.0
         for i in range(size):
-            prior += problem.precision[free[i, 1]] * peaks[free[i, 0], free[i, 1]] ** 2
+            p, q = free[i, 0], free[i, 1]
+            prior += problem.precision[q] * (peaks[p, q] - centers[p, q]) ** 2
 
         if trial + misfit * prior <= cost or is_last:
             misfit = max(trial / n, 1.0)  # the worse the fit, the more the priors count
@@ -224,7 +226,9 @@ def _fit(
                     normal[j, i] = normal[i, j]
                 best[i] = peaks[p, q]
                 precision = misfit * problem.precision[q]
-                gradient[i] = _dot(row, white, n) - precision * best[i]
+                gradient[i] = _dot(row, white, n) - precision * (
+                    best[i] - centers[p, q]
+                )
                 normal[i, i] += precision
             for i in range(size):  # a parameter that presses on its bound stays there
                 q = free[i, 1]
@@ -278,7 +282,7 @@ def _fit(
                 present += 1
         sandwich -= math.sqrt(chance)  # its own standard error, in Gaussian noise
         out[COST], out[ERROR] = cost, 1 / math.sqrt(information)
-        out[STRENGTH] = abs(peaks[p, AMPLITUDE] + left) * math.sqrt(information)
+        out[SNR] = abs(peaks[p, AMPLITUDE] + left) * math.sqrt(information)
         out[SCATTER] = math.sqrt(max(1 + sandwich / information, 0.0))
         out[EXCESS], out[BASELINE], out[COUNT] = excess, baseline / mass, present
     if count == 1:  # without cosines, this is the published regression
@@ -299,14 +303,15 @@ def fit_groups(
     old_starts: NDArray,
     new: NDArray,
     new_starts: NDArray,
+    centers: NDArray,
     iterate: bool,
     update: bool,
 ) -> tuple[NDArray, NDArray]:
     """Fit each group of `new` peaks, in place, to the residual plus its `old` ones.
 
     Group g has a box, a white noise level, and the rows from ``starts[g]`` to
-    ``starts[g + 1]``. With `update`, the residual follows each fit. Returns each new
-    peak's report and covariance.
+    ``starts[g + 1]``. `centers` has the mean of each new peak's priors. With `update`,
+    the residual follows each fit. Returns each new peak's report and covariance.
     """
     report = np.zeros((len(new), ERROR + 1))
     covariance = np.zeros((len(new), N_FITTED, N_FITTED))
@@ -334,7 +339,7 @@ def fit_groups(
             root[m] /= levels[g] * math.sqrt(floor)
         rows = slice(new_starts[g], new_starts[g + 1])
         _fit(
-            problem, shapes, box, target, root, basis, new[rows],
+            problem, shapes, box, target, root, basis, new[rows], centers[rows],
             _MOST_STEPS * iterate, report[rows], covariance[rows],
         )  # fmt: skip
         if update:

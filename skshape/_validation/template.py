@@ -68,7 +68,7 @@ class Template:
 
     source: Any
 
-    is_separable = False  # a product of Gaussians, one for each axis
+    is_gaussian = False
     is_scalable = False  # sigma is its only length, so it can be drawn finely
     is_lasting = False  # it ends at another level than it starts from, for good
     reach = 4  # sigmas to either side that a window needs
@@ -106,7 +106,7 @@ class Template:
         That is `reach`, unless a longer shape is still above a tenth of its height.
         """
         half = np.maximum(np.round(self.reach * sigma), 3).astype(int)
-        if self.is_separable or self.is_lasting:
+        if self.is_gaussian or self.is_lasting:
             return half
         table, density = self.tabulate(half * {1: 16, 2: 16, 3: 2}[len(half)], sigma)
         high = np.argwhere(abs(table - table.flat[0]) > np.ptp(table) / 10)
@@ -138,7 +138,7 @@ class Named(Template):
 class Gaussian(Named):
     """The default shape."""
 
-    is_separable = True
+    is_gaussian = True
 
     def draw_distribution(self, window: Shape, sigma: Sigma) -> NDArray:
         """Zero beyond 4 sigma on any axis, as KBMOD has it."""

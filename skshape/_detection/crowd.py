@@ -1,0 +1,116 @@
+"""Is what looks like smooth noise really a crowd of peaks?
+
+Both have much power at the peaks' scale. But noise is Gaussian there, whereas a crowd
+is skewed to the side of its peaks or, if they are evenly spaced, is like a sine.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.robust import MEDIAN_SIZE
+from skshape._detection.samples import Samples
+from skshape._detection.spectrum import Spectrum, band_passed, cosine_frequencies
+
+BAND_SIGMAS = (0.5, 5.0)
+"""The peaks' scale is what lies between Gaussian blurs of these multiples of sigma."""
+
+MOMENT_CLIP = 6.0
+"""Standard deviations at which values are clipped, so that a few cannot decide."""
+
+CROWD_SKEW = 0.25
+"""The skewness from which the data are a crowd."""
+
+SKEW_DOUBT = 2.0
+"""Over the root of the number of values: a skewness that may be chance."""
+
+FEWEST_VALUES = 16
+"""Independent values that it takes to tell noise by its skewness."""
+
+TRAIN_KURTOSIS = 2.2
+"""Below it the data are a train of peaks: halfway from a sine's 1.5 to noise's 3."""
+
+LONGEST_PERIOD = 18
+"""In sigmas. A wave of this period has crests 3 times as wide as sigma, which are no
+longer the peaks that were asked for."""
+
+STEEPEST_RISE = 6.0
+"""The most by which noise gains in power per octave under a crowd; a drift gains 4."""
+
+COARSEST_OCTAVE = -2
+"""Of a crowd's own power. What is coarser still is noise, however steeply it rises."""
+
+
+@dataclass(frozen=True)
+class Texture:
+    """The distribution of the values at the peaks' scale."""
+
+    skew: float
+    kurtosis: float
+    period: float  # of a sine that changes as quickly, in sigmas
+    count: float  # of independent values behind these
+
+    @classmethod
+    def measure(cls, values: NDArray, samples: Samples, sigma: NDArray) -> Self:
+        """The texture of `values`, for peaks of width `sigma`."""
+        blocks, is_present = samples.patches(values)
+        frequency = cosine_frequencies(blocks.shape[1:], sigma)
+        fine, coarse = (np.exp(-((frequency * s) ** 2) / 2) for s in BAND_SIGMAS)
+        gain = fine * (1 - coarse) ** 2
+        passed, slopes = band_passed(blocks, np.array([gain, gain * frequency]))
+        passed, slopes = (each[is_present].astype(float) for each in (passed, slopes))
+        # A sine's root mean square is its slope's times its period over 2 pi.
+        period = 2 * np.pi * np.linalg.norm(passed) / (np.linalg.norm(slopes) or 1)
+        count = passed.size / np.prod(np.sqrt(2 * np.pi) * sigma)
+        return cls(*_skew_and_kurtosis(passed), float(period), count)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether there are too few values to tell anything by."""
+        return self.count < FEWEST_VALUES
+
+    @property
+    def is_skewed(self) -> bool:
+        """Whether one side has more or greater peaks than the other."""
+        return abs(self.skew) > CROWD_SKEW + SKEW_DOUBT / np.sqrt(self.count)
+
+    @property
+    def is_train(self) -> bool:
+        """Whether the values are those of evenly spaced peaks of about this width."""
+        is_flat = self.kurtosis < TRAIN_KURTOSIS - 1 / np.sqrt(self.count)
+        return is_flat and self.period < LONGEST_PERIOD and not self.is_short
+
+    @property
+    def looks_crowded(self) -> bool:
+        """Whether the values are not shown to be noise."""
+        return self.is_short or self.is_train or self.is_skewed
+
+    @property
+    def side(self) -> int:
+        """1 if a crowd here is one of peaks, -1 if of dips, and 0 if it is unclear."""
+        return int(np.sign(self.skew)) if abs(self.skew) > CROWD_SKEW else 0
+
+    def without_crowd(self, spectrum: Spectrum) -> Spectrum:
+        """The noise under a crowd: a steep rise in power is the peaks' own.
+
+        Going from fine to coarse, power[k] is at most `STEEPEST_RISE` times
+        power[k + 1]. Under a train, whose power may all lie in one octave, it is equal.
+        """
+        power = spectrum.power
+        steepest = 1 if self.is_train else STEEPEST_RISE
+        limits = np.where(spectrum.octaves[1:] > COARSEST_OCTAVE, steepest, np.inf)
+        rises = np.minimum(power[:-1] / power[1:], limits)
+        from_fine = np.cumprod([spectrum.white, *rises[::-1]])
+        return replace(spectrum, power=from_fine[::-1])
+
+
+def _skew_and_kurtosis(values: NDArray) -> tuple[float, float]:
+    z = values - np.median(values)
+    limit = MOMENT_CLIP * np.median(abs(z)) / MEDIAN_SIZE
+    if limit:
+        z = z.clip(-limit, limit)
+    z -= z.mean()
+    z /= z.std() or 1
+    return float(np.mean(z * z * z)), float(np.mean((z * z) ** 2))

@@ -1,0 +1,88 @@
+"""Where the data have an edge: a jump in a baseline, a seam, or the rim of a cell.
+
+Edges are looked for in the means of bins that are about as wide as a peak.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from skshape._detection.medians import Surface, running_median, running_medians
+from skshape._detection.samples import Samples
+from skshape._detection.shapes import WINDOW_REACH, Shapes
+
+BIN_WIDTHS = 2
+"""Widths of the widest filter to a bin. The background has no finer feature but its
+edges, and those show as a change from one bin to the next."""
+
+PLATEAU = 6
+"""Bins for which a level must last to be background. A shorter one is a flat-topped
+peak, and a star that is 10 million times too bright for its camera is still that."""
+
+CONTRAST = 4.0
+"""Times the usual rise from bin to bin that makes a rise abrupt. On the flanks of a
+smooth texture or of a broad peak the ratio stays below 3."""
+
+SLOPE_CHANGE_WEIGHT = 2.5
+"""A change of slope counts so many times toward the usual rise. An edge then needs a
+height that this change would take ten bins or more to undo, which the front of a
+tailing peak lacks."""
+
+
+@dataclass(frozen=True)
+class Edges:
+    """The bins, and the edges in them."""
+
+    bin_sizes: NDArray  # in samples, on each axis
+    heights: Surface  # of the edge in each bin; 0 where there is none
+
+    @property
+    def exist(self) -> bool:
+        """Whether there is any."""
+        return bool(self.heights.values.any())
+
+
+def find_edges(samples: Samples, shapes: Shapes) -> Edges:
+    """The bins where the level changes abruptly, and for good.
+
+    Running medians keep such a change, but no peak. They cut corners too, so an edge is
+    followed from where they keep it for as far as the data stay abrupt.
+    """
+    widths = np.maximum(shapes.sigma, shapes.reach / WINDOW_REACH) * shapes.scales[-1]
+    sizes = np.maximum(np.round(BIN_WIDTHS * widths), 1).astype(int)
+    bins = Surface.of_samples(samples.filled(samples.values)).block_means(sizes)
+    slopes, reaches = bins.slopes(PLATEAU), plateau_reaches(bins)
+    medians = running_medians(bins.values, bins.ramps(slopes), reaches)
+    bin_noise = np.sqrt(samples.white / sizes.prod())
+
+    heights, is_lasting = np.zeros(medians.shape), np.zeros(medians.shape, bool)
+    for axis in np.flatnonzero(reaches).tolist():
+        # Each rise is from the bin before to the bin after, beyond the slope's own.
+        at, span = bins.places[axis], 2 * sizes[axis]
+        rise = span * abs(np.gradient(bins.values, at, axis=axis) - slopes[axis])
+        kept_rise = span * abs(np.gradient(medians, at, axis=axis) - slopes[axis])
+        usual = _usual_rise(rise, span * slopes[axis], axis)
+        least = CONTRAST * np.maximum(usual, bin_noise)
+        heights = np.maximum(heights, np.where(rise > least, rise, 0))
+        is_lasting |= (rise > least) & (kept_rise > least)
+
+    all_neighbors = np.ones((3,) * heights.ndim, bool)
+    is_edge = ndimage.binary_propagation(is_lasting, all_neighbors, heights > 0)
+    return Edges(sizes, Surface(np.where(is_edge, heights, 0), bins.places))
+
+
+def plateau_reaches(bins: Surface) -> NDArray:
+    """`PLATEAU` on each axis; 0 on one too short for that, as a thin stack's is."""
+    return np.where(np.array(bins.values.shape) > 2 * PLATEAU, PLATEAU, 0)
+
+
+def _usual_rise(rise: NDArray, slope: NDArray, axis: int) -> NDArray:
+    """The rise that noise, texture or a bend would give at each bin."""
+    nearby = running_median(rise, axis, PLATEAU)
+    size = 2 * PLATEAU + 1
+    slope_change = ndimage.maximum_filter1d(slope, size, axis)
+    slope_change -= ndimage.minimum_filter1d(slope, size, axis)
+    bend = SLOPE_CHANGE_WEIGHT * (slope_change - nearby)  # noise alone changes it too
+    return np.maximum(np.maximum(nearby, bend), np.median(nearby))

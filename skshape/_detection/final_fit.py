@@ -1,0 +1,99 @@
+"""The last fit of all the peaks, which gives their errors."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.background import Background
+from skshape._detection.fit import Fitter
+from skshape._detection.noise import Noise, with_crowd_as_noise
+from skshape._detection.peaks import select
+from skshape._detection.progress import Progress
+from skshape._detection.query import Query
+from skshape._detection.reshaping import with_likeliest_kind
+from skshape._detection.samples import Samples
+from skshape._kernels.least_squares import BASELINE
+
+LEAST_NOISE_LEFT = 0.5
+"""Of the smooth noise. However many peaks were fitted, they took no more than half."""
+
+SIGNAL_WINDOW_STRETCH = 1.5
+"""In a signal's usual window, the slope under a peak costs its position a tenth."""
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """The peaks after their last fit. Each array has a row for each."""
+
+    fitter: Fitter
+    peaks: NDArray
+    report: NDArray
+    covariance: NDArray
+    ordinary: NDArray  # the report if the noise were white
+    baseline: NDArray  # the level under it
+    kind_probability: NDArray  # that its template is the right one
+
+    def only(self, rows: NDArray) -> Self:
+        """The same for some of the peaks. The others stay off the residual."""
+        return type(self)(
+            self.fitter,
+            select(self.peaks, rows),
+            self.report[rows],
+            self.covariance[rows],
+            self.ordinary[rows],
+            self.baseline[rows],
+            self.kind_probability[rows],
+        )
+
+
+def final_fit(
+    query: Query,
+    samples: Samples,
+    background: Background,
+    noise: Noise,
+    found: Progress,
+) -> FinalFit:
+    """Fit each peak with its likeliest template; a doubtful one changes no other."""
+    noise = with_crowd_as_noise(query, samples, noise)
+    fitter = Fitter.make(query, samples, noise, found.rest - background.values)
+    peaks, probability = found.peaks, np.ones(len(found.peaks))
+    if len(query.shapes.kinds) > 1:
+        peaks, probability = with_likeliest_kind(fitter, peaks)
+
+    is_sure = ~peaks["is_doubtful"]
+    labels = len(peaks) + np.arange(len(peaks))
+    labels[is_sure] = fitter.groups(select(peaks, is_sure))
+    peaks, report, covariance = _for_errors(fitter, is_sure.sum()).fit(peaks, labels)
+    ordinary = fitter.ordinary().instead(peaks, peaks, iterate=False).report
+    baseline = background.at(peaks["position"]) + report[:, BASELINE]
+    baseline += _earlier_steps(fitter, peaks)
+    return FinalFit(fitter, peaks, report, covariance, ordinary, baseline, probability)
+
+
+def _for_errors(fitter: Fitter, count: int) -> Fitter:
+    """A fitter whose errors are true, once `count` peaks have been taken off.
+
+    Their parameters have taken a share of the smooth noise out of the residual, so its
+    power is raised again by that share.
+    """
+    ndim, shapes = fitter.residual.ndim, fitter.shapes
+    independent = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
+    left = max(1 - (2 * ndim + 1) * count / independent, LEAST_NOISE_LEFT)
+    excess = fitter.problem.excess
+    # The second form keeps white noise white.
+    excess = np.minimum((excess + 1) / left - 1, excess / left**2)
+    if ndim == 1 and shapes.is_bump and not shapes.is_window_given:
+        reach = (SIGNAL_WINDOW_STRETCH * shapes.reach).astype(int)
+        shapes = replace(shapes, reach=reach)
+    return replace(
+        fitter, shapes=shapes, problem=fitter.problem._replace(excess=excess)
+    )
+
+
+def _earlier_steps(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """The sum of the steps before each peak: they are part of the level under it."""
+    rises = fitter.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
+    order = peaks["position"][:, -1].argsort()
+    return rises[order].cumsum()[order.argsort()] - rises

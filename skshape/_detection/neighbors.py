@@ -1,0 +1,250 @@
+"""Is it a peak of its own, or a part of a greater neighbour?
+
+The corners of a flat top, the lumps of a ring and the shoulders of a dip each show in
+the data, but they belong to that neighbour.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.fit import Fitter
+from skshape._detection.peaks import greedy, joined, select
+from skshape._detection.shapes import WIDEST
+from skshape._detection.visibility import (
+    BLUR,
+    LEAST_BLUR,
+    deepest_sag,
+    heights_at,
+    prominence,
+    smoothed,
+)
+
+SAME_PLACE = 0.5
+"""Widths of the greater peak within which another is the same one, found twice."""
+
+RESOLUTION = 5.0
+"""Times its neighbour's flank that a peak must be for a fit to keep them apart. Equal
+ones are then 1.8 sigma apart."""
+
+OWN_TOP = 1.5
+"""Its own widths from the greater peak, within which a peak has no top of its own."""
+
+VALLEY_START = -0.75
+"""Widths from the lesser peak at which the way to the greater one starts: behind it, as
+a misfit draws a candidate toward the greater."""
+
+VALLEY_END = 6.0
+"""Widths at which that way ends at the latest. The lesser peak's foot lies within."""
+
+VALLEY_POINTS = 9
+"""On that way. They are then less than a width apart."""
+
+VALLEY_ERRORS = 1.5
+"""Standard errors by which the data must sag on it."""
+
+LEAST_VALLEY = 0.012
+"""Of the lesser amplitude: a shallower sag is no valley, however low the noise."""
+
+GRAIN_WIDTHS = 1.5
+"""The sigma, in widths, over which the noise in the valley is measured."""
+
+CIRCLE_POINTS = 11
+"""On the circle about the greater peak. A prime misses no lattice's hollows."""
+
+ABOVE_CIRCLE = 0.3
+"""Of its amplitude, by which a peak must top the lowest of them: more than shot noise
+makes of a ring."""
+
+BESIDE_DIP = 0.3
+"""The prominence that a peak needs beside one of the other sign. A dip's shoulder is
+level with its surroundings, and has none."""
+
+CORNER_HEIGHT = 0.5
+"""A part of a peak that has this share of its amplitude, and stands out by this share
+of its own, is a corner of a flat top."""
+
+FLAT_TOP_WIDTH = 2.0
+"""Times sigma, from which a peak made of such corners is given a flat top."""
+
+FLAT_TOP_WINGS = -4
+"""The wings that it starts with: halfway to the flattest."""
+
+
+def is_distinct(
+    fitter: Fitter, greater: NDArray, lesser: NDArray, *, are_fitted: bool
+) -> NDArray:
+    """Whether the lesser of each pair is a peak of its own.
+
+    For a candidate the data must show that. Once the two `are_fitted`, it is also
+    enough if the fit keeps them apart.
+    """
+    offset = (greater["position"] - lesser["position"]) / fitter.widths(greater)
+    distance = np.linalg.norm(offset, axis=1)
+    over_flank = _height_over_flank(greater, lesser, distance)
+    is_resolved = over_flank > RESOLUTION
+    if not fitter.shapes.is_bump:
+        return is_resolved
+    if are_fitted:
+        distinct, in_doubt = is_resolved, ~is_resolved
+    else:
+        # A candidate deep in the flank of the other sign is that flank's misfit.
+        distinct = np.zeros(len(lesser), bool)
+        in_doubt = _are_alike(greater, lesser) | (over_flank > 1)
+    distinct[in_doubt] = _stands_apart(
+        fitter, select(greater, in_doubt), select(lesser, in_doubt)
+    )
+    is_on_broad_hump = greater["log_width"].mean(axis=1) > np.log(WIDEST)
+    return (distinct & (distance > SAME_PLACE)) | is_on_broad_hump
+
+
+def distinct_from(
+    fitter: Fitter, new: NDArray, peaks: NDArray, *, are_fitted: bool
+) -> NDArray:
+    """The `new` candidates that are distinct from all greater `peaks` beside them."""
+    if not len(peaks) or not len(new):
+        return new
+    i, j, _ = fitter.overlaps(joined(new, peaks))
+    is_mixed = (i >= len(new)) & (j < len(new))
+    old, young = i[is_mixed] - len(new), j[is_mixed]
+    is_greater = _size(peaks)[old] > _size(new)[young]
+    old, young = old[is_greater], young[is_greater]
+    distinct = is_distinct(
+        fitter, select(peaks, old), select(new, young), are_fitted=are_fitted
+    )
+    return select(new, ~np.isin(np.arange(len(new)), young[~distinct]))
+
+
+def merged(
+    fitter: Fitter, peaks: NDArray, i: NDArray, j: NDArray, *, are_fitted: bool
+) -> tuple[NDArray, NDArray]:
+    """Of the pairs `i` and `j`, merge each lesser peak that is not distinct.
+
+    Returns the peaks, and a mask of those that remain. One whose parts were corners of
+    a flat top has moved to their middle and widened.
+    """
+    size = _size(peaks)
+    is_greater = size[i] >= size[j]
+    whole, part = i[is_greater], j[is_greater]
+    distinct = is_distinct(
+        fitter, select(peaks, whole), select(peaks, part), are_fitted=are_fitted
+    )
+    whole, part = whole[~distinct], part[~distinct]
+    remains = greedy(whole, part, size)
+    is_merged = remains[whole] & ~remains[part]
+    whole, part = whole[is_merged], part[is_merged]
+    is_corner = _is_corner(fitter, select(peaks, whole), select(peaks, part))
+    if is_corner.any():
+        peaks = _spread_over_corners(fitter, peaks, whole[is_corner], part[is_corner])
+    return peaks, remains
+
+
+def _size(peaks: NDArray) -> NDArray:
+    """The root of each peak's energy. Of two peaks, the greater has more."""
+    return abs(peaks["amplitude"]) * np.exp(peaks["log_width"].sum(axis=1) / 2)
+
+
+def _are_alike(greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether they have the same sign."""
+    return greater["amplitude"] * lesser["amplitude"] > 0
+
+
+def _height_over_flank(greater: NDArray, lesser: NDArray, distance: NDArray) -> NDArray:
+    """The lesser's amplitude over the greater's Gaussian at this distance in widths.
+
+    A narrower peak needs less height to be seen on a flank, as curvature goes with
+    height over width squared. Below the nominal width it earns no more.
+    """
+    log_ratio = (lesser["log_width"].clip(0) - greater["log_width"]).mean(axis=1)
+    width_ratio = np.exp(np.minimum(log_ratio, 0))
+    flank = abs(greater["amplitude"]) * np.exp(-(distance**2) / 2) * width_ratio**2
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        return abs(lesser["amplitude"]) / flank
+
+
+def _stands_apart(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether the data show the lesser of each pair apart from the greater."""
+    offset = (greater["position"] - lesser["position"]) / fitter.widths(lesser)
+    apart = np.linalg.norm(offset, axis=1) >= OWN_TOP
+    alike = _are_alike(greater, lesser)
+    for rows, test in [
+        (apart & alike, _has_valley_between),
+        (apart & ~alike, _stands_out_beside_dip),
+        (apart.copy(), _is_off_any_ring),
+    ]:
+        apart[rows] &= test(fitter, select(greater, rows), select(lesser, rows))
+    return apart
+
+
+def _has_valley_between(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether the data sag, by more than their noise, from one peak to the other."""
+    widths, offset = fitter.widths(lesser), greater["position"] - lesser["position"]
+    distance = np.linalg.norm(offset / widths, axis=1)
+    end = np.minimum(distance, VALLEY_END)
+    along = np.linspace(VALLEY_START, end, VALLEY_POINTS, axis=1) / distance[:, None]
+    points = lesser["position"][:, None] + along[..., None] * offset[:, None]
+    sag = deepest_sag(heights_at(fitter, lesser, points))
+
+    # A sag is the mean of two heights less a third, each a mean of some samples.
+    middle, blur = points[:, VALLEY_POINTS // 2], GRAIN_WIDTHS * widths
+    white = smoothed(fitter, fitter.samples.grain, middle, blur, squared=True)
+    count = np.prod(2 * np.sqrt(np.pi) * np.maximum(BLUR * widths, LEAST_BLUR), axis=1)
+    error = np.sqrt((1 / 2 + 1) * white / count) / abs(lesser["amplitude"])
+    return ~(sag < VALLEY_ERRORS * error + LEAST_VALLEY)  # NaN, in a gap, passes
+
+
+def _stands_out_beside_dip(fitter: Fitter, _: NDArray, lesser: NDArray) -> NDArray:
+    """Whether the lesser is more than the shoulder of one of the other sign."""
+    return ~(prominence(fitter, lesser, fitter.samples.values) < BESIDE_DIP)
+
+
+def _is_off_any_ring(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether the data are lower elsewhere at that distance from the greater peak.
+
+    If not, the lesser is a lump of its ring or halo. The circle lies in the last two
+    axes. A signal has none, and its satellites on both sides are peaks.
+    """
+    if fitter.residual.ndim == 1:
+        return np.ones(len(lesser), bool)
+    sigma = fitter.shapes.sigma
+    offset = (lesser["position"] - greater["position"]) / sigma
+    turns = np.exp(2j * np.pi * np.arange(CIRCLE_POINTS) / CIRCLE_POINTS)
+    turned = np.outer(offset[:, -1] + 1j * offset[:, -2], turns)
+    circle = offset[:, None].repeat(CIRCLE_POINTS, axis=1)
+    circle[..., -1], circle[..., -2] = turned.real, turned.imag
+    heights = heights_at(fitter, lesser, greater["position"][:, None] + circle * sigma)
+    return ~(heights[:, 0] - np.fmin.reduce(heights, axis=1) < ABOVE_CIRCLE)
+
+
+def _is_corner(fitter: Fitter, whole: NDArray, part: NDArray) -> NDArray:
+    """Whether each part is as high as the whole, as the corner of a flat top is."""
+    is_corner = part["amplitude"] / whole["amplitude"] > CORNER_HEIGHT
+    is_corner &= fitter.shapes.is_bump
+    stands = prominence(fitter, select(part, is_corner), fitter.samples.values)
+    is_corner[is_corner] = stands > CORNER_HEIGHT
+    return is_corner
+
+
+def _spread_over_corners(
+    fitter: Fitter, peaks: NDArray, whole: NDArray, corner: NDArray
+) -> NDArray:
+    """Each `whole` takes the mean and the variance of itself and its corners."""
+    rows = np.unique(whole)
+    parts, owner = (
+        select(peaks, np.r_[rows, corner]),
+        rows.searchsorted(np.r_[rows, whole]),
+    )
+    widths, position = fitter.widths(parts), parts["position"]
+    mass = abs(parts["amplitude"]) * widths.prod(axis=1)
+    share = (mass / np.bincount(owner, mass)[owner])[:, None]
+    mean, variance = np.zeros((2, len(rows), position.shape[1]))
+    np.add.at(mean, owner, share * position)
+    np.add.at(variance, owner, share * (widths**2 + (position - mean[owner]) ** 2))
+
+    peaks = select(peaks)
+    stretch = np.sqrt(variance) / fitter.shapes.width[peaks["kind"][rows].astype(int)]
+    peaks["position"][rows] = mean
+    peaks["log_width"][rows] = np.log(np.minimum(stretch, WIDEST))
+    if fitter.shapes.is_flexible:
+        peaks["wings"][rows[stretch.min(axis=1) > FLAT_TOP_WIDTH]] = FLAT_TOP_WINGS
+    peaks["needs_fit"][rows], peaks["is_reshaped"][rows] = True, False
+    return peaks

@@ -1,0 +1,159 @@
+"""Where a peak misfits: another template, wings and a tail, or two peaks for one.
+
+Each costs as much as a new peak would: chi-square must fall by the squared threshold.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
+from scipy.special import softmax
+
+from skshape._detection.fit import Fitted, Fitter
+from skshape._detection.neighbors import is_distinct
+from skshape._detection.peaks import greedy, joined, select
+from skshape._detection.visibility import directions
+from skshape._kernels.peaks import KIND, WINGS
+
+WORTH_RESHAPING = 2.0
+"""Times the threshold that a peak must reach, for its shape to be told from others."""
+
+ONE_AT_A_TIME = 0.5
+"""Of the distance at which windows touch. Of closer peaks only the greatest is
+reshaped at once, as each would claim the same misfit."""
+
+FREED = 1e-6
+"""Wings and a tail are fitted if they are not 0, so this start sets them free."""
+
+
+def reshaped(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """The peaks, each misfitting one in the form that fits best."""
+    is_due = _is_due(fitter, peaks)
+    if not is_due.any():
+        return peaks
+    old = select(peaks, is_due)
+    old["is_reshaped"] = True
+    if len(fitter.shapes.kinds) > 1:
+        old, _ = with_likeliest_kind(fitter, old)
+    plain = fitter.instead(old, old)
+    single, cost = plain.peaks, plain.cost
+    if fitter.shapes.is_flexible:
+        single, cost = _with_wings_if_earned(fitter, old, plain)
+
+    pairs = fitter.instead(old, _split(fitter, old))
+    is_pair = _is_pair(fitter, pairs, cost)
+    halves = select(pairs.peaks, is_pair.repeat(2))
+    halves["needs_fit"], halves["is_reshaped"] = True, False
+    new = joined(select(single, ~is_pair), halves)
+    fitter.exchange(old, new)
+    return joined(select(peaks, ~is_due), new)
+
+
+def without_unearned_wings(fitter: Fitter, fitted: Fitted) -> NDArray:
+    """The peaks, less the wings and tails that no longer earn their price."""
+    peaks, form = select(fitted.peaks), slice(WINGS, KIND)
+    rows = np.flatnonzero(peaks["wings"])
+    values = peaks["parameters"][rows, form]
+    precision = np.linalg.pinv(np.nan_to_num(fitted.covariance[rows, form, form]))
+    gain = np.einsum("pi,pij,pj->p", values, precision, values)  # in chi-square
+    rows = rows[gain < peaks["threshold"][rows] ** 2]
+    peaks["parameters"][rows, form], peaks["needs_fit"][rows] = 0, True
+    fitter.exchange(select(fitted.peaks, rows), select(peaks, rows))
+    return peaks
+
+
+def with_likeliest_kind(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
+    """Each peak with the template of the highest evidence; also its probability."""
+    fits = []
+    for kind in fitter.shapes.kinds:
+        trial = select(peaks)
+        trial["kind"] = kind
+        fits.append(fitter.instead(peaks, trial))
+    misfit = np.min([fit.misfit for fit in fits], axis=0)
+    evidence = np.array([_log_evidence(fit, misfit) for fit in fits])
+    best, rows = np.argmax(evidence, axis=0), np.arange(len(peaks))
+    new = select(joined(*(fit.peaks for fit in fits)), best * len(peaks) + rows)
+    new["needs_fit"] |= new["kind"] != peaks["kind"]
+    fitter.exchange(peaks, new)
+    return new, softmax(evidence, axis=0)[best, rows]
+
+
+def _log_evidence(fit: Fitted, misfit: NDArray) -> NDArray:
+    """Laplace's approximation, with a prior on the amplitude that has no scale.
+
+    It is ln(sqrt(det(covariance)) / |amplitude|) - chi-square / 2, in noise whose
+    variance is raised by the best template's `misfit`.
+    """
+    covariance = fit.covariance.copy()
+    peak, parameter = np.nonzero(covariance.diagonal(0, 1, 2) == 0)
+    covariance[peak, parameter, parameter] = 1  # those that were not fitted drop out
+    volume = np.linalg.slogdet(covariance)[1] / 2 - np.log(abs(fit.peaks["amplitude"]))
+    evidence = volume - fit.cost / misfit / 2
+    return np.nan_to_num(evidence, nan=float(np.finfo(np.float32).min))
+
+
+def _is_due(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether each peak misfits by enough to pay for another form, not yet tried."""
+    is_due = ~peaks["is_reshaped"] & (peaks["excess"] > peaks["threshold"] ** 2)
+    is_due &= peaks["fit_snr"] > WORTH_RESHAPING * peaks["threshold"]
+    if not is_due.any():
+        return is_due
+    i, j, distance = fitter.overlaps(peaks)
+    compete = is_due[i] & is_due[j] & (distance < ONE_AT_A_TIME)
+    return is_due & greedy(i[compete], j[compete], peaks["fit_snr"])
+
+
+def _with_wings_if_earned(
+    fitter: Fitter, old: NDArray, plain: Fitted
+) -> tuple[NDArray, NDArray]:
+    """The `plain` peaks, or better ones with wings and, in a signal, a tail; costs."""
+    trial = select(plain.peaks)
+    trial["wings"][trial["wings"] == 0] = FREED
+    if fitter.residual.ndim == 1:
+        trial["tail"][trial["tail"] == 0] = FREED
+    winged = fitter.instead(old, trial)
+    price = old["threshold"] ** 2 * winged.misfit
+    takes_wings = (winged.cost < plain.cost - price) | (old["wings"] != 0)
+    best = select(plain.peaks)
+    best["parameters"][takes_wings] = winged.peaks["parameters"][takes_wings]
+    best["needs_fit"] |= takes_wings
+    return best, np.where(takes_wings, winged.cost, plain.cost)
+
+
+def _is_pair(fitter: Fitter, pairs: Fitted, single_cost: NDArray) -> NDArray:
+    """Whether each two of `pairs` fit better than one peak, and are both distinct.
+
+    The price is paid in the noise under the peaks, which shot noise raises.
+    """
+    first, second = select(pairs.peaks[::2]), select(pairs.peaks[1::2])
+    scatter = np.maximum(first["scatter"], second["scatter"])
+    price = first["threshold"] ** 2 * np.maximum(pairs.misfit[::2], scatter**2)
+    is_pair = pairs.cost[::2] < single_cost - price
+    is_pair &= first["amplitude"] * second["amplitude"] > 0
+    for one, other in ((first, second), (second, first)):
+        is_pair[is_pair] = is_distinct(
+            fitter, select(one, is_pair), select(other, is_pair), are_fitted=False
+        )
+    return is_pair
+
+
+def _split(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Two narrower peaks for each, which together have its variance.
+
+    They lie on the line along which the peak is longest and leaves the most residual.
+    """
+    ndim, position = fitter.residual.ndim, peaks["position"]
+    lines = directions(ndim)[:, None]
+    offsets = lines * fitter.widths(peaks)  # (lines, peaks, axes)
+    ends = np.moveaxis(np.array([position - offsets, position + offsets]), -1, 0)
+    left = map_coordinates(fitter.residual, ends, order=1, mode="nearest").sum(axis=0)
+    log_length = np.log(np.linalg.norm(lines * np.exp(peaks["log_width"]), axis=2))
+    best = (left / peaks["amplitude"] + log_length).argmax(axis=0)
+
+    # Half of the variance goes into their distance, and half stays in their widths.
+    offset = offsets[best, np.arange(len(peaks))] / np.sqrt(2)
+    pairs = select(peaks, np.arange(len(peaks)).repeat(2))
+    pairs["position"] += np.stack([-offset, offset], axis=1).reshape(-1, ndim)
+    narrower = pairs["log_width"].max(axis=1) - np.log(np.sqrt(2))
+    pairs["log_width"] = np.minimum(narrower, pairs["log_width"].min(axis=1))[:, None]
+    pairs["wings"] = pairs["tail"] = 0
+    return pairs

@@ -1,0 +1,35 @@
+"""The rows that a search gives back, before the user's limits apply."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def blank_rows(count: int, ndim: int) -> NDArray:
+    """A table of zeros. `detect` describes the fields that have no comment."""
+    each_axis = (ndim,)
+    fields: list[tuple] = [
+        ("position", float, each_axis),
+        ("amplitude", float),
+        ("sigma", float),
+        ("snr", float),
+        ("log_bayes", float),
+        ("error", float, each_axis),  # of the position
+        ("amplitude_error", float),
+        ("sigma_error", float),
+        ("area", float),
+        ("area_error", float),
+        ("baseline", float),
+        ("widths", float, each_axis),
+        ("shape_probability", float),
+        # To draw it:
+        ("kind", float),  # the number of its template
+        ("wings", float),
+        ("tail", float),
+        # For "auto" and for a classifier:
+        ("height", float),  # the absolute amplitude by the filter, which is steadier
+        ("significance", float),  # its snr over the threshold, with its scatter
+        ("is_sure", bool),  # it is listed without "auto" or a classifier
+        ("scatter", float),  # its residuals over the noise
+        ("prominence", float),  # above its surroundings, over its amplitude
+    ]
+    return np.zeros(count, fields)

@@ -1,0 +1,185 @@
+"""Does a peak show in the data themselves, as a person would see it in a plot?
+
+No template and no background is exact, so a fit can gain from a peak that is not there:
+on another's tail, at the top of a jump, or on the rim of a cell. These tests look at
+the data alone. Heights are in units of the peak's amplitude, so a dip counts upward,
+and distances are in its widths.
+"""
+
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.fit import Fitter
+from skshape._detection.shapes import as_volume, on_three_axes
+from skshape._kernels.peaks import smooth_at
+
+BLUR = 0.4
+"""Of a width, over which the data are averaged. It costs 7% of the height an axis."""
+
+LEAST_BLUR = 0.5
+"""Samples: a narrower average would not reach the nearest one."""
+
+LEAST_WIDTH = 0.7
+"""Samples. The rays of a narrower peak would not leave its own sample soon enough."""
+
+RAY_STEP = 0.5
+"""Widths between the points of a ray, where its shape is judged."""
+
+NEAR = np.arange(0, 5.1, RAY_STEP)
+"""Those points. By 5 widths a peak has reached its foot."""
+
+FAR = np.array([6.5, 8, 10, 12])
+"""Further points, to the end of the longest flat top that is no background."""
+
+FALL = 0.2
+"""By how much the data must fall from a top. They may first rise by no more."""
+
+SAG = 0.05
+"""How far the data must sag below a chord to make a foot. A Gaussian's sag by 0.25, and
+a texture under it may undo most of that."""
+
+ROUNDNESS = 0.1
+"""How far a top must stand above the chord across it. A Gaussian's stands by 0.6, and
+by less on the convex flank of another."""
+
+ROUNDNESS_REACHES = (2, 3)
+"""Steps to either side that such a chord may span: 1 or 1.5 widths."""
+
+SAG_REACHES = (2, 3, 4)
+"""Steps to either side that a chord over a foot may span."""
+
+FOOT = 3.0
+"""Widths within which a ray should reach the peak's foot, unless the data end."""
+
+SURROUNDINGS = 16
+"""Points on each side, along each axis, whose median is a peak's surroundings."""
+
+COVER = 2 / 3
+"""The sigma, in widths, of an average that reaches samples up to two widths away."""
+
+
+def shows_in_the_data(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether each peak shows along every line through it: each axis and diagonal.
+
+    On a line it shows if the data fall to both sides. On a slope they fall to one side
+    only, so a round top with a foot on each side will do as well. A tail has no round
+    top, and the top of a jump has no foot on its upper side.
+    """
+    if not fitter.shapes.is_bump:  # other shapes have no top to look for
+        return np.ones(len(peaks), bool)
+    shows = np.ones(len(peaks), bool)
+    for direction in directions(fitter.residual.ndim):
+        forth, back = (_ray(fitter, peaks, side * direction) for side in (1, -1))
+        falls = _falls(forth) & _falls(back)
+        has_feet = _has_foot(forth) & _has_foot(back)
+        shows &= falls | (has_feet & _is_round(forth, back))
+    return shows
+
+
+def directions(ndim: int) -> NDArray:
+    """A unit vector for each line from a sample through a neighbour: 1, 4 or 13."""
+    steps = np.array([*itertools.product((-1.0, 0, 1), repeat=ndim)])
+    steps = steps[: len(steps) // 2]
+    return steps / np.linalg.norm(steps, axis=1, keepdims=True)
+
+
+def heights_at(fitter: Fitter, peaks: NDArray, points: NDArray) -> NDArray:
+    """The smoothed data at each peak's row of points, over its amplitude."""
+    blur = BLUR * fitter.widths(peaks)[:, None]
+    values = smoothed(fitter, fitter.samples.values, points, blur)
+    return values / peaks["amplitude"][:, None]
+
+
+def deepest_sag(heights: NDArray) -> NDArray:
+    """How far each row of evenly spaced heights sags below a chord, at the most."""
+    sags = [
+        (heights[:, : -2 * k] + heights[:, 2 * k :]) / 2 - heights[:, k:-k]
+        for k in SAG_REACHES
+    ]
+    return np.fmax.reduce(np.hstack(sags), axis=1)
+
+
+def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
+    """How far each peak stands out of the median around it, over its amplitude.
+
+    That is taken along the axes, as far as a filter of the peak's width would reach.
+    """
+    widths, position = fitter.widths(peaks), peaks["position"]
+    reach = fitter.shapes.filter_reach(1) / fitter.shapes.sigma
+    steps = np.arange(1, SURROUNDINGS + 1) / SURROUNDINGS
+    offsets = np.kron(steps[:, None], np.diag(reach))  # (points, axes)
+    both_sides = np.array([offsets, -offsets]) * widths[:, None, None]
+    at = np.round(position[:, None, None] + both_sides).astype(int)
+    index = tuple(np.moveaxis(at.clip(0, np.subtract(values.shape, 1)), -1, 0))
+    is_present = ((at >= 0) & (at < values.shape)).all(axis=-1)
+    if fitter.samples.present is not None:
+        is_present &= fitter.samples.present[index]
+    # The mean of two opposite points has no slope.
+    means = np.ma.array(values[index], mask=~is_present).mean(axis=1)
+    around = np.ma.median(means, axis=1).filled(np.nan)
+    top = smoothed(fitter, values, position, BLUR * widths)
+    return (top - around) / peaks["amplitude"]
+
+
+def is_covered(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether there are samples within two widths of each peak's top."""
+    if fitter.samples.weights is None:
+        return np.ones(len(peaks), bool)
+    blur = COVER * fitter.widths(peaks)
+    return np.isfinite(smoothed(fitter, fitter.residual, peaks["position"], blur))
+
+
+def smoothed(
+    fitter: Fitter,
+    values: NDArray,
+    points: NDArray,
+    blur: NDArray,
+    *,
+    squared: bool = False,
+) -> NDArray:
+    """The Gaussian mean of the values or their squares at each point; NaN in a gap."""
+    blur = np.broadcast_to(np.maximum(blur, LEAST_BLUR), points.shape)
+    means = smooth_at(
+        as_volume(values),
+        fitter.problem.weights,
+        on_three_axes(points, 0).reshape(-1, 3),
+        on_three_axes(blur, 1).reshape(-1, 3),
+        squared,
+    )
+    return means.reshape(points.shape[:-1])
+
+
+def _ray(fitter: Fitter, peaks: NDArray, direction: NDArray) -> NDArray:
+    """The heights at `NEAR` and `FAR` from each top, less the top's; NaN if missing."""
+    steps = direction * np.maximum(fitter.widths(peaks), LEAST_WIDTH)
+    points = peaks["position"][:, None] + np.r_[NEAR, FAR][:, None] * steps[:, None]
+    heights = heights_at(fitter, peaks, points)
+    ends = np.subtract(fitter.residual.shape, 0.5)
+    heights[((points < -0.5) | (points > ends)).any(axis=-1)] = np.nan
+    return heights - heights[:, :1]
+
+
+def _is_cut(ray: NDArray) -> NDArray:
+    """Whether a gap or the end of the data hides the ray's way to the foot."""
+    return np.isnan(ray[:, : len(NEAR)][:, NEAR <= FOOT]).any(axis=1)
+
+
+def _falls(ray: NDArray) -> NDArray:
+    """Whether the data fall along the ray before they rise, or may do so unseen."""
+    has_risen = np.logical_or.accumulate(ray > FALL, axis=1)
+    falls = ((ray < -FALL) & ~has_risen).any(axis=1)
+    rises_soon = has_risen[:, NEAR.searchsorted(FOOT)]
+    return falls | (_is_cut(ray) & ~rises_soon)
+
+
+def _has_foot(ray: NDArray) -> NDArray:
+    """Whether the data fall or sag along the ray, or may do so unseen."""
+    return _falls(ray) | (deepest_sag(ray[:, : len(NEAR)]) > SAG) | _is_cut(ray)
+
+
+def _is_round(forth: NDArray, back: NDArray) -> NDArray:
+    """Whether the top stands above a chord between two opposite rays."""
+    chords = (forth[:, ROUNDNESS_REACHES] + back[:, ROUNDNESS_REACHES]) / 2
+    return (chords < -ROUNDNESS).any(axis=1)
