@@ -151,3 +151,50 @@ def generalised_least_squares(data, model, start, terms, covariance, precision):
 
     fit = least_squares(residuals, np.r_[start, np.zeros(len(terms))], "3-point")
     return fit.x[:n], np.linalg.inv(fit.jac.T @ fit.jac)[:n, :n], 2 * fit.cost
+
+
+def stretch_covariance(white, decay, kick, start):
+    """The covariance of white noise plus an autoregression that starts with `start`."""
+    n = len(white)
+    response = np.zeros((n, n))
+    for t in range(n):
+        for source in range(t + 1):
+            response[t, source] = np.prod(decay[source + 1 : t + 1])
+    return np.diag(white) + response @ np.diag(np.r_[start, kick[1:]]) @ response.T
+
+
+def stretch_evidence(values, times, covariance, typical, prior_width, prior_dof):
+    """ln evidence of the better of a level and a line, in noise of unknown scale."""
+    n, precision = len(values), np.linalg.inv(covariance)
+    rise = (times - times[0]) / (times[-1] - times[0] or 1)
+    prior_squares, options = prior_dof * typical, []
+    for terms in [np.ones((1, n)), np.array([np.ones(n), rise])][: 1 + (n > 2)]:
+        gram = terms @ precision @ terms.T
+        left = values - np.linalg.solve(gram, terms @ precision @ values) @ terms
+        narrowing = np.linalg.cholesky(gram).diagonal() ** 2 * prior_width**2 * typical
+        free = n - len(terms)
+        options.append(
+            gammaln((free + prior_dof) / 2)
+            - gammaln(prior_dof / 2)
+            - free / 2 * math.log(math.pi)
+            + prior_dof / 2 * math.log(prior_squares)
+            - (free + prior_dof) / 2 * math.log(prior_squares + left @ precision @ left)
+            - np.linalg.slogdet(covariance)[1] / 2
+            - np.log1p(narrowing).sum() / 2
+        )
+    return max(options)
+
+
+def best_partition(n, evidence, penalty):
+    """The bounds of the best of all partitions, by `evidence(start, stop)`."""
+    partitions = [
+        (0, *cuts, n)
+        for count in range(n)
+        for cuts in itertools.combinations(range(1, n), count)
+    ]
+    return max(
+        partitions,
+        key=lambda bounds: sum(
+            evidence(*span) - penalty for span in itertools.pairwise(bounds)
+        ),
+    )
