@@ -1,0 +1,80 @@
+"""Generalised least squares for a step on a trend of as many terms as pay their way."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._kernels.stretches import match_steps, whiten
+
+TERM_COST = 6.0
+"""The chi-square that a term of the trend must gain: noise does so once in 70 times."""
+
+_TINY = np.finfo(float).tiny
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Values and the terms of their trend, whitened.
+
+    A trend is the first k terms, for any k. Its cost is its chi-square, plus
+    `TERM_COST` for each term after the first. Arrays of costs run over k.
+    """
+
+    data: NDArray
+    basis: NDArray  # orthonormal rows; the first k span the first k terms
+    factor: NDArray  # the terms are factor.T @ basis
+    noise: NDArray
+
+    @classmethod
+    def make(cls, values: NDArray, terms: NDArray, noise: NDArray) -> Self:
+        """The regression of `values` on the rows of `terms`."""
+        noise = np.ascontiguousarray(noise)
+        white = whiten(np.vstack([terms, values]), noise)
+        basis, factor = np.linalg.qr(white[:-1].T)
+        return cls(white[-1], basis.T, factor, noise)
+
+    def whitened(self, values: NDArray) -> NDArray:
+        """Other values, as `data` are."""
+        return whiten(values[None], self.noise)[0]
+
+    def detrended(self, white: NDArray, n_terms: int | None = None) -> NDArray:
+        """Whitened values, less the best trend of so many terms, or of all."""
+        basis = self.basis[:n_terms]
+        return white - basis @ white @ basis
+
+    def coefficients(self, white: NDArray, n_terms: int) -> NDArray:
+        """Those of that trend."""
+        factor = self.factor[:n_terms, :n_terms]
+        return np.linalg.solve(factor, self.basis[:n_terms] @ white)
+
+    @cached_property
+    def costs(self) -> NDArray:
+        """The cost of each trend alone."""
+        chi_square = self._products(self.data, self.data)
+        return chi_square + TERM_COST * np.arange(len(self.basis))
+
+    def costs_with(self, profile: NDArray) -> NDArray:
+        """The cost of each trend together with a multiple of `profile`."""
+        step = self.whitened(profile)
+        information = self._products(step, step).clip(_TINY)
+        return self.costs - self._products(step, self.data) ** 2 / information
+
+    def scan(self, n_terms: int | None = None) -> tuple[NDArray, NDArray]:
+        """For a jump between each two neighbours, the chi-square that it gains.
+
+        Also gives the variance of the change in its z-score from one place to the next.
+        """
+        rows = np.vstack([self.detrended(self.data, n_terms), self.basis[:n_terms]])
+        products, steps, spikes = match_steps(rows, self.noise)
+        information = steps - np.sum(products[1:] ** 2, axis=0)
+        information = information.clip(np.finfo(float).eps * spikes)[1:]
+        return products[0, 1:] ** 2 / information, spikes[1:] / information
+
+    def _products(self, a: NDArray, b: NDArray) -> NDArray:
+        """The product of what each trend leaves of `a` and of `b`."""
+        by_term = (self.basis @ a) * (self.basis @ b)
+        later_terms = np.append(np.cumsum(by_term[:0:-1])[::-1], 0)
+        return self.detrended(a) @ self.detrended(b) + later_terms

@@ -1,0 +1,144 @@
+"""The search of one signal for steps: its stages, in their order."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaln, stdtr
+
+from skshape._detection.measurement import no_rows
+from skshape._detection.samples import Samples
+from skshape._detection.steps.edge import Edge
+from skshape._detection.steps.partition import find_color, find_stretches
+from skshape._detection.steps.plateaus import (
+    SHORTEST_PLATEAU,
+    find_plateaus,
+    is_abrupt,
+    shortest_plateau,
+    without_ledges,
+    without_needless_cuts,
+)
+from skshape._detection.steps.splitting import Splitter, excess_kurtosis
+from skshape._detection.steps.trace import Trace
+
+
+def find_steps(
+    samples: Samples,
+    locations: NDArray | None,
+    *,
+    sigma: float,
+    sign: int,
+    false_alarms: float,
+    size: int,
+    leniency: float,
+) -> NDArray:
+    """A row for each step in a signal, whose samples may lie at uneven `locations`.
+
+    `sigma` is the edges' rough width, in samples; 1 serves if it is not known. `sign`
+    is 1, -1, or 0 for both. `false_alarms` is meant for `size` samples, of which these
+    are a part. Rows are listed down to the share `leniency` of the threshold.
+    """
+    present = samples.present
+    if (len(samples.values) if present is None else present.sum()) < SHORTEST_PLATEAU:
+        return no_rows(1)
+    trace = Trace.make(samples, locations)
+    of_each_sign = false_alarms * len(samples.values) / size / (1 if sign else 2)
+    # The stages run from left to right. So that mirrored data give the mirrored table,
+    # the data themselves say which end is the left one.
+    if changes_late(trace):
+        rows = _mirrored(_search(trace.mirrored(), sigma, of_each_sign, leniency))
+    else:
+        rows = _search(trace, sigma, of_each_sign, leniency)
+    rows = rows[rows["amplitude"] * sign >= 0]
+    if not sign:  # the prior is shared between two signs
+        rows["log_bayes"] -= np.log(2)
+    return rows[rows["position"][:, 0].argsort()]
+
+
+def changes_late(trace: Trace) -> bool:
+    """Whether more of the signal's changes lie in its second half than in its first."""
+    changes = abs(np.diff(trace.values))
+    return bool(changes @ np.linspace(-1, 1, len(changes)) > 0)
+
+
+def _search(
+    trace: Trace, sigma: float, false_alarms: float, leniency: float
+) -> NDArray:
+    """The rows of both signs, with `false_alarms` for each sign."""
+    trace = replace(trace, color=find_color(trace))
+    plateaus = find_plateaus(trace, find_stretches(trace), sigma)
+    if not plateaus:
+        return no_rows(1)
+    trace = replace(trace, kurtosis=excess_kurtosis(trace, plateaus))
+    splitter = Splitter(trace, shortest_plateau(sigma))
+    plateaus = splitter.split(plateaus, false_alarms)
+    threshold = splitter.threshold(plateaus, false_alarms)
+    plateaus = without_ledges(trace, plateaus)
+    plateaus = without_needless_cuts(trace, plateaus, threshold)
+
+    rows, least = [no_rows(1)], leniency * threshold
+    for before, after in pairwise(plateaus):
+        edge = Edge.make(trace, before, after)
+        if edge.snr >= least:
+            is_sure = edge.snr >= threshold and _is_abrupt(edge, sigma)
+            rows.append(_row(trace, edge, threshold, is_sure))
+    if leniency == 1:
+        return np.concatenate([no_rows(1), *(row[row["is_sure"]] for row in rows)])
+    # The fainter candidates come last, so that they change no other row.
+    for plateau in plateaus:
+        for before, after in pairwise(splitter.split_at([plateau], least)):
+            edge = Edge.make(trace, before, after)
+            if edge.snr >= least:
+                rows.append(_row(trace, edge, threshold, is_sure=False))
+    return np.concatenate(rows)
+
+
+def _is_abrupt(edge: Edge, sigma: float) -> bool:
+    room = abs(edge.times[[0, -1]] - edge.shape.position).min()
+    return is_abrupt(edge.shape.width, room, sigma)
+
+
+def _row(trace: Trace, edge: Edge, threshold: float, is_sure: bool) -> NDArray:
+    """A table of one row, in the data's units."""
+    shape, height = edge.shape, edge.height
+    before, after = edge.values[: edge.flank.start], edge.values[edge.flank.stop :]
+    columns = {
+        "position": shape.position,
+        "error": shape.error,
+        "sigma": shape.width,
+        "widths": shape.width,
+        "sigma_error": shape.width_error,
+        "amplitude": trace.unit * height.amplitude,
+        "amplitude_error": trace.unit * height.error,
+        "height": trace.unit * abs(height.amplitude),
+        "baseline": trace.origin + trace.unit * height.trend[0],
+        "snr": edge.snr,
+        "significance": edge.snr / threshold,
+        "is_sure": is_sure,
+        "log_bayes": _log_bayes(abs(height.amplitude) / height.error, edge.dof.sum()),
+        "scatter": np.sqrt(edge.variances.max()),
+        "prominence": (np.median(after) - np.median(before)) / height.amplitude,
+        "area": np.nan,
+        "area_error": np.nan,
+        "shape_probability": 1.0,
+    }
+    row = np.zeros(1, no_rows(1).dtype)
+    for name, value in columns.items():
+        row[name] = value
+    return row
+
+
+def _log_bayes(t: float, dof: float) -> float:
+    """The ln BF of `skshape.bayes`, for t standard errors of a known sign."""
+    odds = dof / 2 * np.log1p(t**2 / dof)
+    return betaln(1 / 2, dof / 2) + odds + np.log(stdtr(dof, t))
+
+
+def _mirrored(rows: NDArray) -> NDArray:
+    """The same steps, as met from the other end."""
+    rows = rows.copy()
+    rows["position"] *= -1
+    rows["baseline"] += rows["amplitude"]
+    rows["amplitude"] *= -1
+    return rows
