@@ -130,6 +130,11 @@ def test_false_alarms_are_as_many_as_were_asked_for(decay):
     assert 1 / 3 < np.mean(counts) < 3
 
 
+def test_a_long_memory_does_not_raise_the_threshold_of_a_long_record():
+    records = [noise(seed, 0.9, 10_000) for seed in range(8)]
+    assert 1 < np.mean([len(steps(data, false_alarms=3)) for data in records]) < 9
+
+
 def test_errors_are_as_large_as_the_scatter():
     scores = []
     for seed in range(12):

@@ -10,12 +10,20 @@ from scipy.special import log_ndtr, ndtr
 from skshape._detection.steps.edge import Edge
 from skshape._detection.steps.regression import Regression
 from skshape._detection.steps.trace import Span, Trace
+from skshape._kernels.stretches import whiten
 
 LEVELS = np.geomspace(1, 38, 40)
 """The tabulated thresholds: from one that means nothing to the rarest float's."""
 
 ROUGHNESSES = 2 * np.geomspace(2.0**-24, 1, 97)
 """Tabulated variances of a z-score's change from place to place; 2 is independence."""
+
+
+EXCURSION = 0.25
+"""The variance of the change that ends an excursion: half a standard error, squared."""
+
+LAGS = 2 ** np.arange(11)
+"""The lengths of an excursion that are tried, up to a colour's longest memory."""
 
 
 class Trial(NamedTuple):
@@ -80,7 +88,7 @@ def best_cut(trace: Trace, span: Span, shortest: int) -> Trial:
         return Trial(start, 0.0, np.ones(len(LEVELS)))
     line = _line(trace, span)
     gains, roughness = line.scan()
-    roughness *= _lasting_share(line)
+    roughness = _without_jitter(roughness, line.noise)
     allowed = slice(shortest - 1, 1 - shortest)
     cut = start + shortest + int(gains[allowed].argmax())
     snr = Edge.make(trace, (start, cut), (cut, stop)).snr
@@ -112,14 +120,22 @@ def _line(trace: Trace, span: Span) -> Regression:
     return Regression.make(trace.values[window], terms, trace.noise[:, window])
 
 
-def _lasting_share(line: Regression) -> float:
-    """The share of a z-score's change between places that the next does not undo.
+def _without_jitter(roughness: NDArray, noise: NDArray) -> NDArray:
+    """The variance of a z-score's change per place, over the length of an excursion.
 
-    It is 1 in white noise. A mere jitter of the z-score makes no new excursions.
+    In correlated noise, most of its change from one place to the next is soon undone,
+    and makes no new excursion. Its change over k places is that of a box k wide.
     """
-    spikes = np.eye(2, len(line.data), k=len(line.data) // 2)
-    first, second = map(line.whitened, spikes)
-    return np.sum((first + second) ** 2) / (first @ first + second @ second)
+    middle = noise.shape[1] // 2
+    lags = LAGS[middle >= LAGS]
+    start = max(middle - 2 * lags[-1], 0)
+    noise = noise[:, start : middle + 2 * lags[-1]].copy()
+    place = np.arange(noise.shape[1]) - (middle - start - lags[-1] // 2)
+    boxes = np.where((place >= 0) & (place < lags[:, None]), 1.0, 0.0)
+    variances = np.sum(whiten(boxes, noise) ** 2, axis=1)
+    growth = np.maximum.accumulate(variances / variances[0])
+    chosen = growth.searchsorted(EXCURSION / roughness).clip(1, len(lags) - 1)
+    return roughness * growth[chosen] / lags[chosen]
 
 
 def _tests_per_place() -> NDArray:
