@@ -95,7 +95,8 @@ def test_log_bayes_is_that_of_the_window_at_the_fitted_position():
     (found,) = detect(data, 4, **STRICT)
     template = bump(found["position_0"], found["sigma"])[484:517]
     expected = reference.log_bayes_factor(data[484:517], template, background=1)
-    assert found["log_bayes"] == pytest.approx(expected, rel=1e-6)
+    # The background that is taken off first is not quite a line.
+    assert found["log_bayes"] == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from skshape import templates
 from skshape._detection.filtering import Filter
-from skshape._detection.fit import Fitter
+from skshape._detection.fit import pose
 from skshape._detection.peaks import pairs_within, peak_table, thin
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes, as_volume, on_three_axes
@@ -25,7 +25,7 @@ import reference
 SHAPES = [(41,), (15, 18), (7, 8, 9)]
 SIGMA = {1: [3.0], 2: [1.5, 2.0], 3: [1.0, 1.2, 1.4]}
 FORMS = [(0, 0), (0.7, 0), (-2, 0), (0.3, 0.4), (0.1, -0.3)]  # wings and tail
-WHITE = Spectrum(np.array([0.0, 2]), np.ones(2), 0, 3, 1000)
+WHITE = Spectrum(np.array([0.0, 2]), np.ones(2))
 RED = replace(WHITE, power=np.array([20.0, 1]))
 
 
@@ -160,8 +160,8 @@ def test_the_fit_and_its_covariance_are_those_of_dense_least_squares(
     noise = 0.7 * np.linalg.cholesky(covariance) @ rng.normal(size=size)
     data = model(peaks[free]) + 0.1 * terms.sum(axis=0) + noise
 
-    samples = Samples.make(data.reshape(shape), None, True, shapes.sigma)
-    problem = Fitter.pose(samples, shapes, 1, WHITE)._replace(
+    samples = Samples.make(data.reshape(shape), shapes.sigma)
+    problem = pose(samples, shapes, 1, WHITE)._replace(
         weights=as_volume(weights.reshape(shape) if is_weighted else np.empty(0)),
         step=0.01,
         excess=np.repeat([excess, 0.0], [101, 155]),
@@ -175,7 +175,7 @@ def test_the_fit_and_its_covariance_are_those_of_dense_least_squares(
     report, blocks = least_squares.fit_groups(
         as_volume(residual), problem, shapes.on(shape), box_of(shape)[None],
         np.array([level]), peaks[:0], np.array([0, 0]), fitted,
-        np.array([0, len(peaks)]), True, True,
+        np.array([0, len(peaks)]), np.zeros(peaks.shape), True, True,
     )  # fmt: skip
     errors = np.sqrt(spread.diagonal())
     assert_allclose(fitted[free] / errors, expected / errors, rtol=0, atol=0.15)

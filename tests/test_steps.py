@@ -7,9 +7,12 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from skshape import TemplateDetector, detect
-from skshape._detection.measurement import no_rows
+from skshape._detection.query import Query
+from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
+from skshape._detection.shapes import Shapes
 from skshape._detection.steps import find_steps
+from skshape._validation.template import check_templates
 from skshape.plot import PeakFitDisplay
 
 T = np.arange(1000)
@@ -30,10 +33,9 @@ def noise(seed=0, decay=0.0, n=1000):
 
 
 def candidates(data, leniency):
-    return find_steps(
-        Samples.make(data, None, True, np.ones(1)), None,
-        sigma=1, sign=0, false_alarms=0.05, size=len(data), leniency=leniency,
-    )  # fmt: skip
+    shapes = Shapes.make(check_templates("step", 1), np.ones(1), None, None)
+    query = Query(shapes, 0, 1, 0.05, data.shape, is_step=True, leniency=leniency)
+    return find_steps(query, Samples.make(data, shapes.sigma))
 
 
 def test_a_height_is_the_difference_of_the_means_on_its_two_sides():
@@ -213,7 +215,7 @@ def test_the_display_draws_the_steps_through_the_data(width):
 def test_doubtful_candidates_change_no_sure_row():
     data = stairs() + noise()
     sure, rows = candidates(data, 1), candidates(data, 0.5)
-    assert rows.dtype == no_rows(1).dtype
+    assert rows.dtype == blank_rows(0, 1).dtype
     assert rows[rows["is_sure"]].tobytes() == sure.tobytes()
     assert len(rows) > len(sure)
     assert rows["significance"].min() >= 0.5

@@ -36,6 +36,13 @@ def test_a_stored_model_gives_its_stored_output(path):
         # Its table had fewer columns, and its sigma was seldom a measured one.
         assert precision_recall_f1(expected[:, 0], actual[:, 0], 1)[2] >= 0.95
         assert_allclose(actual[:, 1], expected[:, 1], rtol=0.1)
+    elif isinstance(model, TemplateDetector):
+        # The search has changed since, so the same peaks are fitted a little otherwise.
+        assert actual.shape == expected.shape
+        assert_allclose(actual[:, 0], expected[:, 0], atol=0.25)
+        assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.05)
+        if model.feature_names_:
+            assert_allclose(actual[:, -1], expected[:, -1], atol=0.02)
     else:
         assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
 

@@ -68,7 +68,7 @@ def estimate_background(
     """The background of `rest`, which is the data less the peaks found so far."""
     if shapes.has_step:  # then a change of level is what is looked for
         return Background(np.zeros(rest.shape))
-    data = Surface.of_samples(samples.filled(rest))
+    data = Surface.of_samples(samples.continued(rest))
     bins = data.block_means(edges.bin_sizes)
     trend = _trend(bins).curves_at(data.places)
     if not edges.exist:

@@ -52,7 +52,7 @@ def find_edges(samples: Samples, shapes: Shapes) -> Edges:
     """
     widths = np.maximum(shapes.sigma, shapes.reach / WINDOW_REACH) * shapes.scales[-1]
     sizes = np.maximum(np.round(BIN_WIDTHS * widths), 1).astype(int)
-    bins = Surface.of_samples(samples.filled(samples.values)).block_means(sizes)
+    bins = Surface.of_samples(samples.continued(samples.values)).block_means(sizes)
     slopes, reaches = bins.slopes(PLATEAU), plateau_reaches(bins)
     medians = running_medians(bins.values, bins.ramps(slopes), reaches)
     bin_noise = np.sqrt(samples.white / sizes.prod())

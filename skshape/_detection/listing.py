@@ -64,6 +64,7 @@ def search_grid(
         degree=options.background,
         false_alarms=options.false_alarms,
         size=_size_for_false_alarms(record, gridded, shapes.sigma),
+        is_step=options.is_step,
         leniency=threshold_share,
     )
     return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs))

@@ -212,7 +212,10 @@ def _is_off_any_ring(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArr
     circle = offset[:, None].repeat(CIRCLE_POINTS, axis=1)
     circle[..., -1], circle[..., -2] = turned.real, turned.imag
     heights = heights_at(fitter, lesser, greater["position"][:, None] + circle * sigma)
-    return ~(heights[:, 0] - np.fmin.reduce(heights, axis=1) < ABOVE_CIRCLE)
+    is_level = heights[:, 0] - np.fmin.reduce(heights, axis=1) < ABOVE_CIRCLE
+    # Right above the greater peak in a volume, the circle never leaves the lesser.
+    is_on_axis = abs(turned[:, 0]) < OWN_TOP
+    return ~is_level | is_on_axis
 
 
 def _is_corner(fitter: Fitter, whole: NDArray, part: NDArray) -> NDArray:

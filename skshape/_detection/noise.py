@@ -76,7 +76,8 @@ class Noise:
     def read(self, response: Response, at: NDArray) -> Reading:
         """What one of the responses finds at these samples."""
         level, log_variance = response.level.at(at)
-        extra = response.filter.white_gain**2 * self._extra_white_variance(at)
+        extra_white = self.grain.extra_variance(at, self._slow_factor(at))
+        extra = response.filter.white_gain**2 * extra_white
         gain, index = response.gain_at(at), tuple(at.T)
         error = np.sqrt(level**2 + extra) / gain
         if self.background_error is not None:
@@ -85,19 +86,17 @@ class Noise:
         return Reading(response.scaled[index] / gain, error, threshold)
 
     def white_at(self, positions: NDArray) -> NDArray:
-        """The standard deviation of its white part, in a sample of weight 1."""
-        variance = self.spectrum.white * self._slow_factor(positions) ** 2
-        first = self.responses[0].filter
-        white_share = self.spectrum.white * (first.white_gain / first.spread) ** 2
-        return np.sqrt(variance + white_share * self._extra_white_variance(positions))
+        """The standard deviation of its white part, in a sample of weight 1.
+
+        This is for the fits, so it leaves out the grain: a peak's misfit adds to that,
+        and would hide in it. What a fit does not expect shows as its `scatter`.
+        """
+        return np.sqrt(self.spectrum.white) * self._slow_factor(positions)
 
     def _slow_factor(self, positions: NDArray) -> NDArray:
         """The slow level at each position, over the one that the spectrum predicts."""
         first = self.responses[0]
         return first.level.at(positions)[0] / first.filter.spread
-
-    def _extra_white_variance(self, positions: NDArray) -> NDArray:
-        return self.grain.extra_variance(positions, self._slow_factor(positions))
 
 
 def estimate_noise(

@@ -82,6 +82,11 @@ class Options:
         """Whether `min_amplitude` is "auto": only the bright population is wanted."""
         return isinstance(self.min_amplitude, str) and self.min_amplitude == "auto"
 
+    @property
+    def is_step(self) -> bool:
+        """Whether the template is "step" alone, which has a search of its own."""
+        return isinstance(self.template, str) and self.template == "step"
+
     def with_sigma(self, sigmas: NDArray, record: CheckedRecord) -> Self:
         """The same options with other widths, which are in the record's units.
 

@@ -14,4 +14,5 @@ class Query:
     degree: int  # of the polynomial that is fitted under each peak
     false_alarms: float
     size: tuple[int, ...]  # of all the data, for which `false_alarms` is meant
+    is_step: bool = False  # the template is "step", which has a search of its own
     leniency: float = 1.0  # the share of the threshold down to which peaks are listed

@@ -115,6 +115,11 @@ class Samples:
         """`values` as a filter should see them, with stand-ins for the poor samples."""
         return self.weights.fill(values, self.white) if self.weights else values
 
+    def continued(self, values: NDArray) -> NDArray:
+        """`values` as the background should see them: a hole is like its rim."""
+        filled = self.filled(values)
+        return self.weights.mirrored_into_holes(filled) if self.weights else filled
+
     def patches(self, values: NDArray) -> tuple[NDArray, NDArray]:
         """Blocks of `values` to measure the noise on, and a mask of what is present."""
         blocks = patches(values)

@@ -46,6 +46,8 @@ def with_sigma_settled(options: Options, records: Sequence[CheckedRecord]) -> Op
     arrays = options.array_templates(first)
     if arrays:
         sigmas = _sigmas_of_array(arrays[0]) * first.step
+    elif options.is_step:  # that search measures each edge's width itself
+        sigmas = np.array([first.step])
     else:
         sigmas = np.array([_sigma_of_records(options, records)])
     return options.with_sigma(sigmas, first)

@@ -16,6 +16,7 @@ from skshape._detection.query import Query
 from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
 from skshape._detection.search import search
+from skshape._detection.steps import find_steps
 from skshape._execution.tiles import Region, map_parts, plan_tiles
 from skshape._validation.data import is_lazy
 
@@ -29,6 +30,9 @@ VOLUME_TILE_FACTOR = 2
 MARGIN = 2
 """In reaches of the widest filter: one for a peak on the border, and one for the
 neighbours that this peak's filter sees."""
+
+STEP_MARGIN = 4096
+"""Samples, at the least. A step is measured on the whole plateau to either side."""
 
 LEAST_TILE_LENGTH = 5
 """In margins. Two of them are margin, so on a shorter tile most work is done twice."""
@@ -45,6 +49,8 @@ def search_tiles(grid: Grid, query: Query, n_jobs: int | None) -> NDArray:
     """All rows of the grid, in array order. The tiles depend on its shape alone."""
     shapes = query.shapes
     margin = MARGIN * shapes.filter_reach(shapes.scales[-1])
+    if query.is_step:
+        margin = np.maximum(margin, STEP_MARGIN)
     tiles = _plan(grid.data.shape, margin)
     starts = np.array([[span.start for span in tile] for tile in tiles])
     stops = np.array([[span.stop for span in tile] for tile in tiles])
@@ -97,7 +103,7 @@ def _search_layers(
     samples = Samples.make(data, query.shapes.sigma, noise, is_noise_known, locations)
     if samples is None:
         return blank_rows(0, data.ndim)
-    return search(query, samples)
+    return find_steps(query, samples) if query.is_step else search(query, samples)
 
 
 def _depth_in_tile(rows: NDArray, starts: NDArray, stops: NDArray) -> NDArray:

@@ -41,11 +41,12 @@ SAG = 0.05
 a texture under it may undo most of that."""
 
 ROUNDNESS = 0.1
-"""How far a top must stand above the chord across it. A Gaussian's stands by 0.6, and
+"""How far a top must stand above the chord across it. A Gaussian's stands by 0.3, and
 by less on the convex flank of another."""
 
-ROUNDNESS_REACHES = (2, 3)
-"""Steps to either side that such a chord may span: 1 or 1.5 widths."""
+ROUND_STEPS = 3
+"""Steps to either side of a top that such chords cover: one width to either side of the
+top, and of the points next to it."""
 
 SAG_REACHES = (2, 3, 4)
 """Steps to either side that a chord over a foot may span."""
@@ -180,6 +181,11 @@ def _has_foot(ray: NDArray) -> NDArray:
 
 
 def _is_round(forth: NDArray, back: NDArray) -> NDArray:
-    """Whether the top stands above a chord between two opposite rays."""
-    chords = (forth[:, ROUNDNESS_REACHES] + back[:, ROUNDNESS_REACHES]) / 2
-    return (chords < -ROUNDNESS).any(axis=1)
+    """Whether the top, or a point beside it, stands above the chord across it.
+
+    The points beside it count as a neighbour's flank draws a candidate off its top.
+    """
+    line = np.c_[back[:, ROUND_STEPS:0:-1], forth[:, : ROUND_STEPS + 1]]
+    reach = ROUND_STEPS - 1
+    chords = (line[:, : -2 * reach] + line[:, 2 * reach :]) / 2
+    return np.any(line[:, reach:-reach] - chords > ROUNDNESS, axis=1)

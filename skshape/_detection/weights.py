@@ -72,6 +72,20 @@ class Weights:
         by_signal = 1 - SURE_ERRORS**2 / np.maximum(squared_errors, SURE_ERRORS**2)
         return mean + np.maximum(by_weight, by_signal) * difference
 
+    def mirrored_into_holes(self, filled: NDArray) -> NDArray:
+        """Filled values, with the data around each wide hole mirrored into it.
+
+        `fill` carries the nearest value on, which makes a plateau of a peak on the rim.
+        """
+        if not self._nearest_known:
+            return filled
+        here = np.indices(filled.shape, sparse=True)
+        mirrored = tuple(
+            (2 * rim - index).clip(0, index.size - 1)
+            for rim, index in zip(self._nearest_known, here, strict=True)
+        )
+        return filled[mirrored]
+
 
 def _nearest_with_weight(weights: NDArray, sigma: NDArray) -> tuple[NDArray, ...]:
     """An index that replaces each sample of weight 0 by the nearest that has weight.

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, stdtr
 
-from skshape._detection.measurement import no_rows
+from skshape._detection.query import Query
+from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
 from skshape._detection.steps.edge import Edge
 from skshape._detection.steps.partition import find_color, find_stretches
@@ -23,27 +24,18 @@ from skshape._detection.steps.splitting import Splitter, excess_kurtosis
 from skshape._detection.steps.trace import Trace
 
 
-def find_steps(
-    samples: Samples,
-    locations: NDArray | None,
-    *,
-    sigma: float,
-    sign: int,
-    false_alarms: float,
-    size: int,
-    leniency: float,
-) -> NDArray:
-    """A row for each step in a signal, whose samples may lie at uneven `locations`.
+def find_steps(query: Query, samples: Samples) -> NDArray:
+    """A row for each step in a signal.
 
-    `sigma` is the edges' rough width, in samples; 1 serves if it is not known. `sign`
-    is 1, -1, or 0 for both. `false_alarms` is meant for `size` samples, of which these
-    are a part. Rows are listed down to the share `leniency` of the threshold.
+    The query's sigma is the edges' rough width; 1 serves if it is not known.
     """
+    sigma, sign, leniency = query.shapes.sigma[0], query.sign, query.leniency
     present = samples.present
     if (len(samples.values) if present is None else present.sum()) < SHORTEST_PLATEAU:
-        return no_rows(1)
-    trace = Trace.make(samples, locations)
-    of_each_sign = false_alarms * len(samples.values) / size / (1 if sign else 2)
+        return blank_rows(0, 1)
+    trace = Trace.make(samples)
+    share = len(samples.values) / query.size[0]  # of all the data
+    of_each_sign = query.false_alarms * share / (1 if sign else 2)
     # The stages run from left to right. So that mirrored data give the mirrored table,
     # the data themselves say which end is the left one.
     if changes_late(trace):
@@ -69,7 +61,7 @@ def _search(
     trace = replace(trace, color=find_color(trace))
     plateaus = find_plateaus(trace, find_stretches(trace), sigma)
     if not plateaus:
-        return no_rows(1)
+        return blank_rows(0, 1)
     trace = replace(trace, kurtosis=excess_kurtosis(trace, plateaus))
     splitter = Splitter(trace, shortest_plateau(sigma))
     plateaus = splitter.split(plateaus, false_alarms)
@@ -77,14 +69,16 @@ def _search(
     plateaus = without_ledges(trace, plateaus)
     plateaus = without_needless_cuts(trace, plateaus, threshold)
 
-    rows, least = [no_rows(1)], leniency * threshold
+    rows, least = [blank_rows(0, 1)], leniency * threshold
     for before, after in pairwise(plateaus):
         edge = Edge.make(trace, before, after)
         if edge.snr >= least:
             is_sure = edge.snr >= threshold and _is_abrupt(edge, sigma)
             rows.append(_row(trace, edge, threshold, is_sure))
     if leniency == 1:
-        return np.concatenate([no_rows(1), *(row[row["is_sure"]] for row in rows)])
+        return np.concatenate(
+            [blank_rows(0, 1), *(row[row["is_sure"]] for row in rows)]
+        )
     # The fainter candidates come last, so that they change no other row.
     for plateau in plateaus:
         for before, after in pairwise(splitter.split_at([plateau], least)):
@@ -123,7 +117,7 @@ def _row(trace: Trace, edge: Edge, threshold: float, is_sure: bool) -> NDArray:
         "area_error": np.nan,
         "shape_probability": 1.0,
     }
-    row = np.zeros(1, no_rows(1).dtype)
+    row = blank_rows(1, 1)
     for name, value in columns.items():
         row[name] = value
     return row

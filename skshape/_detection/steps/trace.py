@@ -65,12 +65,13 @@ class Trace:
     kurtosis: float = 0.0  # of the whitened noise, in excess of the normal one
 
     @classmethod
-    def make(cls, samples: Samples, locations: NDArray | None) -> Self:
+    def make(cls, samples: Samples) -> Self:
         """The trace of two or more samples, with their spikes cut off."""
         index = np.arange(float(len(samples.values)))
         weights = samples.weights.each if samples.weights else np.ones(len(index))
         present = weights > 0
-        times, weights = index if locations is None else locations, weights[present]
+        times = index if samples.locations is None else samples.locations
+        weights = weights[present]
         # A plane through a staircase would tilt all of its levels, so it is put back.
         plane = samples.plane(index[:, None])
         origin = plane.mean()
