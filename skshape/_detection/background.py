@@ -101,7 +101,7 @@ def _trend(bins: Surface) -> Surface:
 def _smoothed_blocks(bins: Surface, sizes: NDArray) -> Surface:
     """The running medians of the blocks' medians."""
     blocks = bins.block_medians(sizes)
-    ramps = blocks.ramps(blocks.slopes(TREND_REACH))
+    ramps = blocks.own_ramps(TREND_REACH)
     medians = running_medians(blocks.values, ramps, [TREND_REACH] * len(ramps), "odd")
     return Surface(medians, blocks.places)
 

@@ -18,6 +18,9 @@ BEYOND_DOUBT = 4.0
 SIDELOBE_SHARE = 0.3
 """A candidate waits if this share of its height may be another's sidelobe."""
 
+MISFIT_SHARE = 0.7
+"""It is given up if this share may be the sidelobe of something that is no peak."""
+
 UNASKED_WEIGHT = 0.5
 """What a candidate counts against a rival if it has the sign that was not asked for."""
 
@@ -66,6 +69,22 @@ def is_untried(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
     tries = np.bincount(i[is_same], minlength=len(new))
     most_tries = np.where(new["snr"] > BEYOND_DOUBT * new["threshold"], 2, 1)
     return tries < most_tries
+
+
+def is_sidelobe_of(new: NDArray, misfits: NDArray, noise: Noise) -> NDArray:
+    """Whether each candidate is only the filter's sidelobe of a greater misfit.
+
+    Misfits are the extremes that are no peaks. They stay in the residual, so it is no
+    use to wait for them to be taken off.
+    """
+    is_sidelobe = np.zeros(len(new), bool)
+    for matched in (response.filter for response in noise.responses):
+        own = np.flatnonzero(_is_from(new, matched))
+        causes = select(misfits, _is_from(misfits, matched))
+        i, j, share = _explained_shares(matched, causes, select(new, own))
+        is_greater = abs(causes["height"][i]) > abs(new["height"][own[j]])
+        is_sidelobe[own[j[is_greater & (share > MISFIT_SHARE)]]] = True
+    return is_sidelobe
 
 
 def without_sidelobes(fitter: Fitter, new: NDArray, sign: int) -> NDArray:
@@ -122,12 +141,22 @@ def _rivals(
     causes = [i[are_opposite], j[are_opposite]]
     effects = [j[are_opposite], i[are_opposite]]
     for matched in filters:
-        half = np.array(matched.kernel.shape) // 2
         own = np.flatnonzero(_is_from(new, matched))
-        i, j = pairs_within(at[own] / half, np.ones(len(own)), at / half)
-        for cause, effect in ((own[i], j), (j, own[i])):
-            sidelobe = matched.sidelobes[tuple((at[effect] - at[cause] + half).T)]
-            explains = sidelobe * height[cause] / height[effect] > SIDELOBE_SHARE
-            causes.append(cause[explains])
-            effects.append(effect[explains])
+        i, j, share = _explained_shares(matched, select(new, own), new)
+        causes.append(own[i[share > SIDELOBE_SHARE]])
+        effects.append(j[share > SIDELOBE_SHARE])
+        i, j, share = _explained_shares(matched, new, select(new, own))
+        causes.append(i[share > SIDELOBE_SHARE])
+        effects.append(own[j[share > SIDELOBE_SHARE]])
     return np.concatenate(causes), np.concatenate(effects)
+
+
+def _explained_shares(
+    matched: Filter, causes: NDArray, effects: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Pairs in the filter's reach, and the share of effect j that is i's sidelobe."""
+    half = np.array(matched.kernel.shape) // 2
+    source, target = causes["position"].astype(int), effects["position"].astype(int)
+    i, j = pairs_within(source / half, np.ones(len(source)), target / half)
+    sidelobe = matched.sidelobes[tuple((target[j] - source[i] + half).T)]
+    return i, j, sidelobe * causes["height"][i] / effects["height"][j]

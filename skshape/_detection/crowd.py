@@ -5,7 +5,7 @@ is skewed to the side of its peaks or, if they are evenly spaced, is like a sine
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,11 +23,25 @@ MOMENT_CLIP = 6.0
 CROWD_SKEW = 0.25
 """The skewness from which the data are a crowd."""
 
-SKEW_DOUBT = 2.0
-"""Over the root of the number of values: a skewness that may be chance."""
+WHITE_GRAIN = 0.6
+"""The noise is white at the finest scales if its grain has this share of the power in
+the spectrum's finest octave. Smoothed or drifting noise has less."""
 
-FEWEST_VALUES = 16
-"""Independent values that it takes to tell noise by its skewness."""
+
+class _Doubt(NamedTuple):
+    """How much it takes to show that smooth data are a crowd, or that they are not."""
+
+    chance_skew: float  # over the root of the number of values: what may be chance
+    chance_kurtosis: float  # the same
+    fewest_values: int  # with fewer, they cannot be shown to be noise
+
+
+WHITE_DOUBT = _Doubt(chance_skew=2.0, chance_kurtosis=1.0, fewest_values=16)
+"""Where the finest noise is white, smooth bumps are seldom noise, and little will do.
+The skewness is then 1.3 standard errors of smooth noise's, and the record 40 sigma."""
+
+SMOOTH_DOUBT = _Doubt(chance_skew=4.0, chance_kurtosis=2.0, fewest_values=12)
+"""Where even the finest noise is smooth, coarser bumps are likely to be noise too."""
 
 TRAIN_KURTOSIS = 2.2
 """Below it the data are a train of peaks: halfway from a sine's 1.5 to noise's 3."""
@@ -51,10 +65,13 @@ class Texture:
     kurtosis: float
     period: float  # of a sine that changes as quickly, in sigmas
     count: float  # of independent values behind these
+    doubt: _Doubt
 
     @classmethod
-    def measure(cls, values: NDArray, samples: Samples, sigma: NDArray) -> Self:
-        """The texture of `values`, for peaks of width `sigma`."""
+    def measure(
+        cls, values: NDArray, samples: Samples, sigma: NDArray, spectrum: Spectrum
+    ) -> Self:
+        """The texture of `values`, which have this spectrum, for peaks of `sigma`."""
         blocks, is_present = samples.patches(values)
         frequency = cosine_frequencies(blocks.shape[1:], sigma)
         fine, coarse = (np.exp(-((frequency * s) ** 2) / 2) for s in BAND_SIGMAS)
@@ -64,22 +81,27 @@ class Texture:
         # A sine's root mean square is its slope's times its period over 2 pi.
         period = 2 * np.pi * np.linalg.norm(passed) / (np.linalg.norm(slopes) or 1)
         count = passed.size / np.prod(np.sqrt(2 * np.pi) * sigma)
-        return cls(*_skew_and_kurtosis(passed), float(period), count)
+        is_white = samples.white > WHITE_GRAIN * spectrum.white
+        doubt = WHITE_DOUBT if is_white else SMOOTH_DOUBT
+        return cls(*_skew_and_kurtosis(passed), float(period), count, doubt)
 
     @property
     def is_short(self) -> bool:
         """Whether there are too few values to tell anything by."""
-        return self.count < FEWEST_VALUES
+        return self.count < self.doubt.fewest_values
 
     @property
     def is_skewed(self) -> bool:
         """Whether one side has more or greater peaks than the other."""
-        return abs(self.skew) > CROWD_SKEW + SKEW_DOUBT / np.sqrt(self.count)
+        chance = self.doubt.chance_skew / np.sqrt(self.count)
+        return abs(self.skew) > CROWD_SKEW + chance
 
     @property
     def is_train(self) -> bool:
         """Whether the values are those of evenly spaced peaks of about this width."""
-        is_flat = self.kurtosis < TRAIN_KURTOSIS - 1 / np.sqrt(self.count)
+        is_flat = self.kurtosis < TRAIN_KURTOSIS - self.doubt.chance_kurtosis / np.sqrt(
+            self.count
+        )
         return is_flat and self.period < LONGEST_PERIOD and not self.is_short
 
     @property

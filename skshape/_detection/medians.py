@@ -73,13 +73,11 @@ class Surface:
         """For each axis, the median slope within `reach`: no edge or peak tilts it."""
         found = []
         for axis, at in enumerate(self.places):
-            slopes = np.zeros(self.values.shape)
-            if len(at) >= FEWEST_FOR_CURVE:
+            if len(at) < FEWEST_FOR_CURVE:
+                found.append(np.zeros(self.values.shape))
+            else:
                 slopes = np.gradient(self.values, at, axis=axis)
-                slopes = running_median(slopes, axis, reach, "odd")
-                for other in np.delete(range(slopes.ndim), axis):
-                    slopes = running_median(slopes, other, reach)
-            found.append(slopes)
+                found.append(_median_slopes(slopes, axis, reach))
         return found
 
     def ramps(self, slopes: list[NDArray]) -> list[NDArray]:
@@ -88,6 +86,31 @@ class Surface:
             cumulative_trapezoid(slope, at, axis=axis, initial=0)
             for axis, (slope, at) in enumerate(zip(slopes, self.places, strict=True))
         ]
+
+    def own_ramps(self, reach: int) -> list[NDArray]:
+        """The ramps of the slopes from each point to the next, within `reach`.
+
+        They are noisier than those of `slopes`, but follow a steady bend exactly.
+        """
+        found = []
+        for axis, at in enumerate(self.places):
+            if len(at) < FEWEST_FOR_CURVE:
+                found.append(np.zeros(self.values.shape))
+                continue
+            steps = np.diff(at).reshape(-1, *[1] * (self.values.ndim - 1 - axis))
+            slopes = _median_slopes(
+                np.diff(self.values, axis=axis) / steps, axis, reach
+            )
+            found.append(np.insert(np.cumsum(slopes * steps, axis), 0, 0, axis))
+        return found
+
+
+def _median_slopes(slopes: NDArray, axis: int, reach: int) -> NDArray:
+    """Running medians of the slopes along this axis: first along it, then across."""
+    slopes = running_median(slopes, axis, reach, "odd")
+    for other in np.delete(range(slopes.ndim), axis):
+        slopes = running_median(slopes, other, reach)
+    return slopes
 
 
 def running_medians(

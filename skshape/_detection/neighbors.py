@@ -97,12 +97,12 @@ def is_distinct(
     return (distinct & (distance > SAME_PLACE)) | is_on_broad_hump
 
 
-def distinct_from(
+def is_distinct_from(
     fitter: Fitter, new: NDArray, peaks: NDArray, *, are_fitted: bool
 ) -> NDArray:
-    """The `new` candidates that are distinct from all greater `peaks` beside them."""
+    """Whether each `new` candidate is distinct from all greater `peaks` beside it."""
     if not len(peaks) or not len(new):
-        return new
+        return np.ones(len(new), bool)
     i, j, _ = fitter.overlaps(joined(new, peaks))
     is_mixed = (i >= len(new)) & (j < len(new))
     old, young = i[is_mixed] - len(new), j[is_mixed]
@@ -111,7 +111,7 @@ def distinct_from(
     distinct = is_distinct(
         fitter, select(peaks, old), select(new, young), are_fitted=are_fitted
     )
-    return select(new, ~np.isin(np.arange(len(new)), young[~distinct]))
+    return ~np.isin(np.arange(len(new)), young[~distinct])
 
 
 def merged(

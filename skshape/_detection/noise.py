@@ -29,8 +29,11 @@ SHARPENING = 30.0
 """The most by which fine detail may outweigh a peak's own scale in a filter. Smooth
 noise would ask for more, but no template is exact enough for that."""
 
-LOCAL_CROWD = 3.0
+LOCAL_CROWD = 2.5
 """A patch whose response spreads this many times wider than is usual holds a crowd."""
+
+FURTHER_SCALE = 0.8
+"""What each scale after the first counts as a test: they share some of their maxima."""
 
 COLOUR_FREQUENCIES = np.array([0.25, 1])
 """The noise's colour is its power at these, over its white power: at the scale of a
@@ -110,7 +113,7 @@ def estimate_noise(
     shapes = query.shapes
     residual = samples.filled(found.rest - background.values)
     measured = Spectrum.measure(residual, samples, shapes)
-    texture = Texture.measure(residual, samples, shapes.sigma)
+    texture = Texture.measure(residual, samples, shapes.sigma, measured)
     looks_crowded = (
         texture.looks_crowded and not shapes.has_step
     )  # steps do not pile up
@@ -178,11 +181,11 @@ def _respond(
     is_crowd: bool,
 ) -> list[Response]:
     """The response to each template at each scale; they share the false alarms."""
-    tests = [*itertools.product(query.shapes.kinds, scales)]
-    signs = 2 if query.sign == 0 else 1
-    false_alarms = query.false_alarms / len(tests) / signs
+    kinds, signs = query.shapes.kinds, 2 if query.sign == 0 else 1
+    tests = signs * len(kinds) * (1 + FURTHER_SCALE * (len(scales) - 1))
+    false_alarms = query.false_alarms / tests
     responses = []
-    for kind, scale in tests:
+    for kind, scale in itertools.product(kinds, scales):
         matched = Filter.design(query.shapes, kind, scale, spectrum, query.degree)
         response = Response.make(matched, residual, samples, query.size, false_alarms)
         if is_crowd:

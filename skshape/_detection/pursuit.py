@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from skshape._detection import candidates
 from skshape._detection.background import Background
 from skshape._detection.fit import CLOSE, Fitter, Overlaps
-from skshape._detection.neighbors import distinct_from, merged
+from skshape._detection.neighbors import is_distinct_from, merged
 from skshape._detection.noise import Noise
 from skshape._detection.peaks import joined, select
 from skshape._detection.progress import Progress
@@ -80,7 +80,7 @@ def with_doubtful(
         return found
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
     new = candidates.extremes(noise, query.leniency)
-    new = distinct_from(fitter, new, found.peaks, are_fitted=True)
+    new = select(new, is_distinct_from(fitter, new, found.peaks, are_fitted=True))
     new = candidates.without_sidelobes(fitter, new, query.sign)
     new["is_doubtful"] = True
     fitter.take_off(new)
@@ -94,8 +94,12 @@ def _new_candidates(
     """The candidates that are worth a fit in this round."""
     new = candidates.extremes(fitter.noise)
     new = select(new, ~candidates.is_trough(new, fitter.noise, sign))
-    new = select(new, shows_in_the_data(fitter, new))
-    new = distinct_from(fitter, new, peaks, are_fitted=False)
+    is_peak = shows_in_the_data(fitter, new)
+    is_peak[is_peak] = is_distinct_from(
+        fitter, select(new, is_peak), peaks, are_fitted=False
+    )
+    new, misfits = select(new, is_peak), select(new, ~is_peak)
+    new = select(new, ~candidates.is_sidelobe_of(new, misfits, fitter.noise))
     new = candidates.without_sidelobes(fitter, new, sign)
     return select(new, candidates.is_untried(new, tried, fitter.shapes.sigma))
 

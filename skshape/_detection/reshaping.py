@@ -12,7 +12,7 @@ from skshape._detection.fit import Fitted, Fitter
 from skshape._detection.neighbors import is_distinct
 from skshape._detection.peaks import greedy, joined, select
 from skshape._detection.visibility import directions
-from skshape._kernels.peaks import KIND, WINGS
+from skshape._kernels.peaks import KIND, TAIL, WINGS
 
 WORTH_RESHAPING = 2.0
 """Times the threshold that a peak must reach, for its shape to be told from others."""
@@ -49,15 +49,20 @@ def reshaped(fitter: Fitter, peaks: NDArray) -> NDArray:
 
 
 def without_unearned_wings(fitter: Fitter, fitted: Fitted) -> NDArray:
-    """The peaks, less the wings and tails that no longer earn their price."""
-    peaks, form = select(fitted.peaks), slice(WINGS, KIND)
-    rows = np.flatnonzero(peaks["wings"])
-    values = peaks["parameters"][rows, form]
-    precision = np.linalg.pinv(np.nan_to_num(fitted.covariance[rows, form, form]))
-    gain = np.einsum("pi,pij,pj->p", values, precision, values)  # in chi-square
-    rows = rows[gain < peaks["threshold"][rows] ** 2]
-    peaks["parameters"][rows, form], peaks["needs_fit"][rows] = 0, True
-    fitter.exchange(select(fitted.peaks, rows), select(peaks, rows))
+    """The peaks, less the forms that no longer earn their price.
+
+    A tail must earn it alone, and wings may earn it together with their tail.
+    """
+    peaks = select(fitted.peaks)
+    for name, form in (("tail", slice(TAIL, KIND)), ("wings", slice(WINGS, KIND))):
+        rows = np.flatnonzero(peaks[name])
+        values = fitted.peaks["parameters"][rows, form]
+        precision = np.linalg.pinv(np.nan_to_num(fitted.covariance[rows, form, form]))
+        gain = np.einsum("pi,pij,pj->p", values, precision, values)  # in chi-square
+        peaks["parameters"][rows[gain < peaks["threshold"][rows] ** 2], form] = 0
+    has_lost = np.any(peaks["parameters"] != fitted.peaks["parameters"], axis=1)
+    peaks["needs_fit"] |= has_lost
+    fitter.exchange(select(fitted.peaks, has_lost), select(peaks, has_lost))
     return peaks
 
 

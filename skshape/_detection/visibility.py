@@ -40,7 +40,7 @@ SAG = 0.05
 """How far the data must sag below a chord to make a foot. A Gaussian's sag by 0.25, and
 a texture under it may undo most of that."""
 
-ROUNDNESS = 0.1
+ROUNDNESS = 0.03
 """How far a top must stand above the chord across it. A Gaussian's stands by 0.3, and
 by less on the convex flank of another."""
 
@@ -183,9 +183,12 @@ def _has_foot(ray: NDArray) -> NDArray:
 def _is_round(forth: NDArray, back: NDArray) -> NDArray:
     """Whether the top, or a point beside it, stands above the chord across it.
 
-    The points beside it count as a neighbour's flank draws a candidate off its top.
+    A neighbour's flank draws a candidate off its top, so the next point downhill counts
+    too. The one uphill does not, as it may be that neighbour's top.
     """
     line = np.c_[back[:, ROUND_STEPS:0:-1], forth[:, : ROUND_STEPS + 1]]
     reach = ROUND_STEPS - 1
     chords = (line[:, : -2 * reach] + line[:, 2 * reach :]) / 2
-    return np.any(line[:, reach:-reach] - chords > ROUNDNESS, axis=1)
+    tops = line[:, reach:-reach]
+    is_not_uphill = tops <= 0
+    return np.any((tops - chords > ROUNDNESS) & is_not_uphill, axis=1)
