@@ -122,6 +122,8 @@ def merged(
     Returns the peaks, and a mask of those that remain. One whose parts were corners of
     a flat top has moved to their middle and widened.
     """
+    if not len(i):
+        return peaks, np.ones(len(peaks), bool)
     size = _size(peaks)
     is_greater = size[i] >= size[j]
     whole, part = i[is_greater], j[is_greater]
@@ -171,7 +173,8 @@ def _stands_apart(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
         (apart & ~alike, _stands_out_beside_dip),
         (apart.copy(), _is_off_any_ring),
     ]:
-        apart[rows] &= test(fitter, select(greater, rows), select(lesser, rows))
+        if rows.any():
+            apart[rows] &= test(fitter, select(greater, rows), select(lesser, rows))
     return apart
 
 

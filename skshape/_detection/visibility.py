@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.fit import Fitter
+from skshape._detection.peaks import select
 from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._kernels.peaks import smooth_at
 
@@ -36,13 +37,16 @@ FAR = np.array([6.5, 8, 10, 12])
 FALL = 0.2
 """By how much the data must fall from a top. They may first rise by no more."""
 
+QUICK_FALL = 1.0
+"""Widths within which a Gaussian falls that far."""
+
 SAG = 0.05
 """How far the data must sag below a chord to make a foot. A Gaussian's sag by 0.25, and
 a texture under it may undo most of that."""
 
 ROUNDNESS = 0.03
-"""How far a top must stand above the chord across it. A Gaussian's stands by 0.3, and
-by less on the convex flank of another."""
+"""How far a top must stand above the chord across it. A Gaussian's stands by 0.3, but
+by far less between two neighbours. A tail's stands below."""
 
 ROUND_STEPS = 3
 """Steps to either side of a top that such chords cover: one width to either side of the
@@ -68,15 +72,22 @@ def shows_in_the_data(fitter: Fitter, peaks: NDArray) -> NDArray:
     only, so a round top with a foot on each side will do as well. A tail has no round
     top, and the top of a jump has no foot on its upper side.
     """
-    if not fitter.shapes.is_bump:  # other shapes have no top to look for
-        return np.ones(len(peaks), bool)
     shows = np.ones(len(peaks), bool)
+    if not fitter.shapes.is_bump or not len(peaks):  # only a bump has a top to look for
+        return shows
     for direction in directions(fitter.residual.ndim):
-        forth, back = (_ray(fitter, peaks, side * direction) for side in (1, -1))
-        falls = _falls(forth) & _falls(back)
-        has_feet = _has_foot(forth) & _has_foot(back)
-        shows &= falls | (has_feet & _is_round(forth, back))
+        # Most peaks fall at once, and need no longer rays.
+        forth, back = _rays(fitter, peaks, direction, NEAR[NEAR <= QUICK_FALL])
+        in_doubt = shows & ~(_falls(forth) & _falls(back))
+        if in_doubt.any():
+            shows[in_doubt] = _shows_along(fitter, select(peaks, in_doubt), direction)
     return shows
+
+
+def _shows_along(fitter: Fitter, peaks: NDArray, direction: NDArray) -> NDArray:
+    forth, back = _rays(fitter, peaks, direction, np.r_[NEAR, FAR])
+    falls = _may_fall(forth) & _may_fall(back)
+    return falls | (_has_foot(forth) & _has_foot(back) & _is_round(forth, back))
 
 
 def directions(ndim: int) -> NDArray:
@@ -107,6 +118,8 @@ def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
 
     That is taken along the axes, as far as a filter of the peak's width would reach.
     """
+    if not len(peaks):
+        return np.zeros(0)
     widths, position = fitter.widths(peaks), peaks["position"]
     reach = fitter.shapes.filter_reach(1) / fitter.shapes.sigma
     steps = np.arange(1, SURROUNDINGS + 1) / SURROUNDINGS
@@ -118,8 +131,9 @@ def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
     if fitter.samples.present is not None:
         is_present &= fitter.samples.present[index]
     # The mean of two opposite points has no slope.
-    means = np.ma.array(values[index], mask=~is_present).mean(axis=1)
-    around = np.ma.median(means, axis=1).filled(np.nan)
+    sums = np.where(is_present, values[index], 0).sum(axis=1)
+    counts = is_present.sum(axis=1)
+    around = _median_of_rows(sums / np.where(counts > 0, counts, np.nan))
     top = smoothed(fitter, values, position, BLUR * widths)
     return (top - around) / peaks["amplitude"]
 
@@ -152,14 +166,18 @@ def smoothed(
     return means.reshape(points.shape[:-1])
 
 
-def _ray(fitter: Fitter, peaks: NDArray, direction: NDArray) -> NDArray:
-    """The heights at `NEAR` and `FAR` from each top, less the top's; NaN if missing."""
+def _rays(
+    fitter: Fitter, peaks: NDArray, direction: NDArray, distances: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The heights at these distances forth and back, less the top's; NaN if missing."""
     steps = direction * np.maximum(fitter.widths(peaks), LEAST_WIDTH)
-    points = peaks["position"][:, None] + np.r_[NEAR, FAR][:, None] * steps[:, None]
+    both_ways = np.r_[distances, -distances]
+    points = peaks["position"][:, None] + both_ways[:, None] * steps[:, None]
     heights = heights_at(fitter, peaks, points)
     ends = np.subtract(fitter.residual.shape, 0.5)
     heights[((points < -0.5) | (points > ends)).any(axis=-1)] = np.nan
-    return heights - heights[:, :1]
+    forth, back = np.hsplit(heights - heights[:, :1], 2)
+    return forth, back
 
 
 def _is_cut(ray: NDArray) -> NDArray:
@@ -168,15 +186,19 @@ def _is_cut(ray: NDArray) -> NDArray:
 
 
 def _falls(ray: NDArray) -> NDArray:
-    """Whether the data fall along the ray before they rise, or may do so unseen."""
+    """Whether the data fall along the ray before they rise."""
     has_risen = np.logical_or.accumulate(ray > FALL, axis=1)
-    falls = ((ray < -FALL) & ~has_risen).any(axis=1)
-    rises_soon = has_risen[:, NEAR.searchsorted(FOOT)]
-    return falls | (_is_cut(ray) & ~rises_soon)
+    return np.any((ray < -FALL) & ~has_risen, axis=1)
+
+
+def _may_fall(ray: NDArray) -> NDArray:
+    """Whether they fall, or are cut off before they have risen."""
+    rises = np.any(ray[:, : len(NEAR)][:, NEAR <= FOOT] > FALL, axis=1)
+    return _falls(ray) | (_is_cut(ray) & ~rises)
 
 
 def _has_foot(ray: NDArray) -> NDArray:
-    """Whether the data fall or sag along the ray, or may do so unseen."""
+    """Whether the data fall or sag along the ray, or are cut off."""
     return _falls(ray) | (deepest_sag(ray[:, : len(NEAR)]) > SAG) | _is_cut(ray)
 
 
@@ -192,3 +214,10 @@ def _is_round(forth: NDArray, back: NDArray) -> NDArray:
     tops = line[:, reach:-reach]
     is_not_uphill = tops <= 0
     return np.any((tops - chords > ROUNDNESS) & is_not_uphill, axis=1)
+
+
+def _median_of_rows(values: NDArray) -> NDArray:
+    """As `np.nanmedian` gives it, but far quicker, and silent on a row of NaN."""
+    rising, rows = np.sort(values, axis=1), np.arange(len(values))
+    last = np.isfinite(values).sum(axis=1) - 1
+    return (rising[rows, last // 2] + rising[rows, (last + 1) // 2]) / 2
