@@ -4,10 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.filtering import Filter
-from skshape._detection.fit import Fitter
 from skshape._detection.noise import Noise
 from skshape._detection.peaks import greedy, joined, pairs_within, peak_table, select
-from skshape._detection.visibility import prominence
+from skshape._detection.query import Query
 
 SAME_HEIGHT = 0.3
 """A candidate within this share of a tried one's height, at its place, is that one."""
@@ -23,15 +22,6 @@ MISFIT_SHARE = 0.7
 
 UNASKED_WEIGHT = 0.5
 """What a candidate counts against a rival if it has the sign that was not asked for."""
-
-CLEAR_LEAD = 2.0
-"""Times its rival's size, from which a candidate goes first without a closer look."""
-
-CLEAR_LEAD_UNASKED = 8.0
-"""The same for a candidate of the sign that was not asked for."""
-
-LEAST_PROMINENCE = 0.09
-"""What a candidate counts against a rival if it does not stand out at all."""
 
 
 def extremes(noise: Noise, leniency: float = 1) -> NDArray:
@@ -87,35 +77,23 @@ def is_sidelobe_of(new: NDArray, misfits: NDArray, noise: Noise) -> NDArray:
     return is_sidelobe
 
 
-def without_sidelobes(fitter: Fitter, new: NDArray, sign: int) -> NDArray:
+def without_sidelobes(new: NDArray, noise: Noise, query: Query) -> NDArray:
     """The candidates that no greater one may have caused. The others have to wait.
 
     A filter answers a peak with a dip to either side, and a dip with two peaks. Of such
-    rivals the greater goes first. If they are about equal, it is the one that stands
-    out of its surroundings, and in doubt the one that is asked for.
+    rivals the greater goes first, and in doubt the one that is asked for.
     """
     if not len(new):
         return new
-    filters = [response.filter for response in fitter.noise.responses]
-    first, second = _rivals(new, filters, fitter.shapes.reach)
+    filters = [response.filter for response in noise.responses]
+    first, second = _rivals(new, filters, query.shapes.reach)
     size = np.empty(len(new))  # the height in noise that is the same everywhere
     for matched in filters:
         own = _is_from(new, matched)
         size[own] = abs(new["height"][own]) / matched.spread
 
-    is_unasked = _is_unasked(new, sign)
-    lead = np.where(is_unasked, CLEAR_LEAD_UNASKED, CLEAR_LEAD)
-    is_clear = size[first] > lead[first] * size[second]
-    remains = greedy(first[is_clear], second[is_clear], size)
-
-    is_open = remains[first] & remains[second]
-    first, second = first[is_open], second[is_open]
-    rank = np.where(is_unasked, UNASKED_WEIGHT * size, size)
-    if fitter.shapes.is_bump:
-        rows = np.unique(first[first != second])
-        stands = prominence(fitter, select(new, rows), fitter.residual)
-        rank[rows] *= np.nan_to_num(stands).clip(LEAST_PROMINENCE, 1)
-    return select(new, remains & greedy(first, second, rank))
+    rank = np.where(_is_unasked(new, query.sign), UNASKED_WEIGHT * size, size)
+    return select(new, greedy(first, second, rank))
 
 
 def _is_unasked(new: NDArray, sign: int) -> NDArray:

@@ -53,6 +53,10 @@ longer the peaks that were asked for."""
 STEEPEST_RISE = 6.0
 """The most by which noise gains in power per octave under a crowd; a drift gains 4."""
 
+MOST_OVER_GRAIN = 16.0
+"""The most by which the white power under a train exceeds that of the grain. A dense
+train leaks into the finest octave, but not into differences between samples."""
+
 COARSEST_OCTAVE = -2
 """Of a crowd's own power. What is coarser still is noise, however steeply it rises."""
 
@@ -114,17 +118,18 @@ class Texture:
         """1 if a crowd here is one of peaks, -1 if of dips, and 0 if it is unclear."""
         return int(np.sign(self.skew)) if abs(self.skew) > CROWD_SKEW else 0
 
-    def without_crowd(self, spectrum: Spectrum) -> Spectrum:
+    def without_crowd(self, spectrum: Spectrum, grain_variance: float) -> Spectrum:
         """The noise under a crowd: a steep rise in power is the peaks' own.
 
         Going from fine to coarse, power[k] is at most `STEEPEST_RISE` times
         power[k + 1]. Under a train, whose power may all lie in one octave, it is equal.
         """
-        power = spectrum.power
-        steepest = 1 if self.is_train else STEEPEST_RISE
+        power, white, steepest = spectrum.power, spectrum.white, STEEPEST_RISE
+        if self.is_train:
+            white, steepest = min(white, MOST_OVER_GRAIN * grain_variance), 1
         limits = np.where(spectrum.octaves[1:] > COARSEST_OCTAVE, steepest, np.inf)
         rises = np.minimum(power[:-1] / power[1:], limits)
-        from_fine = np.cumprod([spectrum.white, *rises[::-1]])
+        from_fine = np.cumprod([white, *rises[::-1]])
         return replace(spectrum, power=from_fine[::-1])
 
 

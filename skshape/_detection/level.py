@@ -11,7 +11,7 @@ from scipy.stats import truncnorm
 
 from skshape._detection.robust import CLIP, MEDIAN_SIZE, quiet_spread
 from skshape._detection.samples import Samples, grain_of
-from skshape._detection.sampling import evenly
+from skshape._detection.sampling import evenly, mirrored_index
 from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._kernels.levels import gather_squares, sum_below
 
@@ -121,9 +121,7 @@ class Grain:
         strides = np.maximum(np.round(GRAIN_SIGMAS * self.sigma / reach), 1).astype(int)
         window = np.argwhere(np.ones((2 * reach + 1,) * len(strides))) - reach
         at = np.round(positions).astype(int)[:, None] + window * strides
-        last = np.subtract(self.residual.shape, 1)
-        at = (last - abs(last - abs(at))).clip(0)
-        sizes = abs(self._values[tuple(np.moveaxis(at, -1, 0))])
+        sizes = abs(self._values[mirrored_index(at, self.residual.shape)])
         limit = CLIP * np.median(sizes, axis=1, keepdims=True) / MEDIAN_SIZE
         return np.sqrt(np.mean(np.minimum(sizes, limit) ** 2, axis=1))
 

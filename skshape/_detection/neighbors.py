@@ -11,12 +11,10 @@ from skshape._detection.fit import Fitter
 from skshape._detection.peaks import greedy, joined, select
 from skshape._detection.shapes import WIDEST
 from skshape._detection.visibility import (
-    BLUR,
-    LEAST_BLUR,
     deepest_sag,
+    height_error,
     heights_at,
     prominence,
-    smoothed,
 )
 
 SAME_PLACE = 0.5
@@ -42,11 +40,18 @@ VALLEY_POINTS = 9
 VALLEY_ERRORS = 1.5
 """Standard errors by which the data must sag on it."""
 
+PIECE_WIDTH = 0.7
+"""Of the usual width: that of the two halves of a peak, which share its variance."""
+
+PIECES_DISTANCE = 2.5
+"""Usual widths. Farther apart, two peaks are too wide to be the halves of one."""
+
+PIECES_ERRORS = 3.0
+"""Standard errors that the sag between two such pieces needs. Noise gives 1.5 on the
+top of one faint peak in thirty."""
+
 LEAST_VALLEY = 0.012
 """Of the lesser amplitude: a shallower sag is no valley, however low the noise."""
-
-GRAIN_WIDTHS = 1.5
-"""The sigma, in widths, over which the noise in the valley is measured."""
 
 CIRCLE_POINTS = 11
 """On the circle about the greater peak. A prime misses no lattice's hollows."""
@@ -85,7 +90,8 @@ def is_distinct(
     if not fitter.shapes.is_bump:
         return is_resolved
     if are_fitted:
-        distinct, in_doubt = is_resolved, ~is_resolved
+        distinct = is_resolved & ~_may_be_pieces(fitter, greater, lesser)
+        in_doubt = ~distinct
     else:
         # A candidate deep in the flank of the other sign is that flank's misfit.
         distinct = np.zeros(len(lesser), bool)
@@ -150,6 +156,20 @@ def _are_alike(greater: NDArray, lesser: NDArray) -> NDArray:
     return greater["amplitude"] * lesser["amplitude"] > 0
 
 
+def _may_be_pieces(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether two narrow peaks lie so close that they make one of the usual width.
+
+    Shot noise breaks a faint peak into such pieces.
+    """
+    usual = fitter.shapes.scales[0] * fitter.shapes.width[greater["kind"].astype(int)]
+    distance = np.linalg.norm(
+        (greater["position"] - lesser["position"]) / usual, axis=1
+    )
+    wider = np.maximum(fitter.widths(greater), fitter.widths(lesser)) / usual
+    are_narrow = wider.min(axis=1) < PIECE_WIDTH
+    return are_narrow & (distance < PIECES_DISTANCE) & _are_alike(greater, lesser)
+
+
 def _height_over_flank(greater: NDArray, lesser: NDArray, distance: NDArray) -> NDArray:
     """The lesser's amplitude over the greater's Gaussian at this distance in widths.
 
@@ -187,12 +207,12 @@ def _has_valley_between(fitter: Fitter, greater: NDArray, lesser: NDArray) -> ND
     points = lesser["position"][:, None] + along[..., None] * offset[:, None]
     sag = deepest_sag(heights_at(fitter, lesser, points))
 
-    # A sag is the mean of two heights less a third, each a mean of some samples.
-    middle, blur = points[:, VALLEY_POINTS // 2], GRAIN_WIDTHS * widths
-    white = smoothed(fitter, fitter.samples.grain, middle, blur, squared=True)
-    count = np.prod(2 * np.sqrt(np.pi) * np.maximum(BLUR * widths, LEAST_BLUR), axis=1)
-    error = np.sqrt((1 / 2 + 1) * white / count) / abs(lesser["amplitude"])
-    return ~(sag < VALLEY_ERRORS * error + LEAST_VALLEY)  # NaN, in a gap, passes
+    # A sag is the mean of two heights less a third.
+    middle = points[:, VALLEY_POINTS // 2]
+    error = np.sqrt(1 / 2 + 1) * height_error(fitter, lesser, middle)
+    may_be_pieces = _may_be_pieces(fitter, greater, lesser)
+    errors = np.where(may_be_pieces, PIECES_ERRORS, VALLEY_ERRORS)
+    return ~(sag < errors * error + LEAST_VALLEY)  # NaN, in a gap, passes
 
 
 def _stands_out_beside_dip(fitter: Fitter, _: NDArray, lesser: NDArray) -> NDArray:

@@ -120,7 +120,10 @@ def estimate_noise(
     # A crowd stays one: with its peaks taken off, it no longer looks it.
     was_crowd = previous is not None and previous.is_crowd
     is_crowd = was_crowd or (looks_crowded and _are_bright_peaks_off(found))
-    spectrum = texture.without_crowd(measured) if is_crowd else _blunted(measured)
+    if is_crowd:
+        spectrum = texture.without_crowd(measured, samples.white)
+    else:
+        spectrum = _blunted(measured)
 
     old_colour = previous.colour if previous else np.ones(len(COLOUR_FREQUENCIES))
     colour = spectrum(COLOUR_FREQUENCIES) / spectrum.white

@@ -51,7 +51,7 @@ def pursue(
 
     new = peaks[:0]
     if found.rounds < ADDING_ROUNDS:
-        new = _new_candidates(fitter, peaks, tried, query.sign)
+        new = _new_candidates(query, fitter, peaks, tried)
     count = len(peaks)
     peaks = _fitted(fitter, joined(peaks, _taken_in(fitter, new)))
     gained = len(peaks) - count  # by candidates that stayed, and by splits
@@ -81,7 +81,7 @@ def with_doubtful(
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
     new = candidates.extremes(noise, query.leniency)
     new = select(new, is_distinct_from(fitter, new, found.peaks, are_fitted=True))
-    new = candidates.without_sidelobes(fitter, new, query.sign)
+    new = candidates.without_sidelobes(new, noise, query)
     new["is_doubtful"] = True
     fitter.take_off(new)
     rest = fitter.residual + background.values
@@ -89,18 +89,18 @@ def with_doubtful(
 
 
 def _new_candidates(
-    fitter: Fitter, peaks: NDArray, tried: NDArray, sign: int
+    query: Query, fitter: Fitter, peaks: NDArray, tried: NDArray
 ) -> NDArray:
     """The candidates that are worth a fit in this round."""
     new = candidates.extremes(fitter.noise)
-    new = select(new, ~candidates.is_trough(new, fitter.noise, sign))
+    new = select(new, ~candidates.is_trough(new, fitter.noise, query.sign))
     is_peak = shows_in_the_data(fitter, new)
     is_peak[is_peak] = is_distinct_from(
         fitter, select(new, is_peak), peaks, are_fitted=False
     )
     new, misfits = select(new, is_peak), select(new, ~is_peak)
     new = select(new, ~candidates.is_sidelobe_of(new, misfits, fitter.noise))
-    new = candidates.without_sidelobes(fitter, new, sign)
+    new = candidates.without_sidelobes(new, fitter.noise, query)
     return select(new, candidates.is_untried(new, tried, fitter.shapes.sigma))
 
 

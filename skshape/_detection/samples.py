@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._detection.mask import find_missing
+from skshape._detection.outliers import mend_outliers
 from skshape._detection.robust import CLIP, MEDIAN_SIZE
 from skshape._detection.sampling import patches, thinned
 from skshape._detection.shapes import as_volume
@@ -89,6 +90,7 @@ class Samples:
         if noise is not None and is_noise_known:
             least = max(least, (given_noise / unit) ** 2)
         white = max(white, least)
+        mend_outliers(values, is_missing, np.sqrt(white))
         return cls(values, weights, locations, offset, slopes, unit, white, least)
 
     @cached_property

@@ -32,6 +32,12 @@ def evenly(length: int, count: int) -> NDArray:
     return indices
 
 
+def mirrored_index(at: NDArray, shape: tuple[int, ...]) -> tuple[NDArray, ...]:
+    """An index for the samples `at`, of shape (..., ndim); -1 stands for sample 1."""
+    last = np.subtract(shape, 1)
+    return tuple(np.moveaxis((last - abs(last - abs(at))).clip(0), -1, 0))
+
+
 def thinned(values: NDArray) -> NDArray:
     """Single samples from all over the array, enough for a median."""
     most = 2 * round(MEDIAN_SIZE ** (1 / values.ndim) / 2)  # even, for the symmetry

@@ -35,7 +35,16 @@ FAR = np.array([6.5, 8, 10, 12])
 """Further points, to the end of the longest flat top that is no background."""
 
 FALL = 0.2
-"""By how much the data must fall from a top. They may first rise by no more."""
+"""By how much the data must fall from a top."""
+
+RISE = 0.2
+"""By how much they may rise first. More is the flank of a greater peak."""
+
+RISE_ERRORS = 3.0
+"""Standard errors by which they may rise besides, as shot noise roughens a top."""
+
+GRAIN_WIDTHS = 1.5
+"""The sigma, in widths, over which that noise is measured."""
 
 QUICK_FALL = 1.0
 """Widths within which a Gaussian falls that far."""
@@ -78,7 +87,7 @@ def shows_in_the_data(fitter: Fitter, peaks: NDArray) -> NDArray:
     for direction in directions(fitter.residual.ndim):
         # Most peaks fall at once, and need no longer rays.
         forth, back = _rays(fitter, peaks, direction, NEAR[NEAR <= QUICK_FALL])
-        in_doubt = shows & ~(_falls(forth) & _falls(back))
+        in_doubt = shows & ~(_falls(forth, RISE) & _falls(back, RISE))
         if in_doubt.any():
             shows[in_doubt] = _shows_along(fitter, select(peaks, in_doubt), direction)
     return shows
@@ -86,8 +95,11 @@ def shows_in_the_data(fitter: Fitter, peaks: NDArray) -> NDArray:
 
 def _shows_along(fitter: Fitter, peaks: NDArray, direction: NDArray) -> NDArray:
     forth, back = _rays(fitter, peaks, direction, np.r_[NEAR, FAR])
-    falls = _may_fall(forth) & _may_fall(back)
-    return falls | (_has_foot(forth) & _has_foot(back) & _is_round(forth, back))
+    error = np.nan_to_num(height_error(fitter, peaks, peaks["position"]))
+    rise = RISE + RISE_ERRORS * error[:, None]
+    falls = _may_fall(forth, rise) & _may_fall(back, rise)
+    has_feet = _has_foot(forth, rise) & _has_foot(back, rise)
+    return falls | (has_feet & _is_round(forth, back))
 
 
 def directions(ndim: int) -> NDArray:
@@ -102,6 +114,16 @@ def heights_at(fitter: Fitter, peaks: NDArray, points: NDArray) -> NDArray:
     blur = BLUR * fitter.widths(peaks)[:, None]
     values = smoothed(fitter, fitter.samples.values, points, blur)
     return values / peaks["amplitude"][:, None]
+
+
+def height_error(fitter: Fitter, peaks: NDArray, points: NDArray) -> NDArray:
+    """The standard error of `heights_at` one point for each peak, from the grain."""
+    widths = fitter.widths(peaks)
+    grain = fitter.samples.grain
+    white = smoothed(fitter, grain, points, GRAIN_WIDTHS * widths, squared=True)
+    blur = np.maximum(BLUR * widths, LEAST_BLUR)
+    count = np.prod(2 * np.sqrt(np.pi) * blur, axis=1)  # of samples in such a mean
+    return np.sqrt(white / count) / abs(peaks["amplitude"])
 
 
 def deepest_sag(heights: NDArray) -> NDArray:
@@ -185,21 +207,21 @@ def _is_cut(ray: NDArray) -> NDArray:
     return np.isnan(ray[:, : len(NEAR)][:, NEAR <= FOOT]).any(axis=1)
 
 
-def _falls(ray: NDArray) -> NDArray:
-    """Whether the data fall along the ray before they rise."""
-    has_risen = np.logical_or.accumulate(ray > FALL, axis=1)
+def _falls(ray: NDArray, rise: NDArray | float) -> NDArray:
+    """Whether the data fall along the ray before they rise by more than `rise`."""
+    has_risen = np.logical_or.accumulate(ray > rise, axis=1)
     return np.any((ray < -FALL) & ~has_risen, axis=1)
 
 
-def _may_fall(ray: NDArray) -> NDArray:
+def _may_fall(ray: NDArray, rise: NDArray) -> NDArray:
     """Whether they fall, or are cut off before they have risen."""
-    rises = np.any(ray[:, : len(NEAR)][:, NEAR <= FOOT] > FALL, axis=1)
-    return _falls(ray) | (_is_cut(ray) & ~rises)
+    rises = np.any(ray[:, : len(NEAR)][:, NEAR <= FOOT] > rise, axis=1)
+    return _falls(ray, rise) | (_is_cut(ray) & ~rises)
 
 
-def _has_foot(ray: NDArray) -> NDArray:
+def _has_foot(ray: NDArray, rise: NDArray) -> NDArray:
     """Whether the data fall or sag along the ray, or are cut off."""
-    return _falls(ray) | (deepest_sag(ray[:, : len(NEAR)]) > SAG) | _is_cut(ray)
+    return _falls(ray, rise) | (deepest_sag(ray[:, : len(NEAR)]) > SAG) | _is_cut(ray)
 
 
 def _is_round(forth: NDArray, back: NDArray) -> NDArray:
