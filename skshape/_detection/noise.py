@@ -35,11 +35,11 @@ LOCAL_CROWD = 2.5
 FURTHER_SCALE = 0.8
 """What each scale after the first counts as a test: they share some of their maxima."""
 
-COLOUR_FREQUENCIES = np.array([0.25, 1])
+COLOR_FREQUENCIES = np.array([0.25, 1])
 """The noise's colour is its power at these, over its white power: at the scale of a
 fit's window, and at that of a peak."""
 
-COLOUR_CHANGE = 6.0
+COLOR_CHANGE = 6.0
 """A factor in the colour that makes all earlier fits out of date."""
 
 FEWEST_FOR_WIDTH = 10
@@ -70,8 +70,8 @@ class Noise:
     is_crowd: bool
     is_provisional: bool  # it looks like a crowd, but it is too early to say
     spectrum: Spectrum  # that the filters and the fits assume
-    colour: NDArray  # for which the peaks are fitted
-    has_new_colour: bool  # since the last round
+    color: NDArray  # for which the peaks are fitted
+    has_new_color: bool  # since the last round
     responses: list[Response]  # to each template at each scale, the narrowest first
     grain: Grain
     background_error: NDArray | None
@@ -125,9 +125,9 @@ def estimate_noise(
     else:
         spectrum = _blunted(measured)
 
-    old_colour = previous.colour if previous else np.ones(len(COLOUR_FREQUENCIES))
-    colour = spectrum(COLOUR_FREQUENCIES) / spectrum.white
-    has_new_colour = abs(np.log(colour / old_colour)).max() > np.log(COLOUR_CHANGE)
+    old_color = previous.color if previous else np.ones(len(COLOR_FREQUENCIES))
+    color = spectrum(COLOR_FREQUENCIES) / spectrum.white
+    has_new_color = abs(np.log(color / old_color)).max() > np.log(COLOR_CHANGE)
     scales = _scales_to_search(shapes, found.peaks)
     return Noise(
         residual,
@@ -136,8 +136,8 @@ def estimate_noise(
         is_crowd,
         is_provisional=looks_crowded and not is_crowd,
         spectrum=spectrum,
-        colour=colour if has_new_colour else old_colour,
-        has_new_colour=has_new_colour,
+        color=color if has_new_color else old_color,
+        has_new_color=has_new_color,
         responses=_respond(query, samples, residual, spectrum, scales, is_crowd),
         grain=Grain(residual, samples, shapes.sigma),
         background_error=background.error,

@@ -45,7 +45,7 @@ def pursue(
     is_faint = peaks["snr"] < peaks["threshold"]
     peaks = _drop(fitter, peaks, is_faint)
     changes = int(is_faint.sum())
-    if noise.has_new_colour:  # then no earlier fit or try says anything
+    if noise.has_new_color:  # then no earlier fit or try says anything
         peaks["needs_fit"], peaks["is_reshaped"], tried = True, False, tried[:0]
         changes += len(peaks)
 
