@@ -1,19 +1,17 @@
-"""What each constant and each mechanism of the search is worth.
+"""What each mechanism of the search is worth.
 
 By default on the start of each job and one draw of each scene; --full takes all.
 """
 
-import inspect
 import pkgutil
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from functools import cache
 from unittest.mock import patch
 
 import numpy as np
 
-from skshape._detection import constants as chosen
+from skshape._detection.background import Background
 
 from common import publish, run_parts, table
 from scenes import SCENES, judge
@@ -22,7 +20,6 @@ from scorecard import jobs, search
 IS_FULL = "--full" in sys.argv
 MOST_RECORDS, MOST_EVENTS = 2, 30
 MOST_SAMPLES = {1: 15_000, 2: 512**2, 3: 100_000}  # by axes
-ONLY_FOR_LABELS = {"FEW_LABELS"}
 
 
 def flat_spectrum(measure, *args):
@@ -35,22 +32,41 @@ def even_level(measure, *args):
     return replace(level, grid=np.full_like(level.grid, np.median(level.grid)))
 
 
-def always(answer):
-    return lambda _, fitter, greater, lesser: np.full(len(lesser), answer)
+def no_background(_, samples, *rest):
+    return Background(np.zeros(samples.values.shape))
+
+
+def for_all(answer):
+    """A rule that gives this answer for each peak, or for each pair."""
+    return lambda _, fitter, peaks, *rest, **options: np.full(len(peaks), answer)
+
+
+def no_misfit_sidelobes(_, new, *rest):
+    return np.zeros(len(new), bool)
+
+
+def plain_significance(_, fitter, peaks, *reports):
+    return peaks["snr"] / peaks["threshold"]
 
 
 # What is patched in skshape._detection, and with what. A function is handed the
 # original before its arguments.
 MECHANISMS = {
     "mask": ("samples.find_missing", lambda _, values: ~np.isfinite(values)),
+    "background": ("search.estimate_background", no_background),
+    "edges": ("edges.Edges.exist", False),
     "whitening": ("spectrum.Spectrum.measure", flat_spectrum),
-    "crowd cap": ("spectrum.Spectrum.is_crowd", False),
-    "local level": ("level.Level.measure", even_level),
-    "sandwich factor": ("measurement.sandwich_factor", lambda _, x: np.ones_like(x)),
-    "sidelobe test": ("candidates.without_sidelobes", lambda _, new, *rest: new),
-    "bump test": ("prominence._is_bump", always(True)),
+    "crowd cap": ("crowd.Texture.looks_crowded", False),
+    "slow level": ("level.Level.measure", even_level),
+    "grain": ("level.Grain.extra_variance", for_all(0.0)),
+    "sandwich error": ("listing.significance", plain_significance),
+    "waiting of sidelobes": ("candidates.without_sidelobes", lambda _, new, *rest: new),
+    "sidelobes of misfits": ("candidates.is_sidelobe_of", no_misfit_sidelobes),
+    "showing in the data": ("visibility._shows_along", for_all(True)),
+    "sag between peaks": ("neighbors._has_valley_between", for_all(True)),
+    "ring test": ("neighbors._is_off_any_ring", for_all(True)),
     "wings and tail": ("shapes.Shapes.is_flexible", False),
-    "splitting": ("pursuit.is_distinct", always(False)),
+    "splitting": ("reshaping.is_distinct", for_all(False)),
 }
 
 
@@ -58,27 +74,9 @@ def without(mechanism):
     name, stand_in = MECHANISMS[mechanism]
     target = f"skshape._detection.{name}"
     original = pkgutil.resolve_name(target)
-    if callable(stand_in):
-        return patch(target, lambda *args: stand_in(original, *args))
-    return patch(target, stand_in)
-
-
-def times(value, factor):
-    if isinstance(value, dict):
-        return {key: times(each, factor) for key, each in value.items()}
-    return type(value)(value * factor)
-
-
-def scaled(name, factor):
-    return patch.object(chosen, name, times(getattr(chosen, name), factor))
-
-
-def model_constants():
-    """The names of those that `detect` uses, less the bounds on the work."""
-    source = inspect.getsource(chosen)
-    model = source[: source.index("# Bounds on the work")]
-    names = [name for name in vars(chosen) if f"\n{name} = " in model]
-    return [name for name in names if name not in ONLY_FOR_LABELS]
+    if not callable(stand_in):
+        return patch(target, stand_in)
+    return patch(target, lambda *args, **options: stand_in(original, *args, **options))
 
 
 def start_of(job):
@@ -102,54 +100,28 @@ def outcome():
     return f1, sum(judge(make, 4 if IS_FULL else 1).holds for make in SCENES.values())
 
 
-baseline = cache(outcome)
-
-
-def outcome_of(variant):
-    change, *args = variant
-    with change(*args):
+def outcome_without(mechanism):
+    with without(mechanism):
         return outcome()
 
 
-def effects(variants):
-    """For each: the change in mean F1, the worst in a job, and the scenes that hold."""
-    before = baseline()[0]
+def mechanisms():
+    before, held_before = outcome()
+    rows = []
     with ProcessPoolExecutor(2) as pool:
-        for f1, held in pool.map(outcome_of, variants):
+        outcomes = pool.map(outcome_without, MECHANISMS)
+        for name, (f1, held) in zip(MECHANISMS, outcomes, strict=True):
             change = (f1 - before).round(3) + 0.0
             worst = f"{jobs()[change.argmin()].name} {change.min():+.3f}"
             mean = f"{(f1 - before).mean().round(3) + 0.0:+.3f}"
-            yield [mean, worst if change.min() < 0 else "", held]
-
-
-def report(name, header, rows):
-    f1, held = baseline()
+            rows.append([name, mean, worst if change.min() < 0 else "", held])
     text = (
         f"As it stands, on {'all the data' if IS_FULL else 'the subset'}, the mean F1 "
-        f"is {f1.mean():.3f} and {held} of {len(SCENES)} scenes hold.\n\n"
+        f"is {before.mean():.3f} and {held_before} of {len(SCENES)} scenes hold.\n\n"
     )
-    publish("accuracy.md", name, text + table(header, rows))
-
-
-def mechanisms():
-    results = effects([(without, name) for name in MECHANISMS])
-    rows = [[name, *cells] for name, cells in zip(MECHANISMS, results, strict=True)]
-    report("mechanisms", ["without", "mean F1", "worst job", "scenes"], rows)
-
-
-def constants():
-    names = model_constants()
-    results = [*effects([(scaled, name, k) for name in names for k in (0.5, 2)])]
-    rows = [
-        [f"`{name}`", *halved, *doubled]
-        for name, halved, doubled in zip(
-            names, results[::2], results[1::2], strict=True
-        )
-    ]
-    rest = ["worst job", "scenes"]
-    header = ["constant", "halved: mean F1", *rest, "doubled: mean F1", *rest]
-    report("constants", header, rows)
+    header = ["without", "mean F1", "worst job", "scenes"]
+    publish("accuracy.md", "mechanisms", text + table(header, rows))
 
 
 if __name__ == "__main__":
-    run_parts(mechanisms, constants)
+    run_parts(mechanisms)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
+from scipy.special import j1
 
 from skshape import detect
 from skshape.metrics import match_positions
@@ -68,6 +69,10 @@ def lorentz(squared):
 
 def moffat(squared):
     return (1 + squared / 5) ** -3
+
+
+def disc(squared):
+    return np.where(squared < 1, 1.0, 0.0)
 
 
 def paint(shape, centers, heights, sigma, profile=normal):
@@ -208,7 +213,92 @@ def peaks_in_smooth_noise(rng):
     return Scene(data, at, 3, {"sigma": 4})
 
 
+@scene
+def foci_in_bright_cells(rng):
+    cells = scattered(rng, (170, 170), 85, 3)
+    turns = rng.uniform(0, 7, (4, 1)) + np.array([0, 2, 4])
+    spokes = np.stack([np.cos(turns), np.sin(turns)], axis=-1)
+    at = (cells[:, None] + rng.uniform(10, 24, (4, 3, 1)) * spokes).reshape(-1, 2)
+    glow = gaussian_filter(paint((170, 170), cells, 150, 32, disc), 1.2)
+    counts = rng.poisson(20 + glow + paint((170, 170), at, 110, 1.4))
+    return Scene(counts, at, 1.5, {"sigma": 1.4})
+
+
+@scene
+def spots_across_a_seam(rng):
+    at = scattered(rng, (150, 150), 30, 4)
+    clean = paint((150, 150), at, 12, 1.5)
+    clean[:, 70:] += 40
+    return observed(rng, clean, at, 1.5, sigma=1.5)
+
+
+@scene
+def spots_in_a_steep_bowl(rng):
+    at, (rows, columns) = scattered(rng, (150, 150), 37, 6), np.indices((150, 150))
+    bowl = 0.3 * (rows - 40) ** 2 + 0.1 * (columns - 90) ** 2
+    return observed(rng, bowl + paint((150, 150), at, 12, 1.5), at, 1.5, sigma=1.5)
+
+
+@scene
+def lines_on_a_falling_continuum(rng):
+    at, continuum = scattered(rng, (3000,), 500, 80), 4000 * np.exp(-np.r_[:3000] / 500)
+    counts = rng.poisson(continuum + 10 + paint((3000,), at, 400, 8))
+    return Scene(counts, at, 4, {"sigma": 8})
+
+
+@scene
+def peaks_between_jumps(rng):
+    at, levels = scattered(rng, (2400,), 300, 30), np.repeat([0, 60, -900, -880], 600)
+    return observed(rng, levels + paint((2400,), at, 15, 4), at, 2, sigma=4)
+
+
+@scene
+def spikes_on_a_slow_wave(rng):
+    at, wave = scattered(rng, (3000,), 200, 60), 40 * np.sin(np.r_[:3000] / 7)
+    return observed(rng, wave + paint((3000,), at, 50, 1.2), at, 1.5, sigma=1.2)
+
+
+@scene
+def discs_of_unlike_sizes(rng):
+    at = scattered(rng, (200, 200), 40, 3)
+    discs = paint((200, 200), at, 40, rng.choice([3.5, 10], 25), disc)
+    return observed(rng, gaussian_filter(discs, 1), at, 1, sigma=2, scales=[1, 2, 4])
+
+
+@scene
+def bright_spots_among_many_faint_ones(rng):
+    at, faint = scattered(rng, (200, 200), 50, 12), scattered(rng, (200, 200), 9, 1.5)
+    clean = paint((200, 200), faint, rng.exponential(25, len(faint)), 1.3)
+    clean += paint((200, 200), at, rng.uniform(700, 1100, 16), 1.3)
+    return observed(rng, clean, at, 1.5, sigma=1.3, min_amplitude="auto")
+
+
 # One row for one event.
+
+
+@scene
+def tall_tailing_peak(rng):
+    at = rng.uniform(500, 700, (1, 1))
+    clean = lfilter([1], [1, -0.93], paint((1400,), at, 2e4, 5))
+    return observed(rng, clean, np.c_[[clean.argmax()]], 5, sigma=7)
+
+
+@scene
+def stars_with_rings(rng):
+    def airy(squared):
+        radius = np.sqrt(squared) + 1e-9
+        return (2 * j1(radius) / radius) ** 2
+
+    at = scattered(rng, (120, 120), 60, 8)
+    counts = rng.poisson(30 + paint((120, 120), at, 2e4, 1.3, airy))
+    return Scene(counts, at, 1, {"sigma": 1.7})
+
+
+@scene
+def faint_photon_spots(rng):
+    at = scattered(rng, (210, 210), 30, 5)
+    counts = rng.poisson(0.02 + paint((210, 210), at, rng.uniform(2, 5, 49), 2))
+    return Scene(counts, at, 2.5, {"sigma": 2})
 
 
 @scene

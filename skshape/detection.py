@@ -15,10 +15,10 @@ from skshape._detection import learning
 from skshape._detection.features import FEATURES, describe
 from skshape._detection.grid import on_own_grid
 from skshape._detection.labels import Labels, as_labels, as_records
-from skshape._detection.listing import is_accepted, list_candidates, list_detections
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
 from skshape._detection.scale import with_sigma_settled
+from skshape._detection.selection import is_accepted, list_candidates, list_detections
 from skshape._detection.table import public_table
 from skshape._execution.tiles import map_parts
 from skshape._validation.data import (

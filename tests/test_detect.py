@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
+from scipy.stats import poisson
 
 from skshape import detect
 from skshape._detection import tiling
@@ -135,12 +136,26 @@ NOISES = {
 }
 
 
-@pytest.mark.parametrize("make", NOISES.values(), ids=NOISES)
-@pytest.mark.parametrize(("shape", "sigma"), [((8000,), 3), ((160, 160), 1.5)])
-def test_false_alarms_is_the_mean_count_in_pure_noise(make, shape, sigma):
+def assert_false_alarms(make, shape, sigma, *, each, draws, factor):
+    """The count is within chance of one whose mean is off by at most `factor`."""
     rng = np.random.default_rng(0)
-    counts = [len(detect(make(rng, shape), sigma, false_alarms=2)) for _ in range(12)]
-    assert 2 / 3 < np.mean(counts) < 6
+    tables = [detect(make(rng, shape), sigma, false_alarms=each) for _ in range(draws)]
+    least = poisson.ppf(0.005, each * draws / factor)
+    most = poisson.isf(0.005, each * draws * factor)
+    assert least <= sum(map(len, tables)) <= most
+
+
+@pytest.mark.parametrize("name", NOISES)
+@pytest.mark.parametrize(("shape", "sigma"), [((8000,), 3), ((160, 160), 1.5)])
+def test_false_alarms_is_the_mean_count_in_pure_noise(name, shape, sigma):
+    factor = 1.1 if name == "white" else 1.7
+    assert_false_alarms(NOISES[name], shape, sigma, each=3, draws=16, factor=factor)
+
+
+@pytest.mark.parametrize("name", ["white", "smoothed", "autoregressive"])
+@pytest.mark.parametrize("length", [150, 400])
+def test_false_alarms_holds_in_short_records(name, length):
+    assert_false_alarms(NOISES[name], length, 4, each=0.3, draws=100, factor=1.7)
 
 
 @pytest.mark.parametrize(

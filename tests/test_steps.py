@@ -32,9 +32,11 @@ def noise(seed=0, decay=0.0, n=1000):
     return lfilter([1], [1, -decay], np.random.default_rng(seed).normal(size=n))
 
 
-def candidates(data, leniency):
+def candidates(data, threshold_share):
     shapes = Shapes.make(check_templates("step", 1), np.ones(1), None, None)
-    query = Query(shapes, 0, 1, 0.05, data.shape, is_step=True, leniency=leniency)
+    query = Query(
+        shapes, 0, 1, 0.05, data.shape, is_step=True, threshold_share=threshold_share
+    )
     return find_steps(query, Samples.make(data, shapes.sigma))
 
 

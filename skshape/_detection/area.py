@@ -23,8 +23,8 @@ MISFIT_SCATTER = 2.0
 """A peak may misfit if its residuals scatter this many times more than the noise."""
 
 HIDING_EXCESS = 2.0
-"""It may also if the noise's coarse power exceeds its white power by this many times
-that power: a misfit would pass for such noise."""
+"""Any peak may misfit if the noise's coarse power exceeds its white power by this many
+times that power: a misfit would pass for such noise."""
 
 SURE_MISFIT = 3.0
 """Times the scatter in the ring around it, by which a peak surely misfits."""
@@ -83,26 +83,29 @@ def _sums(
     fitter, peaks, is_tailing = fit.fitter, fit.peaks, _is_tailing(fit.peaks)
     widths = np.maximum(fitter.widths(peaks), fitter.shapes.sigma)
     radii = APERTURE * widths * (1 + TAIL_STRETCH * abs(peaks["tail"]))[:, None]
-    left, level, misfit, spread, count, wings, model = aperture.sum_apertures(
+    sums = aperture.sum_apertures(
         as_volume(fitter.residual),
         fitter.problem.weights,
         fitter.compiled,
         peaks["parameters"].copy(),
         on_three_axes(radii, 1),
         CLIP,
-    ).T
-    is_clean = spread < CLEAN_RING * abs(peaks["amplitude"])
-    is_better = (misfit > SURE_MISFIT * spread) | (is_tailing & is_clean)
+    )
+    ring_spread, peak_spread = sums[:, aperture.SPREAD], sums[:, aperture.MISFIT]
+    is_clean = ring_spread < CLEAN_RING * abs(peaks["amplitude"])
+    is_better = (peak_spread > SURE_MISFIT * ring_spread) | (is_tailing & is_clean)
 
-    # A line's even wings are known well enough to count beyond the sum; a star's not.
-    is_line = ~is_tailing & (fitter.residual.ndim == 1)
-    area = left + np.where(is_line, integral, model)
+    # In a signal, even wings are known well enough to count beyond the aperture.
+    trusts_wings = ~is_tailing & (fitter.residual.ndim == 1)
+    of_form = np.where(trusts_wings, integral, sums[:, aperture.MODEL])
+    area = of_form + sums[:, aperture.LEFT]
+    form_in_ring = np.where(trusts_wings, 0, sums[:, aperture.WINGS])
     background = fit.baseline - fit.report[:, BASELINE]
-    baseline = background + level + np.where(is_line, 0, wings)
+    baseline = background + sums[:, aperture.LEVEL] + form_in_ring
 
-    # The spread is that of means of two samples, so a sample's variance is twice its
-    # square. That enters twice, by the sum and by the level. The peak has its own.
-    own_variance = misfit**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
-    error = np.sqrt(2 * count * 2 * spread**2 + own_variance)
+    sample_variance = 2 * ring_spread**2  # the spread is that of means of two samples
+    of_sum = of_level = sums[:, aperture.INSIDE] * sample_variance
+    of_misfit = peak_spread**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
+    error = np.sqrt(of_sum + of_level + of_misfit)
     error = np.where(is_tailing, error, np.maximum(error, integral_error))
     return is_better, area, error, baseline

@@ -46,7 +46,7 @@ NEAR_EDGE = 32
 FADE_SHARE = 1 / 6
 """Of those two distances: the sigma over which one estimate fades into the next."""
 
-CORNER_ERROR = 0.04
+CORNER_ERROR = 0.05
 """Of an edge's height: about what even the short medians cut off a curved edge."""
 
 
@@ -59,7 +59,9 @@ class Background:
 
     def at(self, positions: NDArray) -> NDArray:
         """The background between samples."""
-        return ndimage.map_coordinates(self.values, positions.T, None, 1, "nearest")
+        return ndimage.map_coordinates(
+            self.values, positions.T, order=1, mode="nearest"
+        )
 
 
 def estimate_background(

@@ -17,18 +17,19 @@ BEYOND_DOUBT = 4.0
 SIDELOBE_SHARE = 0.3
 """A candidate waits if this share of its height may be another's sidelobe."""
 
-MISFIT_SHARE = 0.7
+REJECTED_SHARE = 0.7
 """It is given up if this share may be the sidelobe of something that is no peak."""
 
 UNASKED_WEIGHT = 0.5
-"""What a candidate counts against a rival if it has the sign that was not asked for."""
+"""What a candidate of the sign that was not asked for counts against a rival. In a
+crowd a hollow responds as strongly as the peaks that make it, and they must win."""
 
 
-def extremes(noise: Noise, leniency: float = 1) -> NDArray:
+def extremes(noise: Noise, threshold_share: float = 1) -> NDArray:
     """The maxima and minima beyond a share of the threshold, as peaks."""
     found = []
     for response in noise.responses:
-        at, matched = response.extremes(leniency), response.filter
+        at, matched = response.extremes(threshold_share), response.filter
         reading = noise.read(response, at)
         new = peak_table(*at.shape)
         new["position"], new["kind"] = at, matched.kind
@@ -36,22 +37,24 @@ def extremes(noise: Noise, leniency: float = 1) -> NDArray:
         new["amplitude"] = new["height"] = reading.amplitude
         new["snr"] = abs(reading.amplitude) / reading.error
         new["threshold"], new["needs_fit"] = reading.threshold, True
-        found.append(select(new, new["snr"] > leniency * new["threshold"]))
+        # A candidate still swells its own noise level, so the bar is not yet widened.
+        found.append(select(new, new["snr"] > threshold_share * response.threshold))
     return joined(*found)
 
 
-def is_trough(new: NDArray, noise: Noise, sign: int) -> NDArray:
+def is_trough(new: NDArray, noise: Noise, query: Query) -> NDArray:
     """Whether each candidate is only the hollow between the members of a crowd.
 
     That is one of the sign that was not asked for, unless the crowd itself has it.
     """
     if not noise.is_crowd:
         return np.zeros(len(new), bool)
-    return _is_unasked(new, sign) & (np.sign(new["height"]) != noise.texture.side)
+    is_like_crowd = np.sign(new["height"]) == noise.texture.side
+    return ~query.is_asked_for(new["height"]) & ~is_like_crowd
 
 
-def is_untried(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
-    """Whether each candidate differs from all that were fitted before."""
+def has_a_try_left(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
+    """Whether each candidate is new, or is due a second try."""
     i, j = pairs_within(
         new["position"] / sigma, new["scale"], tried["position"] / sigma
     )
@@ -61,19 +64,26 @@ def is_untried(new: NDArray, tried: NDArray, sigma: NDArray) -> NDArray:
     return tries < most_tries
 
 
-def is_sidelobe_of(new: NDArray, misfits: NDArray, noise: Noise) -> NDArray:
-    """Whether each candidate is only the filter's sidelobe of a greater misfit.
+def is_found_already(new: NDArray, peaks: NDArray, sigma: NDArray) -> NDArray:
+    """Whether each candidate lies within a sigma of a peak of its sign."""
+    points, known = new["position"] / sigma, peaks["position"] / sigma
+    i, j = pairs_within(points, np.ones(len(new)), known)
+    return np.isin(np.arange(len(new)), i[new["height"][i] * peaks["height"][j] > 0])
 
-    Misfits are the extremes that are no peaks. They stay in the residual, so it is no
+
+def is_sidelobe_of(new: NDArray, rejected: NDArray, noise: Noise) -> NDArray:
+    """Whether each candidate is only the filter's sidelobe of a greater extreme.
+
+    The `rejected` extremes are no peaks. They stay in the residual, so it is no
     use to wait for them to be taken off.
     """
     is_sidelobe = np.zeros(len(new), bool)
     for matched in (response.filter for response in noise.responses):
         own = np.flatnonzero(_is_from(new, matched))
-        causes = select(misfits, _is_from(misfits, matched))
+        causes = select(rejected, _is_from(rejected, matched))
         i, j, share = _explained_shares(matched, causes, select(new, own))
         is_greater = abs(causes["height"][i]) > abs(new["height"][own[j]])
-        is_sidelobe[own[j[is_greater & (share > MISFIT_SHARE)]]] = True
+        is_sidelobe[own[j[is_greater & (share > REJECTED_SHARE)]]] = True
     return is_sidelobe
 
 
@@ -92,13 +102,8 @@ def without_sidelobes(new: NDArray, noise: Noise, query: Query) -> NDArray:
         own = _is_from(new, matched)
         size[own] = abs(new["height"][own]) / matched.spread
 
-    rank = np.where(_is_unasked(new, query.sign), UNASKED_WEIGHT * size, size)
+    rank = np.where(query.is_asked_for(new["height"]), size, UNASKED_WEIGHT * size)
     return select(new, greedy(first, second, rank))
-
-
-def _is_unasked(new: NDArray, sign: int) -> NDArray:
-    """Whether each has the sign that was not asked for."""
-    return new["height"] * sign < 0
 
 
 def _is_from(new: NDArray, matched: Filter) -> NDArray:
@@ -113,20 +118,20 @@ def _rivals(
 
     Either they have opposite signs within a window, or a filter's sidelobes say so.
     """
-    at, height = new["position"].astype(int), new["height"]
-    i, j = pairs_within(at / reach, new["scale"], at / reach)
-    are_opposite = height[i] * height[j] < 0
-    causes = [i[are_opposite], j[are_opposite]]
-    effects = [j[are_opposite], i[are_opposite]]
+    points, height = new["position"] / reach, new["height"]
+    i, j = pairs_within(points, new["scale"], points)
+    opposite = np.array([i, j])[:, height[i] * height[j] < 0]
+    pairs, everyone = [opposite, opposite[::-1]], np.arange(len(new))
     for matched in filters:
         own = np.flatnonzero(_is_from(new, matched))
-        i, j, share = _explained_shares(matched, select(new, own), new)
-        causes.append(own[i[share > SIDELOBE_SHARE]])
-        effects.append(j[share > SIDELOBE_SHARE])
-        i, j, share = _explained_shares(matched, new, select(new, own))
-        causes.append(i[share > SIDELOBE_SHARE])
-        effects.append(own[j[share > SIDELOBE_SHARE]])
-    return np.concatenate(causes), np.concatenate(effects)
+        for causes, effects in ((own, everyone), (everyone, own)):
+            cause, effect, share = _explained_shares(
+                matched, select(new, causes), select(new, effects)
+            )
+            pair = np.array([causes[cause], effects[effect]])
+            pairs.append(pair[:, share > SIDELOBE_SHARE])
+    first, second = np.hstack(pairs)
+    return first, second
 
 
 def _explained_shares(

@@ -9,8 +9,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
-from skshape._detection.robust import MEDIAN_SIZE
+from skshape._detection.robust import MEDIAN_ABSOLUTE
 from skshape._detection.samples import Samples
 from skshape._detection.spectrum import Spectrum, band_passed, cosine_frequencies
 
@@ -28,20 +29,24 @@ WHITE_GRAIN = 0.6
 the spectrum's finest octave. Smoothed or drifting noise has less."""
 
 
-class _Doubt(NamedTuple):
-    """How much it takes to show that smooth data are a crowd, or that they are not."""
+class _Bars(NamedTuple):
+    """What it takes for smooth data to count as a crowd.
 
-    chance_skew: float  # over the root of the number of values: what may be chance
-    chance_kurtosis: float  # the same
-    fewest_values: int  # with fewer, they cannot be shown to be noise
+    Of n values, chance may move a moment by its number here over the root of n.
+    """
+
+    chance_skew: float
+    chance_kurtosis: float
+    fewest_values: int  # with fewer, the data cannot be shown to be noise
 
 
-WHITE_DOUBT = _Doubt(chance_skew=2.0, chance_kurtosis=1.0, fewest_values=16)
-"""Where the finest noise is white, smooth bumps are seldom noise, and little will do.
-The skewness is then 1.3 standard errors of smooth noise's, and the record 40 sigma."""
+LOW_BARS = _Bars(chance_skew=2.0, chance_kurtosis=1.0, fewest_values=16)
+"""For data whose finest noise is white. Smooth bumps are then seldom noise, so a record
+shorter than 40 sigma is given the benefit of the doubt."""
 
-SMOOTH_DOUBT = _Doubt(chance_skew=4.0, chance_kurtosis=2.0, fewest_values=12)
-"""Where even the finest noise is smooth, coarser bumps are likely to be noise too."""
+HIGH_BARS = _Bars(chance_skew=4.0, chance_kurtosis=2.0, fewest_values=12)
+"""For data whose finest noise is smooth, where coarser bumps are likely noise too. Only
+a record shorter than 30 sigma is given that benefit."""
 
 TRAIN_KURTOSIS = 2.2
 """Below it the data are a train of peaks: halfway from a sine's 1.5 to noise's 3."""
@@ -49,6 +54,9 @@ TRAIN_KURTOSIS = 2.2
 LONGEST_PERIOD = 18
 """In sigmas. A wave of this period has crests 3 times as wide as sigma, which are no
 longer the peaks that were asked for."""
+
+FREQUENCY_BINS = np.linspace(0, 5, 251)
+"""In radians per sigma. They tell that period to 5%."""
 
 STEEPEST_RISE = 6.0
 """The most by which noise gains in power per octave under a crowd; a drift gains 4."""
@@ -67,9 +75,9 @@ class Texture:
 
     skew: float
     kurtosis: float
-    period: float  # of a sine that changes as quickly, in sigmas
+    period: float  # of its strongest waves, in sigmas
     count: float  # of independent values behind these
-    doubt: _Doubt
+    bars: _Bars
 
     @classmethod
     def measure(
@@ -80,30 +88,29 @@ class Texture:
         frequency = cosine_frequencies(blocks.shape[1:], sigma)
         fine, coarse = (np.exp(-((frequency * s) ** 2) / 2) for s in BAND_SIGMAS)
         gain = fine * (1 - coarse) ** 2
-        passed, slopes = band_passed(blocks, np.array([gain, gain * frequency]))
-        passed, slopes = (each[is_present].astype(float) for each in (passed, slopes))
-        # A sine's root mean square is its slope's times its period over 2 pi.
-        period = 2 * np.pi * np.linalg.norm(passed) / (np.linalg.norm(slopes) or 1)
+        (passed,) = band_passed(blocks, gain[None])
+        period = _main_period(passed, frequency)
+        passed = passed[is_present].astype(float)
         count = passed.size / np.prod(np.sqrt(2 * np.pi) * sigma)
-        is_white = samples.white > WHITE_GRAIN * spectrum.white
-        doubt = WHITE_DOUBT if is_white else SMOOTH_DOUBT
-        return cls(*_skew_and_kurtosis(passed), float(period), count, doubt)
+        is_white = samples.white_variance > WHITE_GRAIN * spectrum.white_power
+        bars = LOW_BARS if is_white else HIGH_BARS
+        return cls(*_skew_and_kurtosis(passed), period, count, bars)
 
     @property
     def is_short(self) -> bool:
         """Whether there are too few values to tell anything by."""
-        return self.count < self.doubt.fewest_values
+        return self.count < self.bars.fewest_values
 
     @property
     def is_skewed(self) -> bool:
         """Whether one side has more or greater peaks than the other."""
-        chance = self.doubt.chance_skew / np.sqrt(self.count)
+        chance = self.bars.chance_skew / np.sqrt(self.count)
         return abs(self.skew) > CROWD_SKEW + chance
 
     @property
     def is_train(self) -> bool:
         """Whether the values are those of evenly spaced peaks of about this width."""
-        is_flat = self.kurtosis < TRAIN_KURTOSIS - self.doubt.chance_kurtosis / np.sqrt(
+        is_flat = self.kurtosis < TRAIN_KURTOSIS - self.bars.chance_kurtosis / np.sqrt(
             self.count
         )
         return is_flat and self.period < LONGEST_PERIOD and not self.is_short
@@ -124,7 +131,7 @@ class Texture:
         Going from fine to coarse, power[k] is at most `STEEPEST_RISE` times
         power[k + 1]. Under a train, whose power may all lie in one octave, it is equal.
         """
-        power, white, steepest = spectrum.power, spectrum.white, STEEPEST_RISE
+        power, white, steepest = spectrum.power, spectrum.white_power, STEEPEST_RISE
         if self.is_train:
             white, steepest = min(white, MOST_OVER_GRAIN * grain_variance), 1
         limits = np.where(spectrum.octaves[1:] > COARSEST_OCTAVE, steepest, np.inf)
@@ -133,9 +140,17 @@ class Texture:
         return replace(spectrum, power=from_fine[::-1])
 
 
+def _main_period(blocks: NDArray, frequency: NDArray) -> float:
+    """The period at the median frequency of the blocks' power."""
+    power = np.sum(fft.dctn(blocks, axes=range(1, blocks.ndim)) ** 2, axis=0)
+    powers, borders = np.histogram(frequency, FREQUENCY_BINS, weights=power)
+    median = borders[1:][powers.cumsum().searchsorted(powers.sum() / 2)]
+    return 2 * np.pi / median
+
+
 def _skew_and_kurtosis(values: NDArray) -> tuple[float, float]:
     z = values - np.median(values)
-    limit = MOMENT_CLIP * np.median(abs(z)) / MEDIAN_SIZE
+    limit = MOMENT_CLIP * np.median(abs(z)) / MEDIAN_ABSOLUTE
     if limit:
         z = z.clip(-limit, limit)
     z -= z.mean()

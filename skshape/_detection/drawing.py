@@ -49,7 +49,7 @@ def _as_parameters(rows: NDArray, step: float, shapes: Shapes) -> NDArray:
     peaks["log_width"] = np.log(rows["widths"] / step / shapes.sigma)
     for name in ("amplitude", "wings", "tail", "kind"):
         peaks[name] = rows[name]
-    peaks["amplitude"] *= shapes.height[rows["kind"].astype(int)]
+    peaks["amplitude"] *= shapes.given_height[rows["kind"].astype(int)]
     return peaks["parameters"].copy()
 
 
@@ -79,8 +79,7 @@ def _draw_one(
 def draw_baseline(options: Options, record: CheckedRecord, rest: NDArray) -> NDArray:
     """A baseline under `rest`, which is the record's data less their peaks.
 
-    The search fits a background only under each peak. This one spans the record: it is
-    made of straight lines between the medians of blocks as wide as a peak's window.
+    It is made of straight lines between the medians of blocks as wide as a window.
     """
     gridded = options.gridded(replace(record, data=rest))
     values = gridded.grid.data

@@ -1,6 +1,6 @@
 """Where the data have an edge: a jump in a baseline, a seam, or the rim of a cell.
 
-Edges are looked for in the means of bins that are about as wide as a peak.
+Edges are looked for in the means of bins that are a few sigma long.
 """
 
 from dataclasses import dataclass
@@ -26,9 +26,8 @@ CONTRAST = 4.0
 smooth texture or of a broad peak the ratio stays below 3."""
 
 SLOPE_CHANGE_WEIGHT = 2.5
-"""A change of slope counts so many times toward the usual rise. An edge then needs a
-height that this change would take ten bins or more to undo, which the front of a
-tailing peak lacks."""
+"""A change of slope counts so many times toward the usual rise. The steep front of a
+tailing peak is followed by a slope that soon undoes it, and so is no edge."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def find_edges(samples: Samples, shapes: Shapes) -> Edges:
     bins = Surface.of_samples(samples.continued(samples.values)).block_means(sizes)
     slopes, reaches = bins.slopes(PLATEAU), plateau_reaches(bins)
     medians = running_medians(bins.values, bins.ramps(slopes), reaches)
-    bin_noise = np.sqrt(samples.white / sizes.prod())
+    bin_noise = np.sqrt(samples.white_variance / sizes.prod())
 
     heights, is_lasting = np.zeros(medians.shape), np.zeros(medians.shape, bool)
     for axis in np.flatnonzero(reaches).tolist():
@@ -84,5 +83,6 @@ def _usual_rise(rise: NDArray, slope: NDArray, axis: int) -> NDArray:
     size = 2 * PLATEAU + 1
     slope_change = ndimage.maximum_filter1d(slope, size, axis)
     slope_change -= ndimage.minimum_filter1d(slope, size, axis)
-    bend = SLOPE_CHANGE_WEIGHT * (slope_change - nearby)  # noise alone changes it too
+    # Noise alone changes the slopes by about `nearby`; only the rest is a bend.
+    bend = SLOPE_CHANGE_WEIGHT * (slope_change - nearby)
     return np.maximum(np.maximum(nearby, bend), np.median(nearby))

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from skshape._detection.bright import greatest_nearby, typical_of
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
-from skshape._detection.selection import greatest_nearby, typical_of
 
 FEATURES = (
     "brightness",  # its height over that of the bright population

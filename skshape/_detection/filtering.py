@@ -36,8 +36,10 @@ class Filter:
     sidelobes: NDArray  # its response around a peak of height 1
     spread: float  # the standard deviation of its response to the noise
     roughness: NDArray  # that of the response's slope on each axis, over `spread`
-    mirrored: list[NDArray]  # by axis: that response's correlation with the mirrored
-    # noise's, for a mirror that is 0, 1/2, 1, ... samples away
+    # Beyond an end of the data, the filter sees their mirror image. For each axis, this
+    # is the correlation between the responses to the noise and to its image, at 0, 1/2,
+    # 1, ... samples from the mirror.
+    mirrored: list[NDArray]
 
     @classmethod
     def design(
@@ -66,6 +68,7 @@ class Filter:
         covariance = fft.irfftn(abs(transfer) ** 2 * power, size)
         variance = covariance.flat[0]
         with_next = covariance[tuple(np.eye(len(half), dtype=int))] / variance
+        # Mirroring conjugates a transform, so here the square has no `abs`.
         with_mirrored = fft.irfftn(transfer**2 * power, size) / variance
         return cls(
             kind,

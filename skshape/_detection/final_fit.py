@@ -12,7 +12,7 @@ from skshape._detection.noise import Noise, with_crowd_as_noise
 from skshape._detection.peaks import select
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
-from skshape._detection.reshaping import with_likeliest_kind
+from skshape._detection.reshaping import choose_kinds
 from skshape._detection.samples import Samples
 from skshape._kernels.least_squares import BASELINE
 
@@ -20,7 +20,8 @@ LEAST_NOISE_LEFT = 0.5
 """Of the smooth noise. However many peaks were fitted, they took no more than half."""
 
 SIGNAL_WINDOW_STRETCH = 1.5
-"""In a signal's usual window, the slope under a peak costs its position a tenth."""
+"""A signal's last window is longer by this. In the usual one, fitting the slope under
+a peak raises the error of its position by a tenth."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,12 @@ def final_fit(
     noise: Noise,
     found: Progress,
 ) -> FinalFit:
-    """Fit each peak with its likeliest template; a doubtful one changes no other."""
+    """Fit each peak with its likeliest template; doubtful ones are fitted alone."""
     noise = with_crowd_as_noise(query, samples, noise)
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
     peaks, probability = found.peaks, np.ones(len(found.peaks))
     if len(query.shapes.kinds) > 1:
-        peaks, probability = with_likeliest_kind(fitter, peaks)
+        peaks, probability = choose_kinds(fitter, peaks)
 
     is_sure = ~peaks["is_doubtful"]
     labels = len(peaks) + np.arange(len(peaks))
@@ -80,10 +81,13 @@ def _for_errors(fitter: Fitter, count: int) -> Fitter:
     """
     ndim, shapes = fitter.residual.ndim, fitter.shapes
     independent = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
-    left = max(1 - (2 * ndim + 1) * count / independent, LEAST_NOISE_LEFT)
-    excess = fitter.problem.excess
-    # The second form keeps white noise white.
-    excess = np.minimum((excess + 1) / left - 1, excess / left**2)
+    parameters = count * (1 + 2 * ndim)  # an amplitude, positions and widths
+    share_left = max(1 - parameters / independent, LEAST_NOISE_LEFT)
+    excess = fitter.problem.excess  # the power over the white power, less 1
+    raised = (excess + 1) / share_left - 1
+    # That would give white noise a color, so a small excess only grows in proportion.
+    # The two meet where the excess is about 1.
+    excess = np.minimum(raised, excess / share_left**2)
     if ndim == 1 and shapes.is_bump and not shapes.is_window_given:
         reach = (SIGNAL_WINDOW_STRETCH * shapes.reach).astype(int)
         shapes = replace(shapes, reach=reach)

@@ -57,7 +57,7 @@ WINDOW_STEPS = 2
 """Sizes of window to an octave. Few sizes let fits share the terms of their noise."""
 
 SPECTRUM_POINTS = 256
-"""At which the compiled fit is told the noise's power."""
+"""Frequencies at which the compiled fit is told the noise's power."""
 
 
 class Fitted(NamedTuple):
@@ -128,7 +128,9 @@ class Fitter:
 
     def widths(self, peaks: NDArray) -> NDArray:
         """On each axis, the sigma of a Gaussian that is as wide as each peak."""
-        return self.shapes.width[peaks["kind"].astype(int)] * np.exp(peaks["log_width"])
+        return self.shapes.gaussian_sigma[peaks["kind"].astype(int)] * np.exp(
+            peaks["log_width"]
+        )
 
     def reaches(self, peaks: NDArray) -> NDArray:
         """Half of each peak's window. It grows in steps, with its width and wings."""
@@ -168,10 +170,10 @@ class Fitter:
         Each group is fitted with all others taken off, and the residual follows. So
         the work grows with the number of peaks, however long a chain they form.
         """
-        height = abs(peaks["amplitude"])
-        group_height = np.zeros(labels.max(initial=0) + 1)
-        np.maximum.at(group_height, labels, height)
-        order = np.lexsort((-height, labels, -group_height[labels]))
+        size = abs(peaks["amplitude"])
+        group_size = np.zeros(labels.max(initial=0) + 1)
+        np.maximum.at(group_size, labels, size)
+        order = np.lexsort((-size, labels, -group_size[labels]))
         _, firsts = np.unique(labels[order], return_index=True)
         starts = np.r_[np.sort(firsts), len(peaks)]
         ordered, back = select(peaks, order), order.argsort()
@@ -220,7 +222,7 @@ class Fitter:
             self.problem,
             self.compiled,
             np.c_[on_three_axes(low, 0), on_three_axes(high, 1)],
-            self.noise.white_at(old["position"][old_starts[:-1]]),
+            self.noise.white_spread_at(old["position"][old_starts[:-1]]),
             old["parameters"].copy(),
             old_starts,
             parameters,
@@ -233,7 +235,7 @@ class Fitter:
         peaks["parameters"] = parameters
         peaks["fit_snr"] = report[:, kernel.SNR]
         peaks["scatter"] = report[:, kernel.SCATTER]
-        peaks["excess"] = report[:, kernel.EXCESS]
+        peaks["extra_chi2"] = report[:, kernel.EXCESS]
         return Fitted(peaks, report, covariance)
 
 
@@ -264,7 +266,7 @@ def pose(
         weights=samples.volume_weights,
         powers=np.ascontiguousarray(exponents[exponents.sum(axis=1) <= degree]),
         step=step,
-        excess=spectrum(frequencies) / spectrum.white - 1,
+        excess=spectrum(frequencies) / spectrum.white_power - 1,
         lower=lower,
         upper=upper,
         precision=precision,

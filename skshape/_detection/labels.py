@@ -67,10 +67,11 @@ def as_records(
     ]
     if ndim is None:
         ndim = records[0].data.ndim
-    if any(record.data.ndim != ndim for record in records):
+    odd_shapes = [record.data.shape for record in records if record.data.ndim != ndim]
+    if odd_shapes:
         raise ValueError(
             f"Each of X must have {ndim} axes, like the first seen in fit; their "
-            f"shapes include {records[-1].data.shape}. For one signal or image, pass "
+            f"shapes include {odd_shapes[0]}. For one signal or image, pass "
             "[data]."
         )
     return records

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 
 from skshape._detection.features import FEATURES, describe
 from skshape._detection.labels import Labels
-from skshape._detection.listing import list_candidates
 from skshape._detection.options import Options
 from skshape._detection.scale import are_steps
+from skshape._detection.selection import list_candidates
 
 ENOUGH_WIDTHS = 10
 """True candidates after which no further record is searched to check sigma. If sigma

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.stats import truncnorm
 
-from skshape._detection.robust import CLIP, MEDIAN_SIZE, quiet_spread
+from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE, quiet_spread
 from skshape._detection.samples import Samples, grain_of
 from skshape._detection.sampling import evenly, mirrored_index
 from skshape._detection.shapes import as_volume, on_three_axes
@@ -24,7 +24,7 @@ SPAN = 3
 CLIP_PASSES = 3
 """Each clips at the last one's level. From the geometric mean, three settle it."""
 
-SURE_ERRORS = 2.0
+LEVEL_ERRORS = 2.0
 """Standard errors from which a slow level differs from that of the whole."""
 
 GRAIN_REACH = {1: 30, 2: 4, 3: 2}
@@ -58,18 +58,21 @@ class Level:
 
         Values that lie `spacing` apart count as independent. No level is below `least`.
         """
-        squares, blocks = _squares_by_block(values, samples, spacing, least)
+        squares, blocks = _squares_by_block(values, samples, spacing, unit=least)
         variance, count = _clipped_variance(squares, blocks)
+        # From n independent values, ln(level) has a variance of 1 / (2 n), and is a
+        # little too low. Ours are spaced so that about every other one is independent.
         logs, log_variance = np.log(variance) / 2, 1 / np.maximum(count, 1)
         has_values = count > 0
         unbiased = (logs + log_variance / 2)[has_values]
-        whole = np.median(unbiased) if has_values.any() else 0.0
-        total = max(count.sum() / SPAN**values.ndim, count.max(), 1)
+        overall = np.median(unbiased) if has_values.any() else 0.0
+        overall_count = max(count.sum() / SPAN**values.ndim, count.max(), 1)
 
-        offset = np.where(has_values, logs - whole, 0)
-        trust = _trust(offset, SURE_ERRORS * np.sqrt(log_variance))
-        grid = least * np.exp(whole + trust * offset)
-        return cls(grid, 1 / total + trust * log_variance, values.shape)
+        # A block has the overall level, unless its own differs beyond chance.
+        offset = np.where(has_values, logs - overall, 0)
+        trust = _trust(offset, LEVEL_ERRORS * np.sqrt(log_variance))
+        grid = least * np.exp(overall + trust * offset)
+        return cls(grid, 1 / overall_count + trust * log_variance, values.shape)
 
     def at(self, positions: NDArray) -> tuple[NDArray, NDArray]:
         """The level at each position, and the variance of its logarithm."""
@@ -113,7 +116,9 @@ class Grain:
     @cached_property
     def _usual(self) -> float:
         blocks, is_present = self.samples.patches(self._values)
-        return max(quiet_spread(blocks[is_present]), np.sqrt(self.samples.least))
+        return max(
+            quiet_spread(blocks[is_present]), np.sqrt(self.samples.least_variance)
+        )
 
     def _spread_at(self, positions: NDArray) -> NDArray:
         """The clipped root mean square around each position; the ends are mirrored."""
@@ -122,7 +127,7 @@ class Grain:
         window = np.argwhere(np.ones((2 * reach + 1,) * len(strides))) - reach
         at = np.round(positions).astype(int)[:, None] + window * strides
         sizes = abs(self._values[mirrored_index(at, self.residual.shape)])
-        limit = CLIP * np.median(sizes, axis=1, keepdims=True) / MEDIAN_SIZE
+        limit = CLIP * np.median(sizes, axis=1, keepdims=True) / MEDIAN_ABSOLUTE
         return np.sqrt(np.mean(np.minimum(sizes, limit) ** 2, axis=1))
 
 
@@ -141,7 +146,7 @@ def _squares_by_block(
     counts = 2 * np.ceil(values.shape / spacing / 2).astype(int)
     per_block = counts.clip(1, round(LEVEL_VALUES ** (1 / values.ndim) / SPAN))
     blocks = np.ceil(counts / per_block).astype(int)
-    blocks = np.where(blocks * per_block % 2, blocks + 1, blocks)
+    blocks = np.where(blocks * per_block % 2 == 1, blocks + 1, blocks)
     counts = blocks * per_block
     indices = np.zeros((3, counts.max()), int)
     for axis in range(-values.ndim, 0):

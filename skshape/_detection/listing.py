@@ -1,112 +1,47 @@
-"""Running the search on a record, and keeping the rows that the user asked for.
+"""Which of the fitted peaks are listed. The others only served to clean the data."""
 
-Rows have the fields of `rows.blank_rows`, in the record's units.
-"""
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.grid import Gridded
-from skshape._detection.options import Options
-from skshape._detection.peaks import thin
+from skshape._detection.final_fit import FinalFit
+from skshape._detection.fit import Fitter
+from skshape._detection.peaks import select
 from skshape._detection.query import Query
-from skshape._detection.record import CheckedRecord
-from skshape._detection.selection import is_bright
-from skshape._detection.tiling import search_tiles
-from skshape._validation.parameters import SIGNS
-
-CANDIDATE_SHARE = 0.5
-"""The share of the noise threshold down to which candidates are listed, for "auto" or
-a classifier to choose from. A true peak may be that faint; below it, most is noise."""
-
-SHOULDER_WEIGHT = 0.3
-"""The share of its height with which a candidate in another peak's wings competes
-under `min_distance`. Most of that height is the other's, which it must not displace."""
+from skshape._detection.shapes import WIDEST
+from skshape._detection.significance import has_filters_sign, significance
+from skshape._detection.visibility import shows_in_the_data
 
 
-def list_detections(options: Options, record: CheckedRecord) -> NDArray:
-    """The rows that `detect` lists."""
-    if options.is_auto:
-        rows = list_candidates(options, record)
-    else:
-        rows = _list_significant(options, record)
-    return rows[is_accepted(rows, options, record)]
+def listed(query: Query, fit: FinalFit) -> FinalFit:
+    """The peaks that are significant and that show in the data: those are sure.
 
-
-def list_candidates(options: Options, record: CheckedRecord) -> NDArray:
-    """The rows within the user's limits, down to well below the noise threshold."""
-    distance = options.distance(record)
-    rows = search_grid(options, record, options.gridded(record), CANDIDATE_SHARE)
-    rows = _high_enough(rows, options)
-    # A faint candidate's fitted amplitude is unsteady, so the filter's height decides.
-    heights = rows["height"] * np.where(_is_shoulder(rows), SHOULDER_WEIGHT, 1)
-    return _far_enough_apart(rows, heights, distance)
-
-
-def is_accepted(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
-    """Mask of the rows that the rules of `detect` accept, without any learning."""
-    if options.is_auto:
-        return is_bright(rows, options.distance(record)) & ~_is_shoulder(rows)
-    return rows["is_sure"]
-
-
-def search_grid(
-    options: Options,
-    record: CheckedRecord,
-    gridded: Gridded,
-    threshold_share: float = 1,
-) -> NDArray:
-    """All rows down to a share of the noise threshold, before the user's limits."""
-    shapes = options.shapes(record, gridded.step)
-    query = Query(
-        shapes=shapes,
-        sign=SIGNS[options.sign],
-        degree=options.background,
-        false_alarms=options.false_alarms,
-        size=_size_for_false_alarms(record, gridded, shapes.sigma),
-        is_step=options.is_step,
-        leniency=threshold_share,
-    )
-    return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs))
-
-
-def _list_significant(options: Options, record: CheckedRecord) -> NDArray:
-    """The rows within the user's limits that reach the noise threshold."""
-    distance = options.distance(record)
-    rows = search_grid(options, record, options.gridded(record))
-    rows = _high_enough(rows, options)
-    return _far_enough_apart(rows, abs(rows["amplitude"]), distance)
-
-
-def _size_for_false_alarms(
-    record: CheckedRecord, gridded: Gridded, sigma_in_bins: NDArray
-) -> tuple[int, ...]:
-    """The shape of the data in which noise can raise a false alarm.
-
-    A binned signal may be mostly gaps, which raise none. Each of its samples counts
-    for at most one sigma of the grid.
+    If the query wants doubtful ones, the others stay too, down to its share of the
+    threshold.
     """
-    shape = gridded.grid.data.shape
-    if record.axis is None:
-        return shape
-    covered = int(len(record.data) * max(sigma_in_bins[0], 1))
-    return (min(shape[0], covered),)
+    fitter, peaks = fit.fitter, select(fit.peaks)
+    peaks["significance"] = significance(fitter, peaks, fit.report, fit.ordinary)
+    is_wanted = query.is_asked_for(peaks["amplitude"]) & has_filters_sign(peaks)
+    is_wanted &= _is_inside(fitter, peaks) & ~_is_background(fitter, peaks)
+
+    is_significant = (peaks["significance"] >= 1) & ~peaks["is_doubtful"]
+    rows = np.flatnonzero(is_wanted & is_significant)
+    peaks["is_sure"][rows] = shows_in_the_data(fitter, select(peaks, rows))
+    is_listed = peaks["is_sure"]
+    if query.wants_doubtful:
+        is_listed = is_wanted & (peaks["significance"] >= query.threshold_share)
+    return replace(fit, peaks=peaks).only(is_listed)
 
 
-def _high_enough(rows: NDArray, options: Options) -> NDArray:
-    """The rows that reach `min_amplitude`, if that is a number."""
-    if options.min_amplitude is None or options.is_auto:
-        return rows
-    return rows[abs(rows["amplitude"]) >= float(options.min_amplitude)]
+def _is_inside(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether each peak's top lies within the data."""
+    position, end = peaks["position"], np.subtract(fitter.residual.shape, 0.5)
+    return np.all((position > -0.5) & (position < end), axis=1)
 
 
-def _is_shoulder(rows: NDArray) -> NDArray:
-    """Mask of the rows above the threshold that may be only part of a greater peak."""
-    return (rows["significance"] > 1) & ~rows["is_sure"]
-
-
-def _far_enough_apart(rows: NDArray, heights: NDArray, distance: float) -> NDArray:
-    """The rows that remain if, of those closer than `distance`, the highest wins."""
-    if distance == 0:
-        return rows
-    return rows[thin(rows["position"], heights, distance)]
+def _is_background(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether each is too wide to count as a peak."""
+    width = np.exp(peaks["log_width"].mean(axis=1))
+    widest = WIDEST * fitter.shapes.scales[-1]
+    return (width > widest) | np.isclose(width, widest)

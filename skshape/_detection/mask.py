@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.sampling import thinned
+
 HUGE_SHARE = 1e-6
 """Values above this share of the greatest are suspects together with it: a file may
 have several fill values, such as 1e37 and 3.4e38."""
@@ -47,8 +49,9 @@ def _is_fill_value(values: NDArray) -> NDArray:
     """
     nothing = np.zeros(values.shape, bool)
     least_huge = max(values.max(), -values.min()) * HUGE_SHARE
-    # The usual case, told from one slice: typical values are not far from the greatest.
-    if np.median(abs(values[len(values) // 2])) > least_huge:
+    # The usual case is told from a sample: no value at all is tiny beside the greatest.
+    sizes = abs(thinned(values))
+    if not np.any((sizes > 0) & (sizes < least_huge * FILL_GAP)):
         return nothing
     is_huge = abs(values) > least_huge
     greatest_other = abs(values).max(where=~is_huge, initial=0)
@@ -133,7 +136,7 @@ def _mask_of_spans(first: NDArray, last: NDArray, size: int) -> NDArray:
 def _votes(lines: NDArray, ends: NDArray, direction: int) -> NDArray:
     """For each end of a run: 1 if it looks natural, -1 if not, and 0 if unknown.
 
-    It is unknown if the edge of the data, a NaN or an inf is too near to tell.
+    It is unknown if the end of the data, a NaN or an inf is too near to tell.
     """
     length = lines.shape[-1]
     offsets = direction * np.arange(SAMPLES_BEYOND + 1)

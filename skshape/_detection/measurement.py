@@ -1,4 +1,4 @@
-"""From fitted peaks to rows: their errors, their areas, and the published ln BF."""
+"""From fitted peaks to rows: their errors, their areas, and their ln BF."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ def measure(query: Query, fit: FinalFit) -> NDArray:
     rows = blank_rows(len(peaks), ndim)
     for name in ("position", "snr", "kind", "wings", "tail", "significance", "scatter"):
         rows[name] = peaks[name]
-    rows["is_sure"] = ~peaks["is_doubtful"]
+    rows["is_sure"] = peaks["is_sure"]
     rows["shape_probability"] = fit.kind_probability
 
     # Shot noise and misfit show as scatter, and the errors grow with it.
@@ -28,7 +28,7 @@ def measure(query: Query, fit: FinalFit) -> NDArray:
     errors = np.sqrt(abs(covariance.diagonal(0, 1, 2)))
     rows["error"] = errors[:, POSITION:LOG_WIDTH][:, -ndim:]
 
-    per_template = samples.unit / shapes.height[peaks["kind"].astype(int)]
+    per_template = samples.unit / shapes.given_height[peaks["kind"].astype(int)]
     rows["amplitude"] = per_template * peaks["amplitude"]
     rows["amplitude_error"] = per_template * errors[:, AMPLITUDE]
     rows["height"] = per_template * abs(peaks["height"])
@@ -43,15 +43,13 @@ def measure(query: Query, fit: FinalFit) -> NDArray:
     rows["area"], rows["area_error"] = samples.unit * area, samples.unit * area_error
     rows["baseline"] = samples.plane(peaks["position"]) + samples.unit * baseline
     rows["log_bayes"] = _log_bayes(fit, query.sign)
-    if query.leniency < 1:  # only a classifier reads it
-        rows["prominence"] = np.nan_to_num(
-            prominence(fit.fitter, peaks, samples.values)
-        )
+    if query.wants_doubtful:  # a classifier may read it
+        rows["prominence"] = np.nan_to_num(prominence(fit.fitter, peaks))
     return rows
 
 
 def _log_bayes(fit: FinalFit, sign: int) -> NDArray:
-    """The published ln BF of each peak's window, with the other peaks taken off."""
+    """The ln BF of `skshape.bayes` for each peak's window, in its residual."""
     columns = [kernel.ALONG, kernel.ACROSS, kernel.COUNT]
     along, across, count = fit.ordinary[:, columns].T.copy()
     terms = len(fit.fitter.problem.powers) + 1

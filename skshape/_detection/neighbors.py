@@ -4,6 +4,8 @@ The corners of a flat top, the lumps of a ring and the shoulders of a dip each s
 the data, but they belong to that neighbour.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,12 @@ RESOLUTION = 5.0
 """Times its neighbour's flank that a peak must be for a fit to keep them apart. Equal
 ones are then 1.8 sigma apart."""
 
+WIDEST_PLAIN = 3.0
+"""Times sigma. Wider peaks that a fit keeps apart may be the two halves of a disc."""
+
+HUMP_RATIO = 8.0
+"""A peak this many times as wide as another is only the ground that it stands on."""
+
 OWN_TOP = 1.5
 """Its own widths from the greater peak, within which a peak has no top of its own."""
 
@@ -35,10 +43,11 @@ VALLEY_END = 6.0
 """Widths at which that way ends at the latest. The lesser peak's foot lies within."""
 
 VALLEY_POINTS = 9
-"""On that way. They are then less than a width apart."""
+"""Points on the way between two peaks. They are then less than a width apart."""
 
 VALLEY_ERRORS = 1.5
-"""Standard errors by which the data must sag on it."""
+"""Standard errors by which the data must sag between two peaks. More would lose
+faint close pairs."""
 
 PIECE_WIDTH = 0.7
 """Of the usual width: that of the two halves of a peak, which share its variance."""
@@ -66,7 +75,7 @@ level with its surroundings, and has none."""
 
 CORNER_HEIGHT = 0.5
 """A part of a peak that has this share of its amplitude, and stands out by this share
-of its own, is a corner of a flat top."""
+of its own, is a corner of a flat top: both then lie above its half height."""
 
 FLAT_TOP_WIDTH = 2.0
 """Times sigma, from which a peak made of such corners is given a flat top."""
@@ -76,35 +85,32 @@ FLAT_TOP_WINGS = -4
 
 
 def is_distinct(
-    fitter: Fitter, greater: NDArray, lesser: NDArray, *, are_fitted: bool
+    fitter: Fitter, greater: NDArray, lesser: NDArray, *, trust_fit: bool
 ) -> NDArray:
     """Whether the lesser of each pair is a peak of its own.
 
-    For a candidate the data must show that. Once the two `are_fitted`, it is also
-    enough if the fit keeps them apart.
+    The data must show that. If we `trust_fit`, it is also enough that the two peaks'
+    parameters set them clearly apart.
     """
     offset = (greater["position"] - lesser["position"]) / fitter.widths(greater)
     distance = np.linalg.norm(offset, axis=1)
     over_flank = _height_over_flank(greater, lesser, distance)
-    is_resolved = over_flank > RESOLUTION
-    if not fitter.shapes.is_bump:
-        return is_resolved
-    if are_fitted:
-        distinct = is_resolved & ~_may_be_pieces(fitter, greater, lesser)
-        in_doubt = ~distinct
+    if not fitter.shapes.is_bump:  # the data have no tops and valleys to look for
+        return over_flank > RESOLUTION
+
+    distinct = np.zeros(len(lesser), bool)
+    if trust_fit:
+        distinct = (over_flank > RESOLUTION) & _are_plain(fitter, greater, lesser)
+        rows = np.flatnonzero(~distinct)
     else:
-        # A candidate deep in the flank of the other sign is that flank's misfit.
-        distinct = np.zeros(len(lesser), bool)
-        in_doubt = _are_alike(greater, lesser) | (over_flank > 1)
-    distinct[in_doubt] = _stands_apart(
-        fitter, select(greater, in_doubt), select(lesser, in_doubt)
-    )
-    is_on_broad_hump = greater["log_width"].mean(axis=1) > np.log(WIDEST)
-    return (distinct & (distance > SAME_PLACE)) | is_on_broad_hump
+        # A candidate lower than a flank of the other sign is that flank's misfit.
+        rows = np.flatnonzero(_are_alike(greater, lesser) | (over_flank > 1))
+    distinct[rows] = _stands_apart(fitter, select(greater, rows), select(lesser, rows))
+    return (distinct & (distance > SAME_PLACE)) | _is_on_hump(greater, lesser)
 
 
 def is_distinct_from(
-    fitter: Fitter, new: NDArray, peaks: NDArray, *, are_fitted: bool
+    fitter: Fitter, new: NDArray, peaks: NDArray, *, trust_fit: bool
 ) -> NDArray:
     """Whether each `new` candidate is distinct from all greater `peaks` beside it."""
     if not len(peaks) or not len(new):
@@ -115,13 +121,13 @@ def is_distinct_from(
     is_greater = _size(peaks)[old] > _size(new)[young]
     old, young = old[is_greater], young[is_greater]
     distinct = is_distinct(
-        fitter, select(peaks, old), select(new, young), are_fitted=are_fitted
+        fitter, select(peaks, old), select(new, young), trust_fit=trust_fit
     )
     return ~np.isin(np.arange(len(new)), young[~distinct])
 
 
 def merged(
-    fitter: Fitter, peaks: NDArray, i: NDArray, j: NDArray, *, are_fitted: bool
+    fitter: Fitter, peaks: NDArray, i: NDArray, j: NDArray, *, trust_fit: bool
 ) -> tuple[NDArray, NDArray]:
     """Of the pairs `i` and `j`, merge each lesser peak that is not distinct.
 
@@ -134,7 +140,7 @@ def merged(
     is_greater = size[i] >= size[j]
     whole, part = i[is_greater], j[is_greater]
     distinct = is_distinct(
-        fitter, select(peaks, whole), select(peaks, part), are_fitted=are_fitted
+        fitter, select(peaks, whole), select(peaks, part), trust_fit=trust_fit
     )
     whole, part = whole[~distinct], part[~distinct]
     remains = greedy(whole, part, size)
@@ -156,12 +162,26 @@ def _are_alike(greater: NDArray, lesser: NDArray) -> NDArray:
     return greater["amplitude"] * lesser["amplitude"] > 0
 
 
+def _is_on_hump(greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether the greater is far wider than the filter that found the lesser."""
+    return np.exp(greater["log_width"].mean(axis=1)) > HUMP_RATIO * lesser["scale"]
+
+
+def _are_plain(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
+    """Whether both have widths at which a fit may be trusted to part them."""
+    widest = np.exp(np.maximum(greater["log_width"], lesser["log_width"]).max(axis=1))
+    return (widest < WIDEST_PLAIN) & ~_may_be_pieces(fitter, greater, lesser)
+
+
 def _may_be_pieces(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     """Whether two narrow peaks lie so close that they make one of the usual width.
 
     Shot noise breaks a faint peak into such pieces.
     """
-    usual = fitter.shapes.scales[0] * fitter.shapes.width[greater["kind"].astype(int)]
+    usual = (
+        fitter.shapes.scales[0]
+        * fitter.shapes.gaussian_sigma[greater["kind"].astype(int)]
+    )
     distance = np.linalg.norm(
         (greater["position"] - lesser["position"]) / usual, axis=1
     )
@@ -186,16 +206,20 @@ def _height_over_flank(greater: NDArray, lesser: NDArray, distance: NDArray) -> 
 def _stands_apart(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     """Whether the data show the lesser of each pair apart from the greater."""
     offset = (greater["position"] - lesser["position"]) / fitter.widths(lesser)
-    apart = np.linalg.norm(offset, axis=1) >= OWN_TOP
+    has_own_top = np.linalg.norm(offset, axis=1) >= OWN_TOP
     alike = _are_alike(greater, lesser)
-    for rows, test in [
-        (apart & alike, _has_valley_between),
-        (apart & ~alike, _stands_out_beside_dip),
-        (apart.copy(), _is_off_any_ring),
-    ]:
-        if rows.any():
-            apart[rows] &= test(fitter, select(greater, rows), select(lesser, rows))
-    return apart
+
+    def passes(test: Callable[..., NDArray], is_due: NDArray) -> NDArray:
+        """The test's verdict on the pairs that are due, and False for the others."""
+        verdict = np.zeros(len(lesser), bool)
+        if is_due.any():
+            pairs = select(greater, is_due), select(lesser, is_due)
+            verdict[is_due] = test(fitter, *pairs)
+        return verdict
+
+    is_apart = passes(_has_valley_between, has_own_top & alike)
+    is_apart |= passes(_stands_out_beside_dip, has_own_top & ~alike)
+    return passes(_is_off_any_ring, is_apart)
 
 
 def _has_valley_between(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
@@ -212,12 +236,15 @@ def _has_valley_between(fitter: Fitter, greater: NDArray, lesser: NDArray) -> ND
     error = np.sqrt(1 / 2 + 1) * height_error(fitter, lesser, middle)
     may_be_pieces = _may_be_pieces(fitter, greater, lesser)
     errors = np.where(may_be_pieces, PIECES_ERRORS, VALLEY_ERRORS)
-    return ~(sag < errors * error + LEAST_VALLEY)  # NaN, in a gap, passes
+    least = errors * error + LEAST_VALLEY
+    is_hidden = np.isnan(sag) | np.isnan(least)  # by a gap
+    return (sag >= least) | is_hidden
 
 
 def _stands_out_beside_dip(fitter: Fitter, _: NDArray, lesser: NDArray) -> NDArray:
     """Whether the lesser is more than the shoulder of one of the other sign."""
-    return ~(prominence(fitter, lesser, fitter.samples.values) < BESIDE_DIP)
+    stands = prominence(fitter, lesser)
+    return (stands >= BESIDE_DIP) | np.isnan(stands)  # unknown, between gaps
 
 
 def _is_off_any_ring(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
@@ -243,10 +270,10 @@ def _is_off_any_ring(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArr
 
 def _is_corner(fitter: Fitter, whole: NDArray, part: NDArray) -> NDArray:
     """Whether each part is as high as the whole, as the corner of a flat top is."""
-    is_corner = part["amplitude"] / whole["amplitude"] > CORNER_HEIGHT
-    is_corner &= fitter.shapes.is_bump
-    stands = prominence(fitter, select(part, is_corner), fitter.samples.values)
-    is_corner[is_corner] = stands > CORNER_HEIGHT
+    is_corner = np.zeros(len(part), bool)
+    if fitter.shapes.is_bump:
+        rows = np.flatnonzero(part["amplitude"] / whole["amplitude"] > CORNER_HEIGHT)
+        is_corner[rows] = prominence(fitter, select(part, rows)) > CORNER_HEIGHT
     return is_corner
 
 
@@ -267,9 +294,14 @@ def _spread_over_corners(
     np.add.at(variance, owner, share * (widths**2 + (position - mean[owner]) ** 2))
 
     peaks = select(peaks)
-    stretch = np.sqrt(variance) / fitter.shapes.width[peaks["kind"][rows].astype(int)]
+    stretch = (
+        np.sqrt(variance)
+        / fitter.shapes.gaussian_sigma[peaks["kind"][rows].astype(int)]
+    )
     peaks["position"][rows] = mean
-    peaks["log_width"][rows] = np.log(np.minimum(stretch, WIDEST))
+    peaks["log_width"][rows] = np.log(
+        np.minimum(stretch, WIDEST * fitter.shapes.scales[-1])
+    )
     if fitter.shapes.is_flexible:
         peaks["wings"][rows[stretch.min(axis=1) > FLAT_TOP_WIDTH]] = FLAT_TOP_WINGS
     peaks["needs_fit"][rows], peaks["is_reshaped"][rows] = True, False

@@ -30,17 +30,19 @@ SHARPENING = 30.0
 noise would ask for more, but no template is exact enough for that."""
 
 LOCAL_CROWD = 2.5
-"""A patch whose response spreads this many times wider than is usual holds a crowd."""
+"""A patch whose response spreads this many times wider than is usual holds a crowd.
+Much less would also cap the level of smooth noise that grows across the data."""
 
 FURTHER_SCALE = 0.8
 """What each scale after the first counts as a test: they share some of their maxima."""
 
 COLOR_FREQUENCIES = np.array([0.25, 1])
-"""The noise's colour is its power at these, over its white power: at the scale of a
+"""The noise's color is its power at these, over its white power: at the scale of a
 fit's window, and at that of a peak."""
 
 COLOR_CHANGE = 6.0
-"""A factor in the colour that makes all earlier fits out of date."""
+"""A factor in the color that makes all earlier fits out of date. Less than that
+moves a fit by only a part of its error."""
 
 FEWEST_FOR_WIDTH = 10
 """Peaks whose median width says something of the others."""
@@ -88,13 +90,13 @@ class Noise:
         threshold = widened(response.threshold, log_variance)
         return Reading(response.scaled[index] / gain, error, threshold)
 
-    def white_at(self, positions: NDArray) -> NDArray:
+    def white_spread_at(self, positions: NDArray) -> NDArray:
         """The standard deviation of its white part, in a sample of weight 1.
 
         This is for the fits, so it leaves out the grain: a peak's misfit adds to that,
         and would hide in it. What a fit does not expect shows as its `scatter`.
         """
-        return np.sqrt(self.spectrum.white) * self._slow_factor(positions)
+        return np.sqrt(self.spectrum.white_power) * self._slow_factor(positions)
 
     def _slow_factor(self, positions: NDArray) -> NDArray:
         """The slow level at each position, over the one that the spectrum predicts."""
@@ -121,12 +123,12 @@ def estimate_noise(
     was_crowd = previous is not None and previous.is_crowd
     is_crowd = was_crowd or (looks_crowded and _are_bright_peaks_off(found))
     if is_crowd:
-        spectrum = texture.without_crowd(measured, samples.white)
+        spectrum = texture.without_crowd(measured, samples.white_variance)
     else:
         spectrum = _blunted(measured)
 
     old_color = previous.color if previous else np.ones(len(COLOR_FREQUENCIES))
-    color = spectrum(COLOR_FREQUENCIES) / spectrum.white
+    color = spectrum(COLOR_FREQUENCIES) / spectrum.white_power
     has_new_color = abs(np.log(color / old_color)).max() > np.log(COLOR_CHANGE)
     scales = _scales_to_search(shapes, found.peaks)
     return Noise(
@@ -205,7 +207,7 @@ def _without_whole_crowd(response: Response) -> Response:
     """
     level, predicted = response.level, response.filter.spread
     share = min(predicted / np.median(level.grid), 1)
-    grid = np.clip(predicted, share * level.grid, level.grid)
+    grid = np.maximum(np.minimum(level.grid, predicted), share * level.grid)
     level = replace(level, grid=grid, log_variance=share**2 * level.log_variance)
     return replace(response, level=level)
 
@@ -215,7 +217,7 @@ def _without_local_crowds(response: Response, samples: Samples) -> Response:
     level, cap = response.level, LOCAL_CROWD * response.filter.spread
     if level.grid.max() <= cap:
         return response
-    least = np.sqrt(samples.least)
+    least = np.sqrt(samples.least_variance)
     grain = Level.measure(samples.grain, samples, response.spacing, least).grid
     caps = cap * np.maximum(grain / np.median(grain), 1)
     return replace(response, level=replace(level, grid=np.minimum(level.grid, caps)))

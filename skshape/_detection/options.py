@@ -146,7 +146,7 @@ class Options:
         first = self.templates(record)[0]
         if first.shape:
             return first.source
-        return shapes.height[0] * shapes.draw(0, 1, shapes.reach)
+        return shapes.given_height[0] * shapes.draw(0, 1, shapes.reach)
 
     def _check_window(self, record: CheckedRecord, step: float) -> None:
         """Raise if `width` or `scales` ask for a window that dwarfs the data."""

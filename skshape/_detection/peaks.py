@@ -18,13 +18,16 @@ _FIELDS = [
     # By its last fit:
     ("fit_snr", float),  # the amplitude, in standard errors
     ("scatter", float),  # the error that its residuals imply, over the noise's
-    ("excess", float),  # chi-square under the peak, less its number of samples
-    # What the pursuit has yet to do:
+    ("extra_chi2", float),  # chi-square under the peak, less its number of samples
+    # What the pursuit has yet to do. A new peak needs a fit, and so does one whose form
+    # or neighbours have changed; a fit clears that. Other forms are tried for a peak
+    # once, and again only if it has been split or merged, or the noise's color is new.
     ("needs_fit", bool),
-    ("is_reshaped", bool),  # other forms have been tried for it
-    # For the listing:
-    ("is_doubtful", bool),  # only "auto" or a classifier may list it
+    ("is_reshaped", bool),
+    ("is_doubtful", bool),  # it was added after the last round
+    # Set by the listing:
     ("significance", float),  # snr over the threshold, with its scatter allowed for
+    ("is_sure", bool),  # it is listed without "auto" or a classifier
 ]
 
 

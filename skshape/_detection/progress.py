@@ -9,7 +9,7 @@ from skshape._detection.peaks import peak_table
 from skshape._detection.samples import Samples
 
 SETTLED_SHARE = 0.03
-"""Of the peaks. Once fewer come or go in a round, another would change little."""
+"""Once a smaller share of the peaks changes in a round, another would gain little."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Progress:
     peaks: NDArray
     rest: NDArray  # the data less those peaks
     tried: NDArray  # the candidates that have been fitted, whether they stayed or not
-    changes: int  # peaks that came, went or had to be fitted anew in the last round
+    changes: int  # in the last round: peaks dropped as faint, outdated, or added
     rounds: int
 
     @classmethod

@@ -1,4 +1,8 @@
-"""One round of the pursuit: drop peaks, add candidates, fit them and reshape them."""
+"""One round of the pursuit: drop peaks, add candidates, fit them and reshape them.
+
+Functions that are named by a verb also change the fitter's residual, so that it always
+lacks just the peaks that they return.
+"""
 
 from dataclasses import replace
 
@@ -13,14 +17,14 @@ from skshape._detection.noise import Noise
 from skshape._detection.peaks import joined, select
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
-from skshape._detection.reshaping import reshaped, without_unearned_wings
+from skshape._detection.reshaping import drop_needless_forms, reshape
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import WINDOW_REACH
 from skshape._detection.significance import is_borne_out, rescored
 from skshape._detection.visibility import is_covered, shows_in_the_data
 
 ADDING_ROUNDS = 6
-"""Rounds in which peaks may come. Later ones only drop and refit, to come to an end."""
+"""Rounds that take candidates. Later ones only settle the peaks that there are."""
 
 MERGE_PASSES = 3
 """Over the new candidates. Each pass can double the width of a flat top."""
@@ -41,25 +45,26 @@ def pursue(
 ) -> Progress:
     """Drop the peaks that this noise explains, and add those that it does not."""
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
-    peaks, tried = rescored(fitter, found.peaks), found.tried
-    is_faint = peaks["snr"] < peaks["threshold"]
-    peaks = _drop(fitter, peaks, is_faint)
-    changes = int(is_faint.sum())
+    peaks = rescored(fitter, found.peaks)
+    peaks = _drop(fitter, peaks, peaks["snr"] < peaks["threshold"])
+    kept, tried, outdated = len(peaks), found.tried, 0
     if noise.has_new_color:  # then no earlier fit or try says anything
-        peaks["needs_fit"], peaks["is_reshaped"], tried = True, False, tried[:0]
-        changes += len(peaks)
+        peaks["needs_fit"], peaks["is_reshaped"] = True, False
+        tried, outdated = tried[:0], kept
 
     new = peaks[:0]
     if found.rounds < ADDING_ROUNDS:
         new = _new_candidates(query, fitter, peaks, tried)
-    count = len(peaks)
-    peaks = _fitted(fitter, joined(peaks, _taken_in(fitter, new)))
-    gained = len(peaks) - count  # by candidates that stayed, and by splits
+    peaks = _fit_and_reshape(fitter, joined(peaks, _take_in(fitter, new)))
+
+    dropped = len(found.peaks) - kept
+    # A candidate counts even if its fit dropped it, as others may have waited for it.
+    added = max(len(new), len(peaks) - kept)
     return Progress(
         peaks,
         rest=fitter.residual + background.values,
         tried=joined(tried, new),
-        changes=max(changes + len(new), gained),
+        changes=dropped + outdated + added,
         rounds=found.rounds + 1,
     )
 
@@ -76,11 +81,15 @@ def with_doubtful(
     They are for "auto" or a classifier to judge, so they need not show in the data, and
     they may lie in the wings of greater peaks.
     """
-    if query.leniency == 1:
+    if not query.wants_doubtful:
         return found
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
-    new = candidates.extremes(noise, query.leniency)
-    new = select(new, is_distinct_from(fitter, new, found.peaks, are_fitted=True))
+    new = candidates.extremes(noise, query.threshold_share)
+    # The responses are from before the last round's peaks were taken off.
+    new = select(
+        new, ~candidates.is_found_already(new, found.peaks, query.shapes.sigma)
+    )
+    new = select(new, is_distinct_from(fitter, new, found.peaks, trust_fit=True))
     new = candidates.without_sidelobes(new, noise, query)
     new["is_doubtful"] = True
     fitter.take_off(new)
@@ -93,22 +102,21 @@ def _new_candidates(
 ) -> NDArray:
     """The candidates that are worth a fit in this round."""
     new = candidates.extremes(fitter.noise)
-    new = select(new, ~candidates.is_trough(new, fitter.noise, query.sign))
-    is_peak = shows_in_the_data(fitter, new)
-    is_peak[is_peak] = is_distinct_from(
-        fitter, select(new, is_peak), peaks, are_fitted=False
-    )
-    new, misfits = select(new, is_peak), select(new, ~is_peak)
-    new = select(new, ~candidates.is_sidelobe_of(new, misfits, fitter.noise))
+    new = select(new, ~candidates.is_trough(new, fitter.noise, query))
+    shows = shows_in_the_data(fitter, new)
+    new, hidden = select(new, shows), select(new, ~shows)
+    is_distinct = is_distinct_from(fitter, new, peaks, trust_fit=False)
+    new, rejected = select(new, is_distinct), joined(hidden, select(new, ~is_distinct))
+    new = select(new, ~candidates.is_sidelobe_of(new, rejected, fitter.noise))
     new = candidates.without_sidelobes(new, fitter.noise, query)
-    return select(new, candidates.is_untried(new, tried, fitter.shapes.sigma))
+    return select(new, candidates.has_a_try_left(new, tried, fitter.shapes.sigma))
 
 
-def _taken_in(fitter: Fitter, new: NDArray) -> NDArray:
-    """The candidates, merged where they are parts of one, and off the residual."""
+def _take_in(fitter: Fitter, new: NDArray) -> NDArray:
+    """Merge the candidates that are parts of one, and take them off the residual."""
     for _ in range(MERGE_PASSES):
         i, j, _ = fitter.overlaps(new)
-        new, remains = merged(fitter, new, i, j, are_fitted=False)
+        new, remains = merged(fitter, new, i, j, trust_fit=False)
         new = select(new, remains)
         if remains.all():
             break
@@ -116,37 +124,44 @@ def _taken_in(fitter: Fitter, new: NDArray) -> NDArray:
     return new
 
 
-def _fitted(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """The peaks, fitted and reshaped until none needs it."""
+def _fit_and_reshape(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Fit and reshape the peaks that need it, for some passes."""
     for _ in range(FIT_PASSES):
         if not peaks["needs_fit"].any():
             break
-        peaks = reshaped(fitter, _refitted(fitter, peaks))
+        labels = fitter.groups(peaks)
+        is_due = np.isin(labels, labels[peaks["needs_fit"]])
+        peaks, change = _refit(fitter, peaks, labels, is_due)
+        overlaps = fitter.overlaps(peaks)
+        peaks["needs_fit"] |= _is_disturbed(overlaps, change, labels)
+        peaks = _drop_unsound_and_merge(fitter, peaks, overlaps, is_due)
+        peaks = reshape(fitter, peaks)
     return peaks
 
 
-def _refitted(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """Fit the groups that need it, and drop what the fit does not bear out."""
-    labels = fitter.groups(peaks)
-    is_due = np.isin(labels, labels[peaks["needs_fit"]])
+def _refit(
+    fitter: Fitter, peaks: NDArray, labels: NDArray, is_due: NDArray
+) -> tuple[NDArray, NDArray]:
+    """Fit the groups that are due. Returns all peaks, and how far each has changed."""
     before = select(peaks, is_due)
     fitted = fitter.fit(before, labels[is_due])
     fitted.peaks["needs_fit"] = _has_outgrown_window(fitter, before, fitted.peaks)
-    after = without_unearned_wings(fitter, fitted)
-    peaks = select(peaks)
-    peaks[is_due] = after
+    after = drop_needless_forms(fitter, fitted)
+    peaks, change = select(peaks), np.zeros(len(peaks))
+    peaks[is_due], change[is_due] = after, _change_in_errors(fitter, before, after)
+    return peaks, change
 
-    overlaps = fitter.overlaps(peaks)
-    change = np.zeros(len(peaks))
-    change[is_due] = _change_in_errors(fitter, before, after)
-    peaks["needs_fit"] |= _is_disturbed(overlaps, change, labels)
 
+def _drop_unsound_and_merge(
+    fitter: Fitter, peaks: NDArray, overlaps: Overlaps, was_fitted: NDArray
+) -> NDArray:
+    """Drop what the fit does not bear out, and merge what it does not keep apart."""
     is_sound = is_borne_out(peaks) & is_covered(fitter, peaks)
     i, j, _ = overlaps
-    may_merge = is_sound[i] & is_sound[j] & (is_due[i] | is_due[j])
-    new, remains = merged(fitter, peaks, i[may_merge], j[may_merge], are_fitted=True)
-    has_widened = new["log_width"][:, 0] != peaks["log_width"][:, 0]
-    fitter.exchange(select(peaks, has_widened), select(new, has_widened))
+    may_merge = is_sound[i] & is_sound[j] & (was_fitted[i] | was_fitted[j])
+    new, remains = merged(fitter, peaks, i[may_merge], j[may_merge], trust_fit=True)
+    has_changed = np.any(new["parameters"] != peaks["parameters"], axis=1)
+    fitter.exchange(select(peaks, has_changed), select(new, has_changed))
     return _drop(fitter, new, ~(is_sound & remains))
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from skshape._detection.shapes import Shapes
 
 
@@ -15,4 +18,15 @@ class Query:
     false_alarms: float
     size: tuple[int, ...]  # of all the data, for which `false_alarms` is meant
     is_step: bool = False  # the template is "step", which has a search of its own
-    leniency: float = 1.0  # the share of the threshold down to which peaks are listed
+    threshold_share: float = 1.0  # down to which doubtful candidates are listed too
+
+    @property
+    def wants_doubtful(self) -> bool:
+        """Whether candidates below the threshold are listed too."""
+        return self.threshold_share < 1
+
+    def is_asked_for(self, amplitude: NDArray) -> NDArray:
+        """Whether each amplitude has a sign that is to be listed."""
+        if self.sign == 0:
+            return np.ones(len(amplitude), bool)
+        return np.sign(amplitude) == self.sign

@@ -1,6 +1,7 @@
 """Where a peak misfits: another template, wings and a tail, or two peaks for one.
 
-Each costs as much as a new peak would: chi-square must fall by the squared threshold.
+A template is chosen by its evidence. The others add parameters, so they have the price
+of a new peak: chi-square must fall by the squared threshold, times any misfit.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from skshape._detection.fit import Fitted, Fitter
 from skshape._detection.neighbors import is_distinct
 from skshape._detection.peaks import greedy, joined, select
 from skshape._detection.visibility import directions
-from skshape._kernels.peaks import KIND, TAIL, WINGS
+from skshape._kernels.peaks import TAIL, WINGS
 
 WORTH_RESHAPING = 2.0
 """Times the threshold that a peak must reach, for its shape to be told from others."""
@@ -21,19 +22,24 @@ ONE_AT_A_TIME = 0.5
 """Of the distance at which windows touch. Of closer peaks only the greatest is
 reshaped at once, as each would claim the same misfit."""
 
+SQUARE_WINGS = -2.0
+"""Below it a top is flat. A tail would only draw its position off the middle."""
+
 FREED = 1e-6
 """Wings and a tail are fitted if they are not 0, so this start sets them free."""
 
+_TAIL_ALONE, _WINGS_AND_TAIL = slice(TAIL, TAIL + 1), slice(WINGS, TAIL + 1)
 
-def reshaped(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """The peaks, each misfitting one in the form that fits best."""
+
+def reshape(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Give each peak that misfits the form that fits best."""
     is_due = _is_due(fitter, peaks)
     if not is_due.any():
         return peaks
     old = select(peaks, is_due)
     old["is_reshaped"] = True
     if len(fitter.shapes.kinds) > 1:
-        old, _ = with_likeliest_kind(fitter, old)
+        old, _ = choose_kinds(fitter, old)
     plain = fitter.instead(old, old)
     single, cost = plain.peaks, plain.cost
     if fitter.shapes.is_flexible:
@@ -48,26 +54,27 @@ def reshaped(fitter: Fitter, peaks: NDArray) -> NDArray:
     return joined(select(peaks, ~is_due), new)
 
 
-def without_unearned_wings(fitter: Fitter, fitted: Fitted) -> NDArray:
-    """The peaks, less the forms that no longer earn their price.
+def drop_needless_forms(fitter: Fitter, fitted: Fitted) -> NDArray:
+    """Take away the wings and tails that no longer lower chi-square by enough.
 
-    A tail must earn it alone, and wings may earn it together with their tail.
+    A tail must do so alone, and wings may do so together with their tail.
     """
     peaks = select(fitted.peaks)
-    for name, form in (("tail", slice(TAIL, KIND)), ("wings", slice(WINGS, KIND))):
+    for name, form in (("tail", _TAIL_ALONE), ("wings", _WINGS_AND_TAIL)):
         rows = np.flatnonzero(peaks[name])
         values = fitted.peaks["parameters"][rows, form]
         precision = np.linalg.pinv(np.nan_to_num(fitted.covariance[rows, form, form]))
         gain = np.einsum("pi,pij,pj->p", values, precision, values)  # in chi-square
         peaks["parameters"][rows[gain < peaks["threshold"][rows] ** 2], form] = 0
+    peaks["tail"][peaks["wings"] < SQUARE_WINGS] = 0
     has_lost = np.any(peaks["parameters"] != fitted.peaks["parameters"], axis=1)
     peaks["needs_fit"] |= has_lost
     fitter.exchange(select(fitted.peaks, has_lost), select(peaks, has_lost))
     return peaks
 
 
-def with_likeliest_kind(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
-    """Each peak with the template of the highest evidence; also its probability."""
+def choose_kinds(fitter: Fitter, peaks: NDArray) -> tuple[NDArray, NDArray]:
+    """Give each peak the template of the highest evidence; also its probability."""
     fits = []
     for kind in fitter.shapes.kinds:
         trial = select(peaks)
@@ -98,7 +105,7 @@ def _log_evidence(fit: Fitted, misfit: NDArray) -> NDArray:
 
 def _is_due(fitter: Fitter, peaks: NDArray) -> NDArray:
     """Whether each peak misfits by enough to pay for another form, not yet tried."""
-    is_due = ~peaks["is_reshaped"] & (peaks["excess"] > peaks["threshold"] ** 2)
+    is_due = ~peaks["is_reshaped"] & (peaks["extra_chi2"] > peaks["threshold"] ** 2)
     is_due &= peaks["fit_snr"] > WORTH_RESHAPING * peaks["threshold"]
     if not is_due.any():
         return is_due
@@ -134,17 +141,19 @@ def _is_pair(fitter: Fitter, pairs: Fitted, single_cost: NDArray) -> NDArray:
     price = first["threshold"] ** 2 * np.maximum(pairs.misfit[::2], scatter**2)
     is_pair = pairs.cost[::2] < single_cost - price
     is_pair &= first["amplitude"] * second["amplitude"] > 0
-    for one, other in ((first, second), (second, first)):
-        is_pair[is_pair] = is_distinct(
-            fitter, select(one, is_pair), select(other, is_pair), are_fitted=False
-        )
+    rows = np.flatnonzero(is_pair)
+    first, second = select(first, rows), select(second, rows)
+    first_shows = is_distinct(fitter, second, first, trust_fit=False)
+    is_pair[rows] = first_shows & is_distinct(fitter, first, second, trust_fit=False)
     return is_pair
 
 
 def _split(fitter: Fitter, peaks: NDArray) -> NDArray:
     """Two narrower peaks for each, which together have its variance.
 
-    They lie on the line along which the peak is longest and leaves the most residual.
+    They lie on the line along which the data are longest. A Gaussian that is too short
+    by a share e leaves about e times its amplitude at its two inflections together, so
+    that residual adds to the logarithm of its length.
     """
     ndim, position = fitter.residual.ndim, peaks["position"]
     lines = directions(ndim)[:, None]

@@ -47,7 +47,7 @@ class Response:
         false_alarms: float,
     ) -> Self:
         """Filter the residual, with a threshold for so many false alarms in `size`."""
-        dtype = np.float32 if samples.white > FLOAT32_NOISE else np.float64
+        dtype = np.float32 if samples.white_variance > FLOAT32_NOISE else np.float64
         scaled = matched.apply(residual, dtype)
         end_gains, weight_gains = matched.end_gains(scaled.shape), None
         for axis, gains in enumerate(end_gains):
@@ -60,7 +60,7 @@ class Response:
             roughness = roughness * _anisotropy(scaled, roughness)
 
         spacing = np.maximum(1 / roughness, 1)
-        least = np.sqrt(samples.least) * matched.white_gain
+        least = np.sqrt(samples.least_variance) * matched.white_gain
         level = Level.measure(scaled, samples, spacing, least)
         threshold = rice_threshold(size, roughness, false_alarms)
         return cls(matched, scaled, end_gains, weight_gains, spacing, level, threshold)
@@ -73,9 +73,9 @@ class Response:
             return gain
         return gain * self.weight_gains[tuple(at.T)]
 
-    def extremes(self, leniency: float) -> NDArray:
+    def extremes(self, threshold_share: float) -> NDArray:
         """The maxima and minima that may reach a share of the threshold, as samples."""
-        least = leniency * self.threshold * self.level.grid.min()
+        least = threshold_share * self.threshold * self.level.grid.min()
         found = find_extrema(as_volume(self.scaled), least)
         if self.weight_gains is not None:
             # Error bars that grow with a peak make a hollow of its scaled response.

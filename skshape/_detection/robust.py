@@ -7,7 +7,7 @@ from scipy.special import ndtri
 CLIP = 3.0
 """Standard deviations beyond which a value is not noise: Gaussian noise loses 0.3%."""
 
-MEDIAN_SIZE = ndtri(0.75)
+MEDIAN_ABSOLUTE = ndtri(0.75)
 """The median absolute value of Gaussian noise, in standard deviations."""
 
 QUANTILE = 0.35

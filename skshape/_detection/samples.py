@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from skshape._detection.mask import find_missing
 from skshape._detection.outliers import mend_outliers
-from skshape._detection.robust import CLIP, MEDIAN_SIZE
+from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE
 from skshape._detection.sampling import patches, thinned
 from skshape._detection.shapes import as_volume
 from skshape._detection.weights import Weights
@@ -49,8 +49,8 @@ class Samples:
     offset: float  # of the plane, at the middle of the data
     slopes: NDArray  # of the plane, on each axis
     unit: float
-    white: float  # the variance of white noise, in a sample of weight 1
-    least: float  # the least that this variance can be anywhere
+    white_variance: float  # of the noise in a sample of weight 1, from the grain
+    least_variance: float  # the least that this can be anywhere
 
     @classmethod
     def make(
@@ -115,7 +115,9 @@ class Samples:
 
     def filled(self, values: NDArray) -> NDArray:
         """`values` as a filter should see them, with stand-ins for the poor samples."""
-        return self.weights.fill(values, self.white) if self.weights else values
+        return (
+            self.weights.fill(values, self.white_variance) if self.weights else values
+        )
 
     def continued(self, values: NDArray) -> NDArray:
         """`values` as the background should see them: a hole is like its rim."""
@@ -192,14 +194,15 @@ def _white_noise(
     """The variance of white noise, and the least that it can be anywhere.
 
     Rounding to a `step` gives step ** 2 / 12. And where most samples tie, as the zeros
-    between rare counts do, a stretch without a count is no quieter than the rest.
+    between rare counts do, a stretch without a count is no quieter than the rest. So
+    the least variance nears the whole as the share of ties nears 1.
     """
     rounding = step**2 / 12
     sizes = _second_differences(values, weights)
     changes = sizes[sizes > TIE * np.sqrt(rounding)]
     if not len(changes):
         return rounding, rounding
-    limit = CLIP * np.median(changes) / MEDIAN_SIZE
+    limit = CLIP * np.median(changes) / MEDIAN_ABSOLUTE
     changed_share = len(changes) / len(sizes)
     variance = changed_share * np.mean(changes[changes <= limit] ** 2)
     return variance, max(variance * (1 - changed_share), rounding)

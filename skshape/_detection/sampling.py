@@ -16,7 +16,7 @@ SAMPLE_SIZE = 2**16
 WHOLE_SIZE = 2**17
 """Data up to this size are taken whole, as parts would save little."""
 
-MEDIAN_SIZE = 2**14
+THINNED_SIZE = 2**14
 """Samples behind a median of the data, which gives it to 1% of their spread."""
 
 PATCHES_PER_AXIS = {1: 8, 2: 2, 3: 2}
@@ -40,7 +40,7 @@ def mirrored_index(at: NDArray, shape: tuple[int, ...]) -> tuple[NDArray, ...]:
 
 def thinned(values: NDArray) -> NDArray:
     """Single samples from all over the array, enough for a median."""
-    most = 2 * round(MEDIAN_SIZE ** (1 / values.ndim) / 2)  # even, for the symmetry
+    most = 2 * round(THINNED_SIZE ** (1 / values.ndim) / 2)  # even, for the symmetry
     return values[np.ix_(*(evenly(n, min(n, most)) for n in values.shape))]
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.grid import on_coarse_grid
-from skshape._detection.listing import search_grid
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
+from skshape._detection.selection import search_grid
 from skshape._execution.tiles import plan_tiles
 from skshape._validation.data import computed
 
@@ -69,7 +69,7 @@ def _sigmas_of_array(template: NDArray) -> NDArray:
 
 
 def _sigma_of_records(options: Options, records: Sequence[CheckedRecord]) -> float:
-    """The median width in the first parts that hold peaks; one record needs one."""
+    """The median width in the first parts with peaks, up to one for each record."""
     wanted = min(len(records), MOST_ESTIMATES)
     estimates = []
     for part in _parts(records):

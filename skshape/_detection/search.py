@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skshape._detection.background import estimate_background
 from skshape._detection.edges import find_edges
 from skshape._detection.final_fit import final_fit
+from skshape._detection.listing import listed
 from skshape._detection.measurement import measure
 from skshape._detection.noise import estimate_noise
 from skshape._detection.progress import Progress
@@ -17,7 +18,6 @@ from skshape._detection.pursuit import pursue, with_doubtful
 from skshape._detection.query import Query
 from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
-from skshape._detection.screening import that_show_in_the_data
 
 MOST_ROUNDS = 8
 """Most searches settle in two or three. A crowd takes more, and gains little later."""
@@ -38,4 +38,4 @@ def search(query: Query, samples: Samples) -> NDArray:
     if not len(found.peaks):
         return blank_rows(0, samples.values.ndim)
     fit = final_fit(query, samples, background, noise, found)
-    return measure(query, that_show_in_the_data(query, fit))
+    return measure(query, listed(query, fit))

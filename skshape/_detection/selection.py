@@ -1,98 +1,111 @@
-"""Which peaks form the bright population, as ``min_amplitude="auto"`` asks."""
+"""Running the search on a record, and keeping the rows that the user asked for.
 
-import math
+Rows have the fields of `rows.blank_rows`, in the record's units.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
-from skshape._detection.peaks import pairs_within
+from skshape._detection.bright import is_bright
+from skshape._detection.grid import Gridded
+from skshape._detection.options import Options
+from skshape._detection.peaks import thin
+from skshape._detection.query import Query
+from skshape._detection.record import CheckedRecord
+from skshape._detection.tiling import search_tiles
+from skshape._validation.parameters import SIGNS
 
-BRIGHT_SHARE = 0.4
-"""Of the typical height: above most P waves and texture, below most beats and spots."""
+CANDIDATE_SHARE = 0.5
+"""The share of the noise threshold down to which candidates are listed, for "auto" or
+a classifier to choose from. A true peak may be that faint; below it, most is noise."""
 
-SHARE_WITH_DISTANCE = 0.5
-"""With `min_distance`, of the geometric mean of the typical and the greatest height
-nearby. So an event beside a great one must be high, and one that stands alone needs a
-quarter of the typical height."""
-
-RIVAL_DISTANCES = 2.0
-"""Times `min_distance` within which a greater peak is nearby: up to the next event."""
-
-NEIGHBORS = 96
-"""Peaks behind each typical height, so that it follows only slow changes."""
-
-DIMMEST = {1: 0.1, 2: 0.5, 3: 0.5}
-"""The least share of the whole record's typical height that a part of it may have, by
-the number of axes. A signal's gain can drift far; an image's lighting seldom does."""
-
-HEIGHT_POWER = 0.75
-"""Heights are classed by this power of theirs. At 1 a few brighter peaks form a class
-of their own, and at 0.5 a faint texture joins the bright one."""
-
-MOST_ARTEFACT_SHARE = 1 / 8
-"""Of the peaks: the most that may be artefacts far above the bright population."""
-
-PIVOT_STRIDE = 9
-"""Among very many peaks, only every so many get a typical height of their own."""
-
-MANY_PEAKS = 10_000
-"""The number from which that is worth it."""
+SHOULDER_WEIGHT = 0.3
+"""The share of its height with which a candidate in another peak's wings competes
+under `min_distance`. Most of that height is the other's, which it must not displace."""
 
 
-def is_bright(rows: NDArray, distance: float) -> NDArray:
-    """Mask of the rows that belong to the bright population.
+def list_detections(options: Options, record: CheckedRecord) -> NDArray:
+    """The rows that `detect` lists."""
+    if options.is_auto:
+        rows = list_candidates(options, record)
+        return rows[is_accepted(rows, options, record)]
+    return _list_significant(options, record)
 
-    `distance` is `min_distance`, or 0. A row that is not significant by itself may
-    still belong, if most of the rows that are high enough are significant.
+
+def list_candidates(options: Options, record: CheckedRecord) -> NDArray:
+    """The rows within the user's limits, down to well below the noise threshold."""
+    distance = options.distance(record)
+    rows = search_grid(options, record, options.gridded(record), CANDIDATE_SHARE)
+    rows = _high_enough(rows, options)
+    # A faint candidate's fitted amplitude is unsteady, so the filter's height decides.
+    heights = rows["height"] * np.where(_is_shoulder(rows), SHOULDER_WEIGHT, 1)
+    return _far_enough_apart(rows, heights, distance)
+
+
+def is_accepted(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
+    """Mask of the rows that the rules of `detect` accept, without any learning."""
+    if options.is_auto:
+        return is_bright(rows, options.distance(record)) & ~_is_shoulder(rows)
+    return rows["is_sure"]
+
+
+def search_grid(
+    options: Options,
+    record: CheckedRecord,
+    gridded: Gridded,
+    threshold_share: float = 1,
+) -> NDArray:
+    """All rows down to a share of the noise threshold, before the user's limits."""
+    shapes = options.shapes(record, gridded.step)
+    query = Query(
+        shapes=shapes,
+        sign=SIGNS[options.sign],
+        degree=options.background,
+        false_alarms=options.false_alarms,
+        size=_size_for_false_alarms(record, gridded, shapes.sigma),
+        is_step=options.is_step,
+        threshold_share=threshold_share,
+    )
+    return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs))
+
+
+def _list_significant(options: Options, record: CheckedRecord) -> NDArray:
+    """The rows within the user's limits that reach the noise threshold."""
+    distance = options.distance(record)
+    rows = search_grid(options, record, options.gridded(record))
+    rows = _high_enough(rows, options)
+    return _far_enough_apart(rows, abs(rows["amplitude"]), distance)
+
+
+def _size_for_false_alarms(
+    record: CheckedRecord, gridded: Gridded, sigma_in_bins: NDArray
+) -> tuple[int, ...]:
+    """The shape of the data in which noise can raise a false alarm.
+
+    A binned signal may be mostly gaps, which raise none. Each of its samples counts
+    for at most one sigma of the grid.
     """
-    typical = typical_of(rows)
-    if distance:
-        least = SHARE_WITH_DISTANCE * np.sqrt(typical * greatest_nearby(rows, distance))
-    else:
-        least = BRIGHT_SHARE * typical
-    is_high = rows["height"] > least
-    are_most_sure = np.sum(is_high & rows["is_sure"]) > np.sum(is_high) / 2
-    return is_high if are_most_sure else is_high & rows["is_sure"]
+    shape = gridded.grid.data.shape
+    if record.axis is None:
+        return shape
+    covered = int(len(record.data) * max(sigma_in_bins[0], 1))
+    return (min(shape[0], covered),)
 
 
-def typical_of(rows: NDArray) -> NDArray:
-    """The height of the bright population around each row; inf if none is sure."""
-    sure = rows[rows["is_sure"]]
-    if not len(sure):
-        return np.full(len(rows), np.inf)
-    least = DIMMEST[rows["position"].shape[1]] * _bright_median(sure["height"][None])
-    sure = sure[sure["height"] > BRIGHT_SHARE * least]  # the rest are bright nowhere
-    positions, heights = sure["position"], sure["height"]
-
-    pivots = positions[::PIVOT_STRIDE] if len(sure) > MANY_PEAKS else positions
-    ranks = range(1, min(NEIGHBORS, len(sure)) + 1)
-    _, neighbors = KDTree(positions).query(pivots, ranks)
-    _, nearest_pivot = KDTree(pivots).query(rows["position"])
-    return np.maximum(_bright_median(heights[neighbors])[nearest_pivot], least)
+def _high_enough(rows: NDArray, options: Options) -> NDArray:
+    """The rows that reach `min_amplitude`, if that is a number."""
+    if options.min_amplitude is None or options.is_auto:
+        return rows
+    return rows[abs(rows["amplitude"]) >= float(options.min_amplitude)]
 
 
-def greatest_nearby(rows: NDArray, distance: float) -> NDArray:
-    """The greatest height near each row, its own included, for this `min_distance`."""
-    greatest = rows["height"].copy()
-    radius = np.full(len(rows), RIVAL_DISTANCES * distance)
-    i, j = pairs_within(rows["position"], radius, rows["position"])
-    np.maximum.at(greatest, i, rows["height"][j])
-    return greatest
+def _is_shoulder(rows: NDArray) -> NDArray:
+    """Mask of the rows above the threshold that may be only part of a greater peak."""
+    return (rows["significance"] > 1) & ~rows["is_sure"]
 
 
-def _bright_median(heights: NDArray) -> NDArray:
-    """For each row of heights, the median of its bright class.
-
-    The classes are Otsu's (1979): of n values with sum S, the highest k, with sum s,
-    are bright if k maximises (s - k S / n) ** 2 / (k (n - k)). As many zeros as there
-    are heights stand for the maxima of the noise, so that heights which are all alike
-    stay one class. The few highest count as the next, as they may be artefacts.
-    """
-    falling = -np.sort(-heights, axis=1)
-    count = falling.shape[1]
-    artefacts = min(int(MOST_ARTEFACT_SHARE * count), math.isqrt(count) // 2)
-    values = np.minimum(falling, falling[:, artefacts, None]) ** HEIGHT_POWER
-    sums, k, n = values.cumsum(axis=1), np.arange(1, count + 1), 2 * count
-    separation = (sums - k * sums[:, -1:] / n) ** 2 / (k * (n - k))
-    return falling[np.arange(len(falling)), separation.argmax(axis=1) // 2]
+def _far_enough_apart(rows: NDArray, heights: NDArray, distance: float) -> NDArray:
+    """The rows that remain if, of those closer than `distance`, the highest wins."""
+    if distance == 0:
+        return rows
+    return rows[thin(rows["position"], heights, distance)]

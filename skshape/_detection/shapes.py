@@ -55,9 +55,9 @@ class Shapes:
     is_window_given: bool  # then it does not grow with a peak
     is_bump: bool  # each template rises to its centre from a level baseline
     # For each kind, at the nominal width:
-    height: NDArray  # as it was given
+    given_height: NDArray  # before it was scaled
     area: NDArray  # NaN for a step
-    width: NDArray  # the sigma of a Gaussian that is as wide at half its height
+    gaussian_sigma: NDArray  # that of a Gaussian that is as wide at half its height
 
     @classmethod
     def make(
@@ -84,9 +84,9 @@ class Shapes:
             are_scales_given=scales is not None,
             is_window_given=window is not None,
             is_bump=is_bump,
-            height=np.array([table.height for table in tables]),
+            given_height=np.array([table.height for table in tables]),
             area=np.array([table.area for table in tables]),
-            width=np.array([table.width for table in tables]),
+            gaussian_sigma=np.array([table.width for table in tables]),
         )
 
     @property

@@ -22,16 +22,18 @@ width, and noise gains by that."""
 
 GAP_LEAD = 1.41
 """The most by which a filter's snr may exceed the fit's, where samples have weights.
-The filter sees stand-ins for the poor ones, and the fit does not."""
+The filter sees stand-ins for the poor ones, and the fit does not. This is the root of
+2: half of what the filter saw may be made up."""
 
 LEAST_FIT_SHARE = 0.5
 """Of the filter's snr: what a fit must reach, if it does not reach the threshold."""
 
 OUTLIER_WIDTH = 0.78
-"""Of the finest scale. A narrower peak may be an outlier, which would fit it well."""
+"""Of the finest scale. A narrower peak may be an outlier. It is half a standard
+deviation of the widths' prior below the nominal."""
 
-BRIGHT = 3.3
-"""Times the threshold, from which a narrow peak may truly be narrower than sigma."""
+BRIGHT = 3.0
+"""Times the threshold, from which a peak's width is known well enough to believe."""
 
 BRIGHT_WIDTH = 0.5
 """Of the finest scale: the width at which such a peak is tried as well."""
@@ -54,13 +56,13 @@ def rescored(fitter: Fitter, peaks: NDArray) -> NDArray:
             on_three_axes(at, 0),
             on_three_axes(shape, 1),
         )
-        left = noise.read(response, at)
-        height = own_response * peaks["amplitude"] + left.amplitude
-        snr = height * np.sign(peaks["amplitude"]) / left.error
-        is_better = snr / left.threshold > peaks["snr"] / peaks["threshold"]
+        reading = noise.read(response, at)  # of the residual, without the peak itself
+        height = own_response * peaks["amplitude"] + reading.amplitude
+        snr = height * np.sign(peaks["amplitude"]) / reading.error
+        is_better = snr / reading.threshold > peaks["snr"] / peaks["threshold"]
         peaks["height"][is_better] = height[is_better]
         peaks["snr"][is_better] = snr[is_better]
-        peaks["threshold"][is_better] = left.threshold[is_better]
+        peaks["threshold"][is_better] = reading.threshold[is_better]
     if fitter.samples.weights:
         peaks["snr"] = np.minimum(peaks["snr"], GAP_LEAD * peaks["fit_snr"])
     return peaks
@@ -99,7 +101,8 @@ def significance(
 def _scatter(fitter: Fitter, peaks: NDArray, report: NDArray) -> NDArray:
     """Each amplitude's sandwich standard error, over the filter's.
 
-    A narrow peak is judged as if it had the nominal width.
+    An outlier fits a very narrow peak well, so such a peak is judged as if it had the
+    nominal width. A bright one may also pass at half of that.
     """
     finest = fitter.shapes.scales[0]
     scatter = _scatter_in(report, peaks)
@@ -112,6 +115,7 @@ def _scatter(fitter: Fitter, peaks: NDArray, report: NDArray) -> NDArray:
 
 
 def _scatter_if_wider(fitter: Fitter, peaks: NDArray, least_scale: float) -> NDArray:
+    """The same, for plain peaks of at least this scale in their places."""
     plain = select(peaks)
     plain["log_width"] = np.maximum(plain["log_width"], np.log(least_scale))
     plain["wings"] = plain["tail"] = 0
@@ -119,6 +123,10 @@ def _scatter_if_wider(fitter: Fitter, peaks: NDArray, least_scale: float) -> NDA
 
 
 def _scatter_in(report: NDArray, peaks: NDArray) -> NDArray:
-    """The report's scatter is over the fit's error. The filter's may be the greater."""
-    fit_over_filter = report[:, kernel.ERROR] * peaks["snr"] / abs(peaks["height"])
-    return report[:, kernel.SCATTER] * np.minimum(fit_over_filter, 1)
+    """A report's sandwich error, over the greater of its own and the filter's error."""
+    fit_error, filter_error = (
+        report[:, kernel.ERROR],
+        abs(peaks["height"]) / peaks["snr"],
+    )
+    sandwich_error = report[:, kernel.SCATTER] * fit_error
+    return sandwich_error / np.maximum(fit_error, filter_error)

@@ -46,15 +46,19 @@ class Spectrum:
         bands = _bands(blocks.shape[1:], tuple(shapes.sigma), reach)
         passed = band_passed(blocks, bands.gains)
         power = np.array([quiet_spread(band[is_present]) ** 2 for band in passed])
-        power /= bands.white_power
+        power /= bands.passed_power
         # Filling gaps smooths the finest noise away.
-        least = samples.least if samples.present is None else samples.white
+        least = (
+            samples.least_variance
+            if samples.present is None
+            else samples.white_variance
+        )
         power[-1] = max(power[-1], least)
         counts = bands.counts * is_present.sum() / blocks[0].size
         return cls(bands.octaves, _rising(power, LOG_VARIANCE_OF_QUIET / counts))
 
     @property
-    def white(self) -> float:
+    def white_power(self) -> float:
         """The variance of the noise's white part."""
         return self.power[-1]
 
@@ -105,7 +109,7 @@ class _Bands(NamedTuple):
 
     octaves: NDArray
     gains: NDArray  # on a cosine transform
-    white_power: NDArray  # the variance that it passes of white noise of variance 1
+    passed_power: NDArray  # the variance that it passes of white noise of variance 1
     counts: NDArray  # of independent values that it leaves
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import eval_hermitenorm, ndtr
 
-HEIGHTS = np.linspace(8, 1, 701)
+THRESHOLDS = np.linspace(8, 1, 701)
 """The thresholds that are possible, in standard deviations. Above 8 no real noise is
 Gaussian enough for the formula to matter, and below 1 the formula fails."""
 
@@ -24,14 +24,19 @@ def rice_threshold(shape: tuple[int, ...], roughness: NDArray, count: float) -> 
     standard deviation of the slope along it. There are never more maxima than there are
     samples that high.
     """
-    sizes = np.poly(-np.multiply(shape, roughness))  # L_0 = 1, L_1, L_2, ...
-    top = HEIGHTS * (1 + np.sum(roughness**2) / 24)  # it lies between the samples
-    maxima = ndtr(-HEIGHTS)
+    # The coefficients of (x + side_1) (x + side_2) ... are L_0 = 1, L_1, L_2, ...
+    sizes = np.poly(-np.multiply(shape, roughness))
+    # A top lies between samples, at a mean squared offset of 1/12 on each axis. The
+    # nearest sample is lower by a share of roughness ** 2 / 2 times that.
+    top = THRESHOLDS * (1 + np.sum(roughness**2) / 2 / 12)
+    maxima = ndtr(-THRESHOLDS)
     for d, size in enumerate(sizes[1:], start=1):
         density = eval_hermitenorm(d - 1, top) * np.exp(-top * top / 2)
         maxima = maxima + size * density / (2 * np.pi) ** ((d + 1) / 2)
-    maxima = np.maximum.accumulate(np.minimum(maxima, np.prod(shape) * ndtr(-HEIGHTS)))
-    return float(np.interp(np.log(count), np.log(maxima), HEIGHTS))
+    maxima = np.maximum.accumulate(
+        np.minimum(maxima, np.prod(shape) * ndtr(-THRESHOLDS))
+    )
+    return float(np.interp(np.log(count), np.log(maxima), THRESHOLDS))
 
 
 def widened(threshold: float, log_variance: NDArray) -> NDArray:

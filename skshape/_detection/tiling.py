@@ -46,7 +46,7 @@ BORDER_ZONE = 2
 
 
 def search_tiles(grid: Grid, query: Query, n_jobs: int | None) -> NDArray:
-    """All rows of the grid, in array order. The tiles depend on its shape alone."""
+    """All rows of the grid, in array order. The tiles do not depend on `n_jobs`."""
     shapes = query.shapes
     margin = MARGIN * shapes.filter_reach(shapes.scales[-1])
     if query.is_step:

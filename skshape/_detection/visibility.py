@@ -50,12 +50,12 @@ QUICK_FALL = 1.0
 """Widths within which a Gaussian falls that far."""
 
 SAG = 0.05
-"""How far the data must sag below a chord to make a foot. A Gaussian's sag by 0.25, and
-a texture under it may undo most of that."""
+"""How far the data must sag below a chord to make a foot. At a Gaussian's foot they sag
+by 0.25, and a texture under it may undo most of that."""
 
 ROUNDNESS = 0.03
-"""How far a top must stand above the chord across it. A Gaussian's stands by 0.3, but
-by far less between two neighbours. A tail's stands below."""
+"""How far a top must stand above the chord across it. A Gaussian's top stands by
+0.3, but by far less between two neighbours. A point on a tail lies below the chord."""
 
 ROUND_STEPS = 3
 """Steps to either side of a top that such chords cover: one width to either side of the
@@ -135,13 +135,14 @@ def deepest_sag(heights: NDArray) -> NDArray:
     return np.fmax.reduce(np.hstack(sags), axis=1)
 
 
-def prominence(fitter: Fitter, peaks: NDArray, values: NDArray) -> NDArray:
+def prominence(fitter: Fitter, peaks: NDArray) -> NDArray:
     """How far each peak stands out of the median around it, over its amplitude.
 
     That is taken along the axes, as far as a filter of the peak's width would reach.
     """
     if not len(peaks):
         return np.zeros(0)
+    values = fitter.samples.values
     widths, position = fitter.widths(peaks), peaks["position"]
     reach = fitter.shapes.filter_reach(1) / fitter.shapes.sigma
     steps = np.arange(1, SURROUNDINGS + 1) / SURROUNDINGS
@@ -227,15 +228,12 @@ def _has_foot(ray: NDArray, rise: NDArray) -> NDArray:
 def _is_round(forth: NDArray, back: NDArray) -> NDArray:
     """Whether the top, or a point beside it, stands above the chord across it.
 
-    A neighbour's flank draws a candidate off its top, so the next point downhill counts
-    too. The one uphill does not, as it may be that neighbour's top.
+    The points beside it count as a neighbour's misfit draws a candidate off its top.
     """
     line = np.c_[back[:, ROUND_STEPS:0:-1], forth[:, : ROUND_STEPS + 1]]
     reach = ROUND_STEPS - 1
     chords = (line[:, : -2 * reach] + line[:, 2 * reach :]) / 2
-    tops = line[:, reach:-reach]
-    is_not_uphill = tops <= 0
-    return np.any((tops - chords > ROUNDNESS) & is_not_uphill, axis=1)
+    return np.any(line[:, reach:-reach] - chords > ROUNDNESS, axis=1)
 
 
 def _median_of_rows(values: NDArray) -> NDArray:

@@ -31,7 +31,7 @@ class Weights:
 
     each: NDArray  # in units of `unit`
     gains: NDArray  # the root of their mean under a peak at each sample; typically 1
-    unit: float  # the weight as given that became 1
+    unit: float  # the typical mean weight under a peak, as given
     _fill_width: NDArray  # of a sample's neighbourhood, on each axis
     _weight_nearby: NDArray  # the mean weight in that neighbourhood
     _nearest_known: tuple[NDArray, ...]  # see `_nearest_with_weight`
@@ -44,8 +44,8 @@ class Weights:
         """
         density = ndimage.gaussian_filter(weights, sigma)
         unit = np.median(density[weights > 0])
-        if weights.max() > 1:
-            # A few precise samples measure a peak no better than its baseline is known.
+        if weights.max() > 1:  # some are more precise than is typical
+            # A few such samples measure a peak no better than its baseline is known.
             around = ndimage.gaussian_filter(weights, sigma * BASELINE_WIDTH)
             density = np.minimum(density, np.maximum(around, unit))
         each = weights / unit
@@ -65,7 +65,9 @@ class Weights:
         a bright peak does. `white` is the variance of a sample of weight 1.
         """
         total = ndimage.gaussian_filter(values * self.each, self._fill_width)
-        mean = (total / self._weight_nearby)[self._nearest_known]
+        mean = total / self._weight_nearby
+        if self._nearest_known:
+            mean = mean[self._nearest_known]
         difference = values - mean
         by_weight = np.minimum(self.each / self._weight_nearby, 1)
         squared_errors = difference**2 * self.each / white
@@ -79,7 +81,7 @@ class Weights:
         """
         if not self._nearest_known:
             return filled
-        here = np.indices(filled.shape, sparse=True)
+        here = np.ix_(*map(np.arange, filled.shape))
         mirrored = tuple(
             (2 * rim - index).clip(0, index.size - 1)
             for rim, index in zip(self._nearest_known, here, strict=True)
@@ -90,7 +92,7 @@ class Weights:
 def _nearest_with_weight(weights: NDArray, sigma: NDArray) -> tuple[NDArray, ...]:
     """An index that replaces each sample of weight 0 by the nearest that has weight.
 
-    It fills the middle of a wide hole. Without one it is ``()``, which changes nothing.
+    It fills the middle of a wide hole, and is empty if there is none.
     """
     if weights.all():
         return ()

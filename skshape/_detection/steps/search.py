@@ -29,19 +29,25 @@ def find_steps(query: Query, samples: Samples) -> NDArray:
 
     The query's sigma is the edges' rough width; 1 serves if it is not known.
     """
-    sigma, sign, leniency = query.shapes.sigma[0], query.sign, query.leniency
+    sigma, sign, threshold_share = (
+        query.shapes.sigma[0],
+        query.sign,
+        query.threshold_share,
+    )
     present = samples.present
     if (len(samples.values) if present is None else present.sum()) < SHORTEST_PLATEAU:
         return blank_rows(0, 1)
     trace = Trace.make(samples)
-    share = len(samples.values) / query.size[0]  # of all the data
+    share = min(len(samples.values) / query.size[0], 1)  # of all the data
     of_each_sign = query.false_alarms * share / (1 if sign else 2)
     # The stages run from left to right. So that mirrored data give the mirrored table,
     # the data themselves say which end is the left one.
     if changes_late(trace):
-        rows = _mirrored(_search(trace.mirrored(), sigma, of_each_sign, leniency))
+        rows = _mirrored(
+            _search(trace.mirrored(), sigma, of_each_sign, threshold_share)
+        )
     else:
-        rows = _search(trace, sigma, of_each_sign, leniency)
+        rows = _search(trace, sigma, of_each_sign, threshold_share)
     rows = rows[rows["amplitude"] * sign >= 0]
     if not sign:  # the prior is shared between two signs
         rows["log_bayes"] -= np.log(2)
@@ -55,7 +61,7 @@ def changes_late(trace: Trace) -> bool:
 
 
 def _search(
-    trace: Trace, sigma: float, false_alarms: float, leniency: float
+    trace: Trace, sigma: float, false_alarms: float, threshold_share: float
 ) -> NDArray:
     """The rows of both signs, with `false_alarms` for each sign."""
     trace = replace(trace, color=find_color(trace))
@@ -69,13 +75,13 @@ def _search(
     plateaus = without_ledges(trace, plateaus)
     plateaus = without_needless_cuts(trace, plateaus, threshold)
 
-    rows, least = [blank_rows(0, 1)], leniency * threshold
+    rows, least = [blank_rows(0, 1)], threshold_share * threshold
     for before, after in pairwise(plateaus):
         edge = Edge.make(trace, before, after)
         if edge.snr >= least:
             is_sure = edge.snr >= threshold and _is_abrupt(edge, sigma)
             rows.append(_row(trace, edge, threshold, is_sure))
-    if leniency == 1:
+    if threshold_share == 1:
         return np.concatenate(
             [blank_rows(0, 1), *(row[row["is_sure"]] for row in rows)]
         )

@@ -77,8 +77,8 @@ class Trace:
         origin = plane.mean()
         values = (samples.values + (plane - origin) / samples.unit)[present]
         is_exact = samples.weights is None and is_exact_staircase(values)
-        least = ROUNDING**2 if is_exact else samples.least
-        values = without_spikes(values, weights, samples.white)
+        least = ROUNDING**2 if is_exact else samples.least_variance
+        values = without_spikes(values, weights, samples.white_variance)
 
         squares = _squared_changes(values, weights)
         capped = np.minimum(squares, np.quantile(squares, ORDINARY_SHARE))
