@@ -65,7 +65,8 @@ def detect(
 ) -> NDArray:
     """Find every place where the template stands out of the noise.
 
-    The noise is measured from the data, and may be correlated or vary across it.
+    The background and the noise are measured from the data. The one may be curved or
+    have edges, and the other may be correlated or vary across the data.
     Overlapping peaks are fitted together, and each is measured with its errors.
 
     Parameters
@@ -88,18 +89,21 @@ def detect(
     template : str, callable, array-like or dict, default="gaussian"
         A name from `skshape.templates`, a function of shape and sigma, or an array
         centred on index ``width // 2``. An array needs no `sigma`. Of a dict of these,
-        each detection takes the one with the highest evidence.
+        each detection takes the one with the highest evidence. ``"step"`` has a search
+        of its own, which needs no `sigma`, `width`, `scales` or `background`.
     width : int or sequence of int, default=None
         Size of the window in which a peak and its background are fitted. None reaches
-        4 sigma to either side, 8 for a step, and is an array's own shape; it grows
-        with a wider peak.
+        about 4 widths to either side, and at most an array's own shape; it grows with
+        a wider peak.
     scales : sequence of float, default=None
         Multiples of `sigma` and `width` to search at. None is ``(1, 2)`` for peaks in
-        a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``. At most 100.
+        a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``. An image
+        gains the 2 if its peaks prove to be that wide. At most 100.
     sign : {"positive", "negative", "both"}, default="positive"
         Whether to list peaks, dips or both.
     background : {0, 1, 2}, default=1
-        Degree of the background under each peak: an offset, a slope or a curve.
+        Degree of what is left of the background under each peak: an offset, a slope or
+        a curve.
     false_alarms : float, default=0.05
         How many detections to expect, on average, in pure noise of the data's size.
     min_amplitude : float or "auto", default=None
@@ -119,7 +123,7 @@ def detect(
         - ``amplitude``: the multiple of the template, negative for a dip;
         - ``sigma``: the fitted width; the geometric mean, if there is one per axis;
         - ``snr``: the size of the matched filter's response, in noise levels;
-        - ``log_bayes``: ln BF of its window, with other peaks taken off;
+        - ``log_bayes``: ln BF of its window, with all else taken off;
         - ``error_0``, ``error_1``, ..., ``amplitude_error``, ``sigma_error``: standard
           errors of the position, the amplitude and the width;
         - ``area``, ``area_error``: the integral above the baseline; NaN for a step;
@@ -248,7 +252,8 @@ class TemplateDetector(VersionedEstimator):
     sign : {"positive", "negative", "both"}, default="positive"
         Whether to list peaks, dips or both.
     background : {0, 1, 2}, default=1
-        Degree of the background under each peak: an offset, a slope or a curve.
+        Degree of what is left of the background under each peak: an offset, a slope or
+        a curve.
     false_alarms : float, default=0.05
         How many detections the rules may make in pure noise.
     min_amplitude : float or "auto", default=None

@@ -180,7 +180,8 @@ def sampling(name):
 def test_a_coordinate_may_have_any_order_and_spacing(name, origin):
     x, centers = sampling(name), np.array([50.3, 260.6, 444.1])
     data = np.random.default_rng(1).normal(np.nan_to_num(lines(x, centers, 2)))
-    table = np.sort(detect(data, 2.5, coordinate=origin + x), order="coordinate")
+    table = detect(data, 2.5, coordinate=origin + x, false_alarms=1e-3)
+    table = np.sort(table, order="coordinate")
     assert_within_errors(table, "coordinate", "error_0", origin + centers)
     assert_within_errors(table, "sigma", "sigma_error", [2] * 3)
     assert_within_errors(table, "area", "area_error", [60 * np.sqrt(2 * np.pi)] * 3)

@@ -46,8 +46,11 @@ NEAR_EDGE = 32
 FADE_SHARE = 1 / 6
 """Of those two distances: the sigma over which one estimate fades into the next."""
 
-CORNER_ERROR = 0.05
-"""Of an edge's height: about what even the short medians cut off a curved edge."""
+EDGE_ERROR = 0.03
+"""Of an edge's height: about how far the medians are off on it."""
+
+CORNER_ERROR = 0.2
+"""Of what the long median cuts off a corner: about what the short ones cut off too."""
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,8 @@ def estimate_background(
     if rest.ndim == 1:  # a signal's edges have no corners
         return Background(values)
     heights = ndimage.maximum_filter(edges.heights.values, 3)
-    error = Surface(CORNER_ERROR * heights, bins.places).lines_at(data.places)
-    return Background(values, error)
+    error = EDGE_ERROR * Surface(heights, bins.places).lines_at(data.places)
+    return Background(values, error + CORNER_ERROR * on_edge * abs(short - long))
 
 
 def _trend(bins: Surface) -> Surface:

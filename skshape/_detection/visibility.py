@@ -229,11 +229,15 @@ def _is_round(forth: NDArray, back: NDArray) -> NDArray:
     """Whether the top, or a point beside it, stands above the chord across it.
 
     The points beside it count as a neighbour's misfit draws a candidate off its top.
+    A higher one counts only if it is a maximum, and not on the way up that neighbour.
     """
     line = np.c_[back[:, ROUND_STEPS:0:-1], forth[:, : ROUND_STEPS + 1]]
     reach = ROUND_STEPS - 1
     chords = (line[:, : -2 * reach] + line[:, 2 * reach :]) / 2
-    return np.any(line[:, reach:-reach] - chords > ROUNDNESS, axis=1)
+    tops = line[:, reach:-reach]
+    before, after = line[:, reach - 1 : -reach - 1], line[:, reach + 1 : -reach + 1]
+    is_own = (tops <= 0) | (tops >= np.maximum(before, after))
+    return np.any((tops - chords > ROUNDNESS) & is_own, axis=1)
 
 
 def _median_of_rows(values: NDArray) -> NDArray:
