@@ -11,13 +11,14 @@ from skshape._detection.steps.trace import WHITE, Color, Trace
 from skshape._kernels.stretches import best_partition
 
 CLOSENESS = 0.5
-"""Two starts of a stretch compete once they lie closer than this share of their age."""
+"""Of two possible starts of a stretch, only the better is kept once they lie closer
+together than this share of the stretch's length so far. That saves trying them all."""
 
 FIRST_LENGTH = 20.0
 """The mean length of a stretch that is assumed at first: short, to miss no stairs."""
 
 LARGEST_SHIFT = 8
-"""Samples. Boundaries that compete too early to be told apart lie this near."""
+"""Samples. Dropping starts early, by `CLOSENESS`, misplaces a boundary by so few."""
 
 DECAYS = (0.3, 0.6, 0.8, 0.9, 0.97, 1.0)
 """The autoregressions that are tried: memories from one sample to a random walk."""
@@ -33,6 +34,18 @@ COLOR_PARTS = 4
 
 COLOR_PART_SIZE = 2048
 """The samples in each part. Slower drift than they show is left to the trends."""
+
+FIRST_DECAY_FACTOR = 0.9
+"""Refining a colour first tries this multiple of its decay: a move within the grid."""
+
+FIRST_SHARE_FACTOR = 0.5
+"""And this multiple of its slow share, whose grid is much coarser."""
+
+COLOR_TOLERANCE = 0.01
+"""Of a refined decay or share: less than the finest spacing of `DECAYS`."""
+
+EVIDENCE_TOLERANCE = 0.05
+"""Of the ln evidence. Colours whose odds differ by 5% are as good as each other."""
 
 
 def find_color(trace: Trace) -> Color:
@@ -86,7 +99,7 @@ def _partition(trace: Trace) -> NDArray:
 
 def _partition_at(trace: Trace, mean_length: float) -> NDArray:
     last_start = best_partition(
-        trace.values, trace.times, trace.noise, trace.least,
+        trace.values, trace.times, trace.noise, trace.least_variance,
         np.log(mean_length), CLOSENESS,
     )  # fmt: skip
     bounds = [len(trace)]
@@ -97,7 +110,7 @@ def _partition_at(trace: Trace, mean_length: float) -> NDArray:
 
 
 def _log_evidence(trace: Trace, spans: NDArray) -> float:
-    """That of a partition, if boundaries come at a rate that is not known."""
+    """The ln evidence of a partition, if boundaries come at an unknown rate."""
     prior = betaln(len(spans), len(trace) - len(spans) + 1)
     return float(trace.fit(spans).evidence.sum() + prior)
 
@@ -108,9 +121,17 @@ def _refined(trace: Trace, color: Color, spans: NDArray) -> Color:
     def loss(point: NDArray) -> float:
         return -_log_evidence(replace(trace, color=Color(*point)), spans)
 
-    # The first trials lie about half way to the next colours of the grid.
-    simplex = np.array(color) * np.array([[1, 1], [0.9, 1], [1, 0.5]])
-    options = {"initial_simplex": simplex, "xatol": 0.01, "fatol": 0.05}
+    decay, share = color
+    first_trials = [
+        color,
+        Color(FIRST_DECAY_FACTOR * decay, share),
+        Color(decay, FIRST_SHARE_FACTOR * share),
+    ]
+    options = {
+        "initial_simplex": np.array(first_trials),
+        "xatol": COLOR_TOLERANCE,
+        "fatol": EVIDENCE_TOLERANCE,
+    }
     bounds = [(0, 1), (0, 1)]
     fit = minimize(loss, color, method="Nelder-Mead", bounds=bounds, options=options)
     return Color(*fit.x)

@@ -10,7 +10,6 @@ from scipy.special import betaln, stdtr
 from skshape._detection.query import Query
 from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
-from skshape._detection.steps.edge import Edge
 from skshape._detection.steps.partition import find_color, find_stretches
 from skshape._detection.steps.plateaus import (
     SHORTEST_PLATEAU,
@@ -22,6 +21,7 @@ from skshape._detection.steps.plateaus import (
 )
 from skshape._detection.steps.splitting import Splitter, excess_kurtosis
 from skshape._detection.steps.trace import Trace
+from skshape._detection.steps.transition import Transition
 
 
 def find_steps(query: Query, samples: Samples) -> NDArray:
@@ -29,17 +29,16 @@ def find_steps(query: Query, samples: Samples) -> NDArray:
 
     The query's sigma is the edges' rough width; 1 serves if it is not known.
     """
-    sigma, sign, threshold_share = (
-        query.shapes.sigma[0],
-        query.sign,
-        query.threshold_share,
-    )
+    sigma, sign = query.shapes.sigma[0], query.sign
+    threshold_share = query.threshold_share
     present = samples.present
-    if (len(samples.values) if present is None else present.sum()) < SHORTEST_PLATEAU:
+    n_present = len(samples.values) if present is None else present.sum()
+    if n_present < SHORTEST_PLATEAU:
         return blank_rows(0, 1)
     trace = Trace.make(samples)
     share = min(len(samples.values) / query.size[0], 1)  # of all the data
-    of_each_sign = query.false_alarms * share / (1 if sign else 2)
+    n_signs = 2 if sign == 0 else 1
+    of_each_sign = query.false_alarms * share / n_signs
     # The stages run from left to right. So that mirrored data give the mirrored table,
     # the data themselves say which end is the left one.
     if changes_late(trace):
@@ -49,7 +48,7 @@ def find_steps(query: Query, samples: Samples) -> NDArray:
     else:
         rows = _search(trace, sigma, of_each_sign, threshold_share)
     rows = rows[rows["amplitude"] * sign >= 0]
-    if not sign:  # the prior is shared between two signs
+    if sign == 0:  # the prior is shared between two signs
         rows["log_bayes"] -= np.log(2)
     return rows[rows["position"][:, 0].argsort()]
 
@@ -75,50 +74,54 @@ def _search(
     plateaus = without_ledges(trace, plateaus)
     plateaus = without_needless_cuts(trace, plateaus, threshold)
 
-    rows, least = [blank_rows(0, 1)], threshold_share * threshold
+    rows = [blank_rows(0, 1)]
+    least_snr = threshold_share * threshold
     for before, after in pairwise(plateaus):
-        edge = Edge.make(trace, before, after)
-        if edge.snr >= least:
-            is_sure = edge.snr >= threshold and _is_abrupt(edge, sigma)
-            rows.append(_row(trace, edge, threshold, is_sure))
-    if threshold_share == 1:
+        transition = Transition.make(trace, before, after)
+        if transition.snr >= least_snr:
+            is_sure = transition.snr >= threshold and _is_abrupt(transition, sigma)
+            rows.append(_row(trace, transition, threshold, is_sure))
+    if threshold_share == 1:  # no doubtful candidates are wanted
         return np.concatenate(
             [blank_rows(0, 1), *(row[row["is_sure"]] for row in rows)]
         )
     # The fainter candidates come last, so that they change no other row.
     for plateau in plateaus:
-        for before, after in pairwise(splitter.split_at([plateau], least)):
-            edge = Edge.make(trace, before, after)
-            if edge.snr >= least:
-                rows.append(_row(trace, edge, threshold, is_sure=False))
+        for before, after in pairwise(splitter.split_at([plateau], least_snr)):
+            transition = Transition.make(trace, before, after)
+            if transition.snr >= least_snr:
+                rows.append(_row(trace, transition, threshold, is_sure=False))
     return np.concatenate(rows)
 
 
-def _is_abrupt(edge: Edge, sigma: float) -> bool:
-    room = abs(edge.times[[0, -1]] - edge.shape.position).min()
-    return is_abrupt(edge.shape.width, room, sigma)
+def _is_abrupt(transition: Transition, sigma: float) -> bool:
+    time_to_end = abs(transition.times[[0, -1]] - transition.geometry.position).min()
+    return is_abrupt(transition.geometry.width, time_to_end, sigma)
 
 
-def _row(trace: Trace, edge: Edge, threshold: float, is_sure: bool) -> NDArray:
+def _row(
+    trace: Trace, transition: Transition, threshold: float, is_sure: bool
+) -> NDArray:
     """A table of one row, in the data's units."""
-    shape, height = edge.shape, edge.height
-    before, after = edge.values[: edge.flank.start], edge.values[edge.flank.stop :]
+    geometry, fit = transition.geometry, transition.level_fit
+    before = transition.values[: transition.between.start]
+    after = transition.values[transition.between.stop :]
     columns = {
-        "position": shape.position,
-        "error": shape.error,
-        "sigma": shape.width,
-        "widths": shape.width,
-        "sigma_error": shape.width_error,
-        "amplitude": trace.unit * height.amplitude,
-        "amplitude_error": trace.unit * height.error,
-        "height": trace.unit * abs(height.amplitude),
-        "baseline": trace.origin + trace.unit * height.trend[0],
-        "snr": edge.snr,
-        "significance": edge.snr / threshold,
+        "position": geometry.position,
+        "error": geometry.error,
+        "sigma": geometry.width,
+        "widths": geometry.width,
+        "sigma_error": geometry.width_error,
+        "amplitude": trace.unit * fit.amplitude,
+        "amplitude_error": trace.unit * fit.error,
+        "height": trace.unit * abs(fit.amplitude),
+        "baseline": trace.origin + trace.unit * fit.trend[0],
+        "snr": transition.snr,
+        "significance": transition.snr / threshold,
         "is_sure": is_sure,
-        "log_bayes": _log_bayes(abs(height.amplitude) / height.error, edge.dof.sum()),
-        "scatter": np.sqrt(edge.variances.max()),
-        "prominence": (np.median(after) - np.median(before)) / height.amplitude,
+        "log_bayes": _log_bayes(abs(fit.amplitude) / fit.error, transition.dof.sum()),
+        "scatter": np.sqrt(transition.variances.max()),
+        "prominence": (np.median(after) - np.median(before)) / fit.amplitude,
         "area": np.nan,
         "area_error": np.nan,
         "shape_probability": 1.0,

@@ -7,23 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtr
 
-from skshape._detection.steps.edge import Edge
 from skshape._detection.steps.regression import Regression
 from skshape._detection.steps.trace import Span, Trace
+from skshape._detection.steps.transition import Transition
 from skshape._kernels.stretches import whiten
 
-LEVELS = np.geomspace(1, 38, 40)
-"""The tabulated thresholds: from one that means nothing to the rarest float's."""
+THRESHOLDS = np.geomspace(1, 38, 40)
+"""The z-scores at which false alarms are tabulated.
+
+Noise passes 1 all the time. Its chance to pass 38 is about the smallest positive float.
+"""
 
 ROUGHNESSES = 2 * np.geomspace(2.0**-24, 1, 97)
-"""Tabulated variances of a z-score's change from place to place; 2 is independence."""
+"""The roughnesses that are tabulated, four to an octave.
 
+Roughness is the variance of the change in a jump's z-score when the jump is moved by
+one sample. It is 2 for independent z-scores, and tiny within a long plateau.
+"""
 
-EXCURSION = 0.25
-"""The variance of the change that ends an excursion: half a standard error, squared."""
+LASTING_CHANGE = 0.25
+"""A variance. A z-score that has changed by half a standard error has moved on."""
 
 LAGS = 2 ** np.arange(11)
-"""The lengths of an excursion that are tried, up to a colour's longest memory."""
+"""Samples. The distances over which that change is sought: up to a colour's memory."""
 
 
 class Trial(NamedTuple):
@@ -31,7 +37,7 @@ class Trial(NamedTuple):
 
     cut: int
     snr: float
-    tests: NDArray  # the independent tests that the search is worth, at each of LEVELS
+    tests: NDArray  # how many independent tests the search is worth, by THRESHOLDS
 
 
 @dataclass
@@ -39,7 +45,7 @@ class Splitter:
     """Cuts plateaus at their best steps, and remembers what it has tried."""
 
     trace: Trace
-    shortest: int  # of the parts
+    shortest: int  # the fewest samples that a cut may leave on each side
     trials: dict[Span, Trial] = field(default_factory=dict)
 
     def split(self, plateaus: list[Span], false_alarms: float) -> list[Span]:
@@ -54,7 +60,7 @@ class Splitter:
             plateaus = parts
 
     def split_at(self, plateaus: list[Span], threshold: float) -> list[Span]:
-        """The same, for a fixed threshold."""
+        """The plateaus, cut until none holds a step that reaches a fixed threshold."""
         while len(parts := self._cut(plateaus, threshold)) > len(plateaus):
             plateaus = parts
         return plateaus
@@ -62,9 +68,10 @@ class Splitter:
     def threshold(self, plateaus: list[Span], false_alarms: float) -> float:
         """The snr that noise in these plateaus passes so often, with a given sign."""
         tests = np.sum([self._trial(span).tests for span in plateaus], axis=0)
-        rarity = -log_ndtr(-LEVELS) - np.log(tests)  # nearly linear in the square
+        # Minus ln(false alarms), which is nearly linear in the threshold's square.
+        rarity = -log_ndtr(-THRESHOLDS) - np.log(tests)
         rarity = np.maximum.accumulate(rarity)
-        return float(np.sqrt(np.interp(-np.log(false_alarms), rarity, LEVELS**2)))
+        return float(np.sqrt(np.interp(-np.log(false_alarms), rarity, THRESHOLDS**2)))
 
     def _cut(self, plateaus: list[Span], threshold: float) -> list[Span]:
         parts = []
@@ -85,20 +92,21 @@ def best_cut(trace: Trace, span: Span, shortest: int) -> Trial:
     """The jump that gains most over a plateau's own level or line."""
     start, stop = span
     if stop - start < 2 * shortest:
-        return Trial(start, 0.0, np.ones(len(LEVELS)))
+        return Trial(start, 0.0, np.ones(len(THRESHOLDS)))
     line = _line(trace, span)
     gains, roughness = line.scan()
-    roughness = _without_jitter(roughness, line.noise)
+    roughness = _lasting_roughness(roughness, line.noise)
+    # Place k lies after sample k. These leave `shortest` samples on each side.
     allowed = slice(shortest - 1, 1 - shortest)
     cut = start + shortest + int(gains[allowed].argmax())
-    snr = Edge.make(trace, (start, cut), (cut, stop)).snr
+    snr = Transition.make(trace, (start, cut), (cut, stop)).snr
     bins = ROUGHNESSES[:-1].searchsorted(roughness[allowed])
     counts = np.bincount(bins, minlength=len(ROUGHNESSES))
     return Trial(cut, snr, 1 + counts @ _TESTS_PER_PLACE)
 
 
 def excess_kurtosis(trace: Trace, plateaus: list[Span]) -> float:
-    """That of the whitened noise on the plateaus, less its standard error; or 0."""
+    """The whitened noise's excess kurtosis, less its standard error; at least 0."""
     parts = []
     for span, variance in zip(plateaus, trace.fit(plateaus).variance, strict=True):
         line = _line(trace, span)
@@ -107,7 +115,8 @@ def excess_kurtosis(trace: Trace, plateaus: list[Span]) -> float:
     if squares.mean() < np.finfo(float).eps:  # what is left is only rounding
         return 0.0
     kurtosis = np.mean(squares**2) / np.mean(squares) ** 2 - 3
-    return max(kurtosis - np.sqrt(24 / len(squares)), 0.0)
+    standard_error = np.sqrt(24 / len(squares))  # for normal noise
+    return max(kurtosis - standard_error, 0.0)
 
 
 def _line(trace: Trace, span: Span) -> Regression:
@@ -120,35 +129,50 @@ def _line(trace: Trace, span: Span) -> Regression:
     return Regression.make(trace.values[window], terms, trace.noise[:, window])
 
 
-def _without_jitter(roughness: NDArray, noise: NDArray) -> NDArray:
-    """The variance of a z-score's change per place, over the length of an excursion.
+def _lasting_roughness(roughness: NDArray, noise: NDArray) -> NDArray:
+    """The roughness at each place, without the changes that are soon undone.
 
-    In correlated noise, most of its change from one place to the next is soon undone,
-    and makes no new excursion. Its change over k places is that of a box k wide.
+    In correlated noise a z-score jitters from one place to the next, which makes no
+    new false alarm. So its change is taken over the first lag at which the variance
+    reaches `LASTING_CHANGE`, and shared among that lag's places. If 8 places change it
+    only twice as much as one does, the roughness falls to 2/8. In white noise the
+    variance grows as the lag does, and the roughness stays as it is.
     """
-    middle = noise.shape[1] // 2
-    lags = LAGS[middle >= LAGS]
-    start = max(middle - 2 * lags[-1], 0)
-    noise = noise[:, start : middle + 2 * lags[-1]].copy()
-    place = np.arange(noise.shape[1]) - (middle - start - lags[-1] // 2)
-    boxes = np.where((place >= 0) & (place < lags[:, None]), 1.0, 0.0)
-    variances = np.sum(whiten(boxes, noise) ** 2, axis=1)
+    lags = LAGS[noise.shape[1] // 2 >= LAGS]
+    variances = _variances_of_change(noise, lags)
     growth = np.maximum.accumulate(variances / variances[0])
-    chosen = growth.searchsorted(EXCURSION / roughness).clip(1, len(lags) - 1)
+    first_lasting = growth.searchsorted(LASTING_CHANGE / roughness)
+    chosen = first_lasting.clip(1, len(lags) - 1)  # lags[0] is the jitter itself
     return roughness * growth[chosen] / lags[chosen]
 
 
-def _tests_per_place() -> NDArray:
-    """The share of an independent test that a place adds, by roughness and level.
+def _variances_of_change(noise: NDArray, lags: NDArray) -> NDArray:
+    """How much a z-score changes over each lag, up to a factor that all lags share.
 
-    A z-score that wanders by a variance v from place to place starts a new excursion
-    above z at the rate P(Z > z) nu(x) x^2 / 2, with x = z sqrt(v). Siegmund's factor
+    Two jumps that lie k samples apart differ by a box k wide, so this is the squared
+    norm of the whitened box. Boxes in the middle of the plateau stand for all places.
+    """
+    n_samples, longest = noise.shape[1], lags[-1]
+    middle = n_samples // 2
+    margin = 2 * longest  # holds the longest box, and the filter's response after it
+    nearby = np.arange(max(middle - margin, 0), min(middle + margin, n_samples))
+    box_start = middle - longest // 2
+    is_in_box = (nearby >= box_start) & (nearby < box_start + lags[:, None])
+    boxes = np.where(is_in_box, 1.0, 0.0)  # a row for each lag
+    return np.sum(whiten(boxes, noise.take(nearby, axis=1)) ** 2, axis=1)
+
+
+def _tests_per_place() -> NDArray:
+    """The share of an independent test that a place adds, by roughness and threshold.
+
+    A z-score of roughness v starts a new run of places above z, which is one false
+    alarm, at the rate P(Z > z) nu(x) x^2 / 2, with x = z sqrt(v). Siegmund's factor
     nu, here in its usual approximation, allows for the places' being discrete.
     """
-    half = np.outer(np.sqrt(ROUGHNESSES), LEVELS) / 2
-    density = np.exp(-(half**2) / 2) / np.sqrt(2 * np.pi)
-    nu = (ndtr(half) - 0.5) / half / (half * ndtr(half) + density)
-    return 2 * half**2 * nu
+    half_x = np.outer(np.sqrt(ROUGHNESSES), THRESHOLDS) / 2
+    density = np.exp(-(half_x**2) / 2) / np.sqrt(2 * np.pi)
+    nu = (ndtr(half_x) - 0.5) / half_x / (half_x * ndtr(half_x) + density)
+    return 2 * half_x**2 * nu
 
 
 _TESTS_PER_PLACE = _tests_per_place()

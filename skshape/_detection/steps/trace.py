@@ -13,7 +13,11 @@ from skshape._detection.samples import Samples
 from skshape._kernels import stretches as kernel
 
 LONGEST_SPIKE = 3
-"""Samples. A level that lasts no longer before it returns is a spike, not two steps."""
+"""Samples. A level this brief is cut off if it lies `SPIKE_HEIGHT` above, or below, the
+levels on both its sides: 0 0 9 9 9 0 0 is a spike, and not two steps.
+
+A level between its neighbours stays, as in 0 0 5 5 5 9 9, and may be a plateau.
+"""
 
 SPIKE_HEIGHT = 5.0
 """Standard deviations. Normal noise passes this less than once in a million samples."""
@@ -60,7 +64,7 @@ class Trace:
     typical: NDArray  # the variance of the noise around each sample, and at least 1
     origin: float
     unit: float
-    least: float  # the least variance that the noise can have
+    least_variance: float  # that the noise can have
     color: Color = WHITE
     kurtosis: float = 0.0  # of the whitened noise, in excess of the normal one
 
@@ -90,7 +94,7 @@ class Trace:
             typical=np.maximum(_local_variance(values, weights) / variance, 1),
             origin=origin,
             unit=samples.unit * np.sqrt(variance),
-            least=least / variance,
+            least_variance=least / variance,
         )
 
     def __len__(self) -> int:
@@ -116,23 +120,28 @@ class Trace:
         """The noise as the kernels take it; neighbours differ by a variance of 2."""
         decay, share = self.color
         gaps = np.diff(self.times, prepend=self.times[0] - 1)
-        kick = share * (1 + decay) / self.weights
+        # What the autoregression gains in one unit of time; the kernels call it KICK.
+        new_variance = share * (1 + decay) / self.weights
         noise = np.empty((5, len(self)))
         noise[kernel.TYPICAL] = self.typical
         noise[kernel.WHITE] = (1 - share) / self.weights
         noise[kernel.DECAY] = decay**gaps
         if decay < 1:
-            noise[kernel.START] = kick / (1 - decay**2)
+            noise[kernel.START] = new_variance / (1 - decay**2)
             noise[kernel.KICK] = noise[kernel.START] * (1 - noise[kernel.DECAY] ** 2)
         else:  # where a random walk starts is a part of the level, so any value serves
-            noise[kernel.START] = kick
-            noise[kernel.KICK] = kick * gaps
+            noise[kernel.START] = new_variance
+            noise[kernel.KICK] = new_variance * gaps
         return noise
 
     def fit(self, spans: ArrayLike) -> Lines:
         """A level or a line for each of the spans."""
         fits = kernel.fit_stretches(
-            self.values, self.times, self.noise, self.least, np.array(spans, np.int64)
+            self.values,
+            self.times,
+            self.noise,
+            self.least_variance,
+            np.array(spans, np.int64),
         )
         return Lines(*fits.T)
 
@@ -157,7 +166,7 @@ def without_spikes(values: NDArray, weights: NDArray, white: float) -> NDArray:
 
 
 def _running_median(values: NDArray) -> NDArray:
-    """It follows steps, but not spikes."""
+    """A median over so many samples that it follows steps, but not spikes."""
     size = min(2 * LONGEST_SPIKE + 1, 2 * len(values) - 1)
     return ndimage.median_filter(values, size, mode="mirror")
 
@@ -168,9 +177,10 @@ def _squared_changes(values: NDArray, weights: NDArray) -> NDArray:
 
 
 def _local_variance(values: NDArray, weights: NDArray) -> NDArray:
-    """That variance at each sample, from a running median, which steps do not raise."""
+    """The white variance at each sample, by a running median, which ignores steps."""
     squares = _squared_changes(values, weights)
     size = min(SURROUNDINGS, 2 * len(squares) - 1)
-    median = ndimage.median_filter(squares, size, mode="reflect") / ndtri(0.75) ** 2
+    normal_median = ndtri(0.75) ** 2  # of the square of a standard normal variable
+    median = ndimage.median_filter(squares, size, mode="reflect") / normal_median
     median = np.pad(median, 1, "edge")
     return (median[1:] + median[:-1]) / 2
