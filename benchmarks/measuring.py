@@ -1,18 +1,20 @@
-"""How well `detect` measures what it finds, beside `curve_fit` and sep."""
+"""How well `detect` and `measure` measure, beside `curve_fit`, photutils and sep."""
 
 from functools import reduce
 
 import numpy as np
 import sep
 from astropy.io import fits
+from astropy.table import Table
+from photutils.psf import CircularGaussianSigmaPRF, PSFPhotometry
 from scipy.optimize import curve_fit
 from scipy.signal import lfilter
 from scipy.stats import exponnorm, median_abs_deviation
 
-from skshape import detect
+from skshape import detect, measure
 from skshape.metrics import match_positions
 
-from common import DATA, publish, real_data, run_parts, table
+from common import DATA, publish, race, real_data, run_parts, table, timed
 from scenes import lorentz, paint, scattered
 
 # The shape, the peaks' sigma, the step between them, and correlated noise's AR(1).
@@ -157,6 +159,7 @@ def microlensing(name, event):
 def real():
     data = real_data("measure/*.npz")
     lines = [spitzer(data["spitzer"]), lactose(data["lactose"]["signal"])]
+    lines.append(light_curves(data["frames"]))
     lines += [microlensing(name, data[name]) for name in ("ob05086", "ob03235")]
     publish("accuracy.md", "measured", table(["data", "skshape", "peer"], lines))
 
@@ -182,5 +185,72 @@ def shapes(count=400):
     publish("accuracy.md", "shapes", table(header, lines))
 
 
+def known_positions(sigma=1.5, height=10):
+    rng, shape = np.random.default_rng(3), (1988, 1988)
+    at = scattered(rng, shape, 14, 2)
+    image = rng.normal(gaussians(shape, at, height, [sigma] * len(at)))
+    true = height * 2 * np.pi * sigma**2
+
+    def ours():
+        return measure(image, at, sigma)["area"]
+
+    def apertures():
+        rest = image - sep.Background(image)
+        return sep.sum_circle(rest, at[:, 1], at[:, 0], 3 * sigma)[0]
+
+    def fit_each():
+        model = CircularGaussianSigmaPRF(sigma=np.sqrt(sigma**2 - 1 / 12))
+        model.x_0.fixed = model.y_0.fixed = True
+        places = Table({"x": at[:, 1], "y": at[:, 0]})
+        photometry = PSFPhotometry(model, 11, aperture_radius=3 * sigma)
+        return np.asarray(photometry(image, init_params=places)["flux_fit"])
+
+    seconds, of_apertures = race(ours, apertures, rounds=2)
+    fitted, of_fits = timed(fit_each)
+    lines = [
+        [
+            name,
+            f"{1e6 * time / len(at):.0f}",
+            f"{time / seconds:.2f}x",
+            f"{flux.mean() / true:.3f}",
+            f"{flux.std() / true:.3f}",
+        ]
+        for name, time, flux in [
+            ("`measure`", seconds, ours()),
+            ("photutils' `PSFPhotometry`", of_fits, fitted),
+            ("sep's apertures", of_apertures, apertures()),
+        ]
+    ]
+    header = [
+        f"{len(at):,} spots",
+        "µs a spot",
+        "time over `measure`'s",
+        "flux over the true one",
+        "scatter",
+    ]
+    publish("performance.md", "known positions", table(header, lines))
+
+
+def light_curves(data):
+    frames, at = data["frames"].astype(float), data["coords"]
+
+    def scatter(flux):
+        flux = flux / np.median(flux, axis=0)
+        return np.median((flux / np.median(flux, axis=1, keepdims=True)).std(axis=0))
+
+    def aperture(frame, radius):
+        rest = frame - sep.Background(frame)
+        x, y, _ = sep.winpos(rest, at[:, 1], at[:, 0], 1.0)
+        return sep.sum_circle(rest, x, y, radius)[0]
+
+    rows = measure(frames, at, 1.0, vary=("position", "common_width"))
+    peer = min(
+        scatter([aperture(f, radius) for f in frames]) for radius in (2, 3, 4, 5)
+    )
+    stated = np.median(rows["area_error"] / rows["area"])
+    ours = f"scatter {scatter(rows['area']):.2%}, stated error {stated:.2%}"
+    return ["light curves", ours, f"sep: scatter {peer:.2%}"]
+
+
 if __name__ == "__main__":
-    run_parts(errors, positions, shapes, real)
+    run_parts(errors, positions, shapes, real, known_positions)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     )
     from skshape.detection import TemplateDetector, cut_stamps, detect
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
+    from skshape.measuring import measure
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "log_evidence_flat",
     "log_evidence_shape",
     "make_stamp_classifier",
+    "measure",
     "metrics",
     "plot",
     "scan",
@@ -43,9 +45,10 @@ def __getattr__(name: str) -> object:
     """Load names on first use: `skshape --help` need not import scikit-learn."""
     if name in ("datasets", "io", "metrics", "plot", "templates"):
         return import_module(f"skshape.{name}")
-    for home in ("divergence", "bayes", "vetting", "detection") * (name in __all__):
-        if name in vars(module := import_module(f"skshape.{home}")):
-            return vars(module)[name]
+    if name in __all__:
+        for home in ("divergence", "bayes", "vetting", "detection", "measuring"):
+            if name in vars(module := import_module(f"skshape.{home}")):
+                return vars(module)[name]
     raise AttributeError(f"module 'skshape' has no attribute {name!r}")
 
 

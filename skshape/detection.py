@@ -15,8 +15,10 @@ from skshape._detection import learning
 from skshape._detection.features import FEATURES, describe
 from skshape._detection.grid import on_own_grid
 from skshape._detection.labels import Labels, as_labels, as_records
+from skshape._detection.model import make_model
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
+from skshape._detection.rows import Measured
 from skshape._detection.scale import with_sigma_settled
 from skshape._detection.selection import is_accepted, list_candidates, list_detections
 from skshape._detection.table import public_table
@@ -61,8 +63,9 @@ def detect(
     false_alarms: float = 0.05,
     min_amplitude: float | str | None = None,
     min_distance: float | None = None,
+    return_model: bool = False,
     n_jobs: int | None = None,
-) -> NDArray:
+) -> Any:
     """Find every place where the template stands out of the noise.
 
     The background and the noise are measured from the data. The one may be curved or
@@ -111,6 +114,8 @@ def detect(
         the bright population, following slow changes in its height.
     min_distance : float, default=None
         Of peaks closer than this many samples, list only the greatest.
+    return_model : bool, default=False
+        Whether to return the model too.
     n_jobs : int, default=None
         Number of threads; None means 1, and -1 one per core.
 
@@ -126,12 +131,22 @@ def detect(
         - ``log_bayes``: ln BF of its window, with all else taken off;
         - ``error_0``, ``error_1``, ..., ``amplitude_error``, ``sigma_error``: standard
           errors of the position, the amplitude and the width;
-        - ``area``, ``area_error``: the integral above the baseline; NaN for a step;
-        - ``baseline``: the background's level under it;
+        - ``area``, ``area_error``: all of the peak that lies above the baseline,
+          whatever its true shape; NaN for a step;
+        - ``baseline``: the baseline's level under it;
         - ``sigma_0``, ``sigma_1``, ...: in images and volumes, the width on each axis;
         - ``coordinate``: its centre on the `coordinate`, if that is given;
         - ``shape``, ``shape_probability``: with a dict, the name of its template, and
-          the probability that it is that one and not another.
+          the probability that it is that one and not another;
+        - ``misfit``: the residual under it over the noise, about 1 for a good fit;
+        - ``is_saturated``, ``is_at_edge``, ``is_blended``, ``has_gap``: whether its top
+          is clipped, the data's end cuts it, it overlaps another, or it lacks samples;
+        - ``elongation``, ``angle``: in images, its long axis over its short one, and
+          the long one's direction in radians, as for `templates.streak`.
+    model : Bunch
+        Only if `return_model` is true. It has three arrays of the data's shape:
+        ``baseline``, the sum of the listed ``peaks`` on it, and the standard deviation
+        of the ``noise``. The residual is ``data - model.baseline - model.peaks``.
 
     Examples
     --------
@@ -155,7 +170,9 @@ def detect(
         n_jobs=n_jobs,
     )
     options = with_sigma_settled(options, [record])
-    return public_table(list_detections(options, record), record, template)
+    found = list_detections(options, record, return_model)
+    table = public_table(found.rows, record, template)
+    return (table, make_model(options, record, found)) if return_model else table
 
 
 def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
@@ -390,7 +407,8 @@ class TemplateDetector(VersionedEstimator):
         *,
         noise: Any = None,
         coordinate: Any = None,
-    ) -> list[NDArray] | NDArray:
+        return_model: bool = False,
+    ) -> Any:
         """The table of detections in each of X.
 
         Parameters
@@ -399,6 +417,8 @@ class TemplateDetector(VersionedEstimator):
             Signals, images or volumes; or just one.
         noise, coordinate : list, or array-like, default=None
             For each, or for that one, as in `detect`.
+        return_model : bool, default=False
+            Whether to give a pair of a table and a model in the place of each table.
 
         Returns
         -------
@@ -410,11 +430,17 @@ class TemplateDetector(VersionedEstimator):
         items = items.to_numpy() if hasattr(items, "iloc") else items
         is_one_record = len(items) > 0 and np.ndim(items[0]) == self.template_.ndim - 1
         if is_one_record:
-            return self.detect([items], noise=[noise], coordinate=[coordinate])[0]
-        return [
-            public_table(rows, record, self.template, probability)
-            for record, rows, probability in self._search(X, noise, coordinate)
-        ]
+            X, noise, coordinate = [items], [noise], [coordinate]
+        results: list[Any] = []
+        for record, found, chance in self._search(X, noise, coordinate, return_model):
+            table = public_table(found.rows, record, self.template, chance)
+            if return_model:
+                results.append(
+                    (table, make_model(self._fitted_options(), record, found))
+                )
+            else:
+                results.append(table)
+        return results[0] if is_one_record else results
 
     def predict(
         self,
@@ -438,8 +464,8 @@ class TemplateDetector(VersionedEstimator):
             Each of shape (k, ndim) or, for a signal, (k,); on its coordinate, if any.
         """
         found = []
-        for record, rows, _ in self._search(X, noise, coordinate):
-            positions = rows["position"].copy()
+        for record, measured, _ in self._search(X, noise, coordinate):
+            positions = measured.rows["position"].copy()
             if record.data.ndim == 1:
                 positions = positions.ravel()
             if record.axis:
@@ -476,8 +502,8 @@ class TemplateDetector(VersionedEstimator):
         n_true = sum(len(known.positions) for known in labels)
         n_found = n_matched = 0
         searches = self._search(X, noise, coordinate)
-        for known, (_, rows, _) in zip(labels, searches, strict=True):
-            is_true, is_judged = known.judge(rows["position"])
+        for known, (_, found, _) in zip(labels, searches, strict=True):
+            is_true, is_judged = known.judge(found.rows["position"])
             n_matched += int(is_true.sum())
             n_found += int(is_judged.sum())
         if n_true + n_found == 0:
@@ -512,20 +538,21 @@ class TemplateDetector(VersionedEstimator):
         return self._options(self.sigma_, as_fitted(self.template, self.template_))
 
     def _search(
-        self, X: Any, noise: Any, coordinate: Any
-    ) -> Iterator[tuple[CheckedRecord, NDArray, NDArray | None]]:
+        self, X: Any, noise: Any, coordinate: Any, wants_model: bool = False
+    ) -> Iterator[tuple[CheckedRecord, Measured, NDArray | None]]:
         """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
         self._check_threshold()
         options = self._fitted_options()
         for record in as_records(X, noise, coordinate, self.template_.ndim):
             if self.feature_names_:
-                rows = list_candidates(options, record)
-                probability = self._probability(options, record, rows)
+                found = list_candidates(options, record, wants_model)
+                probability = self._probability(options, record, found.rows)
                 is_listed = probability >= self.threshold
-                yield record, rows[is_listed], probability[is_listed]
+                listed = found._replace(rows=found.rows[is_listed])
+                yield record, listed, probability[is_listed]
             else:
-                yield record, list_detections(options, record), None
+                yield record, list_detections(options, record, wants_model), None
 
     def _probability(
         self, options: Options, record: CheckedRecord, candidates: NDArray
@@ -547,7 +574,7 @@ def _learn_template(
     by_record = []
     for k, record in enumerate(records):
         if labels is None:
-            positions = list_detections(options, record)["position"]
+            positions = list_detections(options, record).rows["position"]
         else:
             positions = labels[k].positions
         gridded = on_own_grid(record)

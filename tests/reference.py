@@ -198,3 +198,13 @@ def best_partition(n, evidence, penalty):
             evidence(*span) - penalty for span in itertools.pairwise(bounds)
         ),
     )
+
+
+def shares(values, centers, widths, amplitudes, radii):
+    """Each sample goes to the peaks that reach it, as |a| / (1 + r^2 / 4)^3."""
+    points = np.argwhere(np.ones(values.shape))
+    squared = (((points[:, None] - centers) / widths) ** 2).sum(axis=2)
+    claims = np.where(squared < radii**2, abs(amplitudes) / (1 + squared / 4) ** 3, 0)
+    is_claimed = claims.any(axis=1)
+    parts = claims[is_claimed] / claims[is_claimed].sum(axis=1, keepdims=True)
+    return values.ravel()[is_claimed] @ parts

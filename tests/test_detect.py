@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.stats import poisson
 
 from skshape import detect
-from skshape._detection import tiling
+from skshape._detection import tiles
 from skshape.datasets import make_five_peaks, make_image, make_signal
 from skshape.metrics import match_positions, precision_recall_f1
 from skshape.templates import gaussian
@@ -325,7 +325,8 @@ def test_nothing_to_find_gives_an_empty_table_with_the_usual_columns(data, optio
     assert len(table) == 0
     assert " ".join(table.dtype.names) == (
         "position_0 position_1 amplitude sigma snr log_bayes error_0 error_1 "
-        "amplitude_error sigma_error area area_error baseline sigma_0 sigma_1"
+        "amplitude_error sigma_error area area_error baseline sigma_0 sigma_1 "
+        "misfit is_saturated is_at_edge is_blended has_gap elongation angle"
     )
 
 
@@ -464,7 +465,7 @@ def test_auto_makes_no_population_out_of_false_alarms():
 
 
 def test_tiles_threads_memory_maps_and_dask_find_each_peak_once(monkeypatch, tmp_path):
-    monkeypatch.setattr(tiling, "TILE_SIZE", 12_000)
+    monkeypatch.setattr(tiles, "TILE_SIZE", 12_000)
     image = np.zeros((200, 200))
     image[10:-5:9, 10:-5:11] = 400
     image = gaussian_filter(image, 1.2) + noise(image.shape)

@@ -14,7 +14,7 @@ LAYERS = [
     "_regression _base _introspection",
     "_stamps metrics datasets",
     "_detection",
-    "bayes divergence vetting detection",
+    "bayes divergence vetting detection measuring",
     "io plot",
     "cli",
     "__main__",

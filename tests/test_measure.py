@@ -95,7 +95,8 @@ def test_widths_area_and_baseline_are_measured_on_a_slope():
     (row,) = detect(image, 2)
     assert " ".join(row.dtype.names) == (
         "position_0 position_1 amplitude sigma snr log_bayes error_0 error_1 "
-        "amplitude_error sigma_error area area_error baseline sigma_0 sigma_1"
+        "amplitude_error sigma_error area area_error baseline sigma_0 sigma_1 "
+        "misfit is_saturated is_at_edge is_blended has_gap elongation angle"
     )
     names = ["sigma_0", "sigma_1", "sigma", "area"]
     assert_allclose(row[names].tolist(), [1.6, 2.5, 2, 720 * np.pi], rtol=0.02)

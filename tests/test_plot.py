@@ -14,6 +14,7 @@ from skshape import (
     TemplateDetector,
     detect,
     make_stamp_classifier,
+    measure,
     scan,
 )
 from skshape.datasets import make_five_peaks, make_image, make_stamps
@@ -262,6 +263,18 @@ def test_a_peak_fit_follows_a_shuffled_coordinate_and_its_noise(unit):
     assert_allclose(drawn(display).components.toarray(), peaks, atol=2)
     x, residual = display.axes_[1].lines[0].get_data()
     assert (np.diff(x) > 0).all() and np.nanstd(residual) == pytest.approx(1, abs=0.1)
+
+
+def test_a_peak_fit_shows_the_model_of_detect_and_of_measure():
+    signal = make_five_peaks()[0]
+    model = detect(signal, 12, return_model=True)[1]
+    display = PeakFitDisplay.from_data(signal, 12)
+    assert_allclose(display.fit, model.baseline + model.peaks)
+    at = [100, 400, 2000]
+    table, model = measure(signal, at, 12, return_model=True)
+    display = drawn(PeakFitDisplay.from_positions(signal, at, 12))
+    assert_array_equal(display.table["area"], table["area"])
+    assert_allclose(display.fit, model.baseline + model.peaks)
 
 
 def test_the_residual_of_a_large_image_keeps_both_signs():

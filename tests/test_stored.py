@@ -37,8 +37,8 @@ def test_a_stored_model_gives_its_stored_output(path):
         assert precision_recall_f1(expected[:, 0], actual[:, 0], 1)[2] >= 0.95
         assert_allclose(actual[:, 1], expected[:, 1], rtol=0.1)
     elif isinstance(model, TemplateDetector):
-        # The search has changed since, so the same peaks are fitted a little otherwise.
-        assert actual.shape == expected.shape
+        # The search has changed since: it has more columns, and fits otherwise.
+        assert len(actual) == len(expected)
         assert_allclose(actual[:, 0], expected[:, 0], atol=0.25)
         assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.05)
         if model.feature_names_:

@@ -1,4 +1,4 @@
-"""The search behind `detect`. Start with `search.py`; the manual has the equations.
+"""What is behind `detect` and `measure`. Start with `search.py`, or `placed.py`.
 
 Words that these files share:
 
@@ -21,4 +21,11 @@ crowd       so many peaks that they pass for noise. A train is an evenly spaced 
 edge        a lasting jump in the background. The data themselves have ends
 candidate   an extreme of a filter's response that has not been fitted yet
 doubtful    a candidate that only "auto" or a classifier may accept
+helper      a fitted peak that only stands in for a tail, a wing or a hump; not listed
+own         a true peak, as against a helper or a doubtful one
+placed      at positions that the user gave to `measure`
+baseline    the background, corrected once the peaks' footprints are known
+footprint   the samples that belong to a peak, out to where it stops falling
+share       a peak's part of the data above the baseline, within its footprint
+foot        what lies between the baseline and the level that a peak was fitted on
 """

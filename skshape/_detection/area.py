@@ -1,111 +1,181 @@
-"""A peak's area: the integral of its fitted form, or a plain sum where none fits."""
+"""A peak's area: the integral of its fitted form, corrected by its share of the data.
+
+The integral is precise, but too low if the peak has wings that the form lacks. The
+share is true for any shape, but noisy. So each peak's ratio of the two is drawn toward
+the ratio that the peaks have in common, as far as its own is in doubt. A bright peak
+keeps its share, and a faint one gets the wings that the bright ones show.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.final_fit import FinalFit
-from skshape._detection.robust import CLIP
-from skshape._detection.shapes import as_volume, on_three_axes
-from skshape._kernels import aperture
+from skshape._detection.fit import Fitter
+from skshape._detection.footprints import Footprints
+from skshape._detection.peaks import select
+from skshape._detection.ratios import ODD_ERRORS, Estimate, Prior, drawn_together
+from skshape._detection.shares import Share, shares, sums_in
 from skshape._kernels import peaks as drawing
-from skshape._kernels.least_squares import BASELINE, SCATTER
 
-APERTURE = 5.0
-"""Widths to which an area is summed: more holds more tail, but also more noise."""
+ODD_SHARE = 0.15
+"""Of a spot's area. Stars' wings differ by less, even with faint neighbours in them."""
 
-TAIL_STRETCH = 2.0
-"""By this much the aperture grows for each unit of tail."""
+LIKE_WINGS = 0.01
+"""How far the wings of like spots differ. So the brightest does not decide alone."""
 
-LONG_TAIL = 0.15
-"""From this tail on, no form foretells where a peak ends."""
+WINGS_ERRORS = 2.0
+"""Standard errors by which a spot's own wings must differ from the common ones."""
 
-MISFIT_SCATTER = 2.0
-"""A peak may misfit if its residuals scatter this many times more than the noise."""
+LIKE_WIDTHS = 1.5
+"""The factor within which spots are summed in the same footprint. It then still reaches
+2.7 widths of the widest, whose fitted form counts beyond that."""
 
-HIDING_EXCESS = 2.0
-"""Any peak may misfit if the noise's coarse power exceeds its white power by this many
-times that power: a misfit would pass for such noise."""
+WINGS_DOUBT = 0.05
+"""How far the integral of a form with fitted wings may be off: true wings differ.
+A tail adds as much as it is lopsided, since no form foretells where it ends."""
 
-SURE_MISFIT = 3.0
-"""Times the scatter in the ring around it, by which a peak surely misfits."""
-
-CLEAN_RING = 0.09
-"""Of the amplitude. With less scatter in its ring, a long tail is better summed."""
+LEAST_OWN_VARIANCE = 0.25
+"""Of a share's variance: the least that it does not have in common with the fit's."""
 
 
-def areas(fit: FinalFit, covariance: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Each peak's area, the error of that, and the baseline that it stands on."""
-    area, error = _integrals(fit, covariance)
-    baseline = fit.baseline.copy()
-    if not fit.fitter.shapes.is_flexible:  # any other template is believed as it is
-        return area, error, baseline
-    rows = np.flatnonzero(_may_misfit(fit) | _is_tailing(fit.peaks))
-    is_better, *summed = _sums(fit.only(rows), area[rows], error[rows])
-    for column, values in zip((area, error, baseline), summed, strict=True):
-        column[rows[is_better]] = values[is_better]
-    return area, error, baseline
+SPOT_PRIOR = Prior(1.1, 0.15)
+"""For the default Gaussian in images and volumes. Optics and air give a spot wings: the
+Gaussian that fits a Moffat profile with beta from 2.5 to 4.8 lacks 5 to 20% of it."""
+
+OTHER_PRIOR = Prior(1.0, 0.1)
+"""For a line, and for a template that the user chose."""
 
 
-def _integrals(fit: FinalFit, covariance: NDArray) -> tuple[NDArray, NDArray]:
-    """The integral of each fitted form, and its error."""
-    peaks, ndim = fit.peaks, fit.fitter.residual.ndim
-    area = fit.fitter.shapes.area[peaks["kind"].astype(int)] * peaks["amplitude"]
-    area *= np.exp(peaks["log_width"].sum(axis=1))
-    gradient = np.zeros((len(peaks), drawing.N_FITTED))  # of ln(area)
-    gradient[:, drawing.AMPLITUDE] = 1 / peaks["amplitude"]
-    gradient[:, drawing.LOG_WIDTH : drawing.WINGS] = 1
+def areas(
+    fitter: Fitter,
+    peaks: NDArray,
+    covariance: NDArray,
+    footprints: Footprints,
+    sums: NDArray,
+    has_foot: NDArray,
+    is_blended: NDArray,
+) -> Estimate:
+    """The areas. Only a bump with a footprint of its own is given a share."""
+    area = _integrals(fitter, peaks, covariance)
+    is_own = peaks["is_own"]
+    if not fitter.shapes.is_bump or not is_own.any():
+        return area
+    own, sums = select(peaks, is_own), sums[is_own]
+    fit = Estimate(area.value[is_own], area.variance[is_own])
+    outside = footprints.level_outside(fitter.residual)
+    share = shares(fitter, own, fit.value, footprints, sums, outside)
+    has_foot = has_foot[is_own]
+    best = _best(fitter, own, fit, share, has_foot)
+    are_alike = _are_alike(fitter, own)
+    if fitter.residual.ndim > 1 and (footprints.has_grown.any() or not are_alike):
+        least = Footprints.least(fitter, _with_usual_widths(own))
+        core = shares(fitter, own, fit.value, least, sums_in(fitter, least), outside)
+        inner = _best(fitter, own, fit, core, has_foot)
+        best = _with_common_wings(inner, best, core, share, are_alike)
+    # A sum does not tell how two peaks divide it, so a blend keeps the fit's doubt.
+    least_variance = np.where(is_blended[is_own], fit.variance, 0)
+    area.value[is_own] = best.value
+    area.variance[is_own] = np.maximum(best.variance, least_variance)
+    return area
+
+
+def _with_usual_widths(peaks: NDArray) -> NDArray:
+    """Those near the median get it, so that a width's noise does not move a rim."""
+    usual, result = np.median(peaks["log_width"], axis=0), select(peaks)
+    is_near = np.all(abs(peaks["log_width"] - usual) < np.log(LIKE_WIDTHS), axis=1)
+    result["log_width"][is_near] = usual
+    return result
+
+
+def _are_alike(fitter: Fitter, peaks: NDArray) -> bool:
+    """Whether the user has said that these spots all have one shape."""
+    has_one_width = not np.ptp(peaks["log_width"], axis=0).any()
+    is_width_fixed = not fitter.problem.is_free[drawing.LOG_WIDTH]
+    return is_width_fixed and has_one_width
+
+
+def _integrals(fitter: Fitter, peaks: NDArray, covariance: NDArray) -> Estimate:
+    """The integral of each fitted form."""
+    per_amplitude = fitter.shapes.area[peaks["kind"].astype(int)]
+    per_amplitude = per_amplitude * np.exp(peaks["log_width"].sum(axis=1))
+    gradient = np.zeros((len(peaks), drawing.N_FITTED))  # over `per_amplitude`
+    gradient[:, drawing.AMPLITUDE] = 1
+    gradient[:, drawing.LOG_WIDTH : drawing.WINGS] = peaks["amplitude"][:, None]
 
     has_wings = peaks["wings"] != 0
     forms = peaks["parameters"][has_wings, drawing.WINGS : drawing.KIND]
-    gain, *slopes = drawing.integrate(forms, ndim).T
-    area[has_wings] *= gain
-    gradient[has_wings, drawing.WINGS :] = (slopes / gain).T
-    variance = np.einsum("pi,pij,pj->p", gradient, covariance, gradient)
-    return area, abs(area) * np.sqrt(abs(variance))
+    gain, *slopes = drawing.integrate(forms, fitter.residual.ndim).T
+    per_amplitude[has_wings] *= gain
+    by_form = slopes / gain * peaks["amplitude"][has_wings]
+    gradient[has_wings, drawing.WINGS :] = by_form.T
+    variance = abs(np.einsum("pi,pij,pj->p", gradient, covariance, gradient))
+    return Estimate(per_amplitude * peaks["amplitude"], per_amplitude**2 * variance)
 
 
-def _is_tailing(peaks: NDArray) -> NDArray:
-    return abs(peaks["tail"]) > LONG_TAIL
+def _best(
+    fitter: Fitter, peaks: NDArray, fit: Estimate, share: Share, has_foot: NDArray
+) -> Estimate:
+    """The best estimate from the `fit` and the `share`.
 
-
-def _may_misfit(fit: FinalFit) -> NDArray:
-    could_hide = fit.fitter.problem.excess[0] > HIDING_EXCESS
-    return (fit.ordinary[:, SCATTER] > MISFIT_SCATTER) | could_hide
-
-
-def _sums(
-    fit: FinalFit, integral: NDArray, integral_error: NDArray
-) -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Whether each area is better summed; that sum, its error, and its baseline.
-
-    The sum is taken above the level of a ring that reaches twice as far.
+    A peak that has wings or `has_foot` has shown that it is no plain one, and gets its
+    share as far as that is precise. Those with wings also tell the others what a plain
+    fit misses.
     """
-    fitter, peaks, is_tailing = fit.fitter, fit.peaks, _is_tailing(fit.peaks)
-    widths = np.maximum(fitter.widths(peaks), fitter.shapes.sigma)
-    radii = APERTURE * widths * (1 + TAIL_STRETCH * abs(peaks["tail"]))[:, None]
-    sums = aperture.sum_apertures(
-        as_volume(fitter.residual),
-        fitter.problem.weights,
-        fitter.compiled,
-        peaks["parameters"].copy(),
-        on_three_axes(radii, 1),
-        CLIP,
+    has_wings = peaks["wings"] != 0
+    plain = fit.value.copy()
+    without = fitter.without_wings(select(peaks, has_wings))
+    plain[has_wings] = _integrals(fitter, without.peaks, without.covariance).value
+    # Shot noise moves the share and the fit alike, so their ratio has none.
+    least = LEAST_OWN_VARIANCE * share.noise_variance
+    own_variance = np.maximum(share.noise_variance - fit.variance, least)
+    scale = np.where(plain == 0, np.finfo(np.float32).tiny, plain)
+    ratios = Estimate(share.value / scale, own_variance / scale**2)
+    is_spot = fitter.shapes.is_flexible and fitter.residual.ndim > 1
+    prior = SPOT_PRIOR if is_spot else OTHER_PRIOR
+    ratio = drawn_together(ratios, prior, is_typical=~has_foot)
+
+    fit_variance = np.minimum(fit.variance * ratio.value**2, share.variance)
+    value = plain * ratio.value
+    variance = fit_variance + plain**2 * ratio.variance
+
+    of_form = (WINGS_DOUBT + abs(peaks["tail"])) * fit.value
+    doubt = np.maximum(of_form**2, np.finfo(float).tiny)
+    trust = np.where(has_foot, 1, doubt / (doubt + share.noise_variance))
+    is_odd = has_wings | has_foot
+    value[is_odd] = (fit.value + trust * (share.value - fit.value))[is_odd]
+    variance[is_odd] = (trust * share.variance + (1 - trust) * fit.variance)[is_odd]
+    # A share of the other sign says only that the baseline is poor there.
+    is_sound = value * fit.value > 0
+    return Estimate(
+        np.where(is_sound, value, fit.value),
+        np.where(is_sound, variance, np.maximum(fit.variance, share.variance)),
     )
-    ring_spread, peak_spread = sums[:, aperture.SPREAD], sums[:, aperture.MISFIT]
-    is_clean = ring_spread < CLEAN_RING * abs(peaks["amplitude"])
-    is_better = (peak_spread > SURE_MISFIT * ring_spread) | (is_tailing & is_clean)
 
-    # In a signal, even wings are known well enough to count beyond the aperture.
-    trusts_wings = ~is_tailing & (fitter.residual.ndim == 1)
-    of_form = np.where(trusts_wings, integral, sums[:, aperture.MODEL])
-    area = of_form + sums[:, aperture.LEFT]
-    form_in_ring = np.where(trusts_wings, 0, sums[:, aperture.WINGS])
-    background = fit.baseline - fit.report[:, BASELINE]
-    baseline = background + sums[:, aperture.LEVEL] + form_in_ring
 
-    sample_variance = 2 * ring_spread**2  # the spread is that of means of two samples
-    of_sum = of_level = sums[:, aperture.INSIDE] * sample_variance
-    of_misfit = peak_spread**2 * np.prod(np.sqrt(2 * np.pi) * widths, axis=1)
-    error = np.sqrt(of_sum + of_level + of_misfit)
-    error = np.where(is_tailing, error, np.maximum(error, integral_error))
-    return is_better, area, error, baseline
+def _with_common_wings(
+    inner: Estimate, own: Estimate, core: Share, whole: Share, are_alike: bool
+) -> Estimate:
+    """The spots' `inner` areas, times one factor for the wings.
+
+    That is an aperture correction: the median of `whole` over `core`, in which the
+    bright spots count most. A spot whose `own` area is far from that has another shape
+    after all.
+    """
+    is_clear = core.value**2 > ODD_ERRORS**2 * core.noise_variance
+    factor = 1.0
+    if is_clear.any():
+        ratios = whole.value[is_clear] / core.value[is_clear]
+        weights = 1 / (
+            core.noise_variance[is_clear] / core.value[is_clear] ** 2 + LIKE_WINGS**2
+        )
+        factor = np.quantile(ratios, 0.5, weights=weights, method="inverted_cdf").item()
+    value = factor * inner.value
+    leeway = (
+        ODD_SHARE * abs(value)
+        if are_alike
+        else WINGS_ERRORS * np.sqrt(whole.noise_variance)
+    )
+    is_odd = is_clear & (abs(own.value - value) > leeway)
+    return Estimate(
+        np.where(is_odd, own.value, value),
+        np.where(is_odd, own.variance, factor**2 * inner.variance),
+    )

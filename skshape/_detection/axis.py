@@ -82,6 +82,10 @@ class Axis:
             length = length.to_timedelta64()
         return _in_even_units(np.timedelta64(length)) / _SECOND
 
+    def from_lengths(self, lengths: NDArray) -> NDArray:
+        """The floats for a table's column of lengths or durations."""
+        return _as_floats(lengths)
+
     def to_length(self, floats: Any) -> Any:
         """The lengths or durations for floats: the reverse of `from_length`."""
         if not self.is_time:

@@ -1,11 +1,9 @@
-"""The model that rows stand for, on a record's own samples: peaks and a baseline."""
+"""The peaks that rows stand for, on a record's own samples."""
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
-from scipy.interpolate import make_interp_spline
 from scipy.sparse import csr_array
 
 from skshape._detection.options import Options
@@ -17,6 +15,29 @@ from skshape._kernels import peaks as kernels
 
 def draw_peaks(options: Options, record: CheckedRecord, rows: NDArray) -> csr_array:
     """Each row's fitted form on the flattened data, of shape (len(rows), data.size)."""
+    values, indices, row_starts = [np.empty(0)], [np.empty(0, int)], [0]
+    for index, form in _forms(options, record, rows):
+        values.append(form)
+        indices.append(index)
+        row_starts.append(row_starts[-1] + len(form))
+    return csr_array(
+        (np.concatenate(values), np.concatenate(indices), row_starts),
+        shape=(len(rows), record.data.size),
+    )
+
+
+def sum_peaks(options: Options, record: CheckedRecord, rows: NDArray) -> NDArray:
+    """The sum of the rows' fitted forms, in the data's shape."""
+    total = np.zeros(record.data.size)
+    for index, form in _forms(options, record, rows):
+        total[index] += form
+    return total.reshape(record.data.shape)
+
+
+def _forms(
+    options: Options, record: CheckedRecord, rows: NDArray
+) -> Iterator[tuple[NDArray, NDArray]]:
+    """For each row, the flat indices that it covers, and its values there."""
     step, shape = options.gridded(record).step, record.data.shape
     shapes = options.shapes(record, step)
     # The compiled loops need the last axis in rising order, and in the grid's steps.
@@ -28,18 +49,14 @@ def draw_peaks(options: Options, record: CheckedRecord, rows: NDArray) -> csr_ar
     compiled = shapes.on(shape, locations[rising])
     volume_shape = on_three_axes(np.array(shape), 1)
 
-    values, indices, row_starts = [np.empty(0)], [np.empty(0, int)], [0]
     for parameters in _as_parameters(rows, step, shapes):
+        if not np.isfinite(parameters).all():  # nothing could be measured there
+            yield np.empty(0, int), np.empty(0)
+            continue
         box, form = _draw_one(compiled, parameters, volume_shape)
         planes, lines, samples = map(np.arange, box[:3], box[3:])
         in_box = np.ix_(planes, lines, rising[samples])
-        values.append(form)
-        indices.append(np.ravel_multi_index(in_box, tuple(volume_shape)).ravel())
-        row_starts.append(row_starts[-1] + len(form))
-    return csr_array(
-        (np.concatenate(values), np.concatenate(indices), row_starts),
-        shape=(len(rows), volume_shape.prod()),
-    )
+        yield np.ravel_multi_index(in_box, tuple(volume_shape)).ravel(), form
 
 
 def _as_parameters(rows: NDArray, step: float, shapes: Shapes) -> NDArray:
@@ -74,46 +91,3 @@ def _draw_one(
     if level_at_rim:  # wide wings are lowered to end at 0, as in the search
         form = (form - level_at_rim).clip(0)
     return box, parameters[kernels.AMPLITUDE] * form
-
-
-def draw_baseline(options: Options, record: CheckedRecord, rest: NDArray) -> NDArray:
-    """A baseline under `rest`, which is the record's data less their peaks.
-
-    It is made of straight lines between the medians of blocks as wide as a window.
-    """
-    gridded = options.gridded(replace(record, data=rest))
-    values = gridded.grid.data
-    window = 2 * options.shapes(record, gridded.step).reach + 1
-    if not np.isfinite(values).any():
-        return np.full(rest.shape, np.nan)
-    counts = np.maximum(values.shape // window, 1)
-    baseline = _block_medians(values, counts)
-    for axis, (count, length) in enumerate(zip(counts, values.shape, strict=True)):
-        centers = (np.arange(count) + 0.5) * length / count - 0.5
-        degree = 1 if count > 1 else 0
-        line = make_interp_spline(centers, baseline, degree, axis=axis)
-        if record.axis:
-            baseline = line(gridded.to_grid(record.axis.values))
-        else:
-            baseline = line(np.arange(length))
-    return baseline
-
-
-def _block_medians(values: NDArray, counts: NDArray) -> NDArray:
-    """The medians of so many blocks on each axis. An empty one copies the nearest."""
-    block_by_axis = [
-        np.arange(length) * count // length
-        for count, length in zip(counts, values.shape, strict=True)
-    ]
-    is_known = np.isfinite(values)
-    block_numbers = np.arange(counts.prod()).reshape(counts)
-    blocks = block_numbers[np.ix_(*block_by_axis)][is_known]
-    filled_blocks = np.unique(blocks)
-    medians = np.full(counts, np.nan)
-    medians.flat[filled_blocks] = ndimage.median(
-        values[is_known], blocks, filled_blocks
-    )
-    nearest = ndimage.distance_transform_edt(
-        np.isnan(medians), return_distances=False, return_indices=True
-    )
-    return medians[tuple(nearest)]

@@ -49,8 +49,7 @@ def find_edges(samples: Samples, shapes: Shapes) -> Edges:
     Running medians keep such a change, but no peak. They cut corners too, so an edge is
     followed from where they keep it for as far as the data stay abrupt.
     """
-    widths = np.maximum(shapes.sigma, shapes.reach / WINDOW_REACH) * shapes.scales[-1]
-    sizes = np.maximum(np.round(BIN_WIDTHS * widths), 1).astype(int)
+    sizes = bin_sizes(shapes)
     bins = Surface.of_samples(samples.continued(samples.values)).block_means(sizes)
     slopes, reaches = bins.slopes(PLATEAU), plateau_reaches(bins)
     medians = running_medians(bins.values, bins.ramps(slopes), reaches)
@@ -70,6 +69,12 @@ def find_edges(samples: Samples, shapes: Shapes) -> Edges:
     all_neighbors = np.ones((3,) * heights.ndim, bool)
     is_edge = ndimage.binary_propagation(is_lasting, all_neighbors, heights > 0)
     return Edges(sizes, Surface(np.where(is_edge, heights, 0), bins.places))
+
+
+def bin_sizes(shapes: Shapes) -> NDArray:
+    """The samples in a bin, on each axis."""
+    widths = np.maximum(shapes.sigma, shapes.reach / WINDOW_REACH) * shapes.scales[-1]
+    return np.maximum(np.round(BIN_WIDTHS * widths), 1).astype(int)
 
 
 def plateau_reaches(bins: Surface) -> NDArray:

@@ -1,7 +1,6 @@
 """The last fit of all the peaks, which gives their errors."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from skshape._detection.progress import Progress
 from skshape._detection.query import Query
 from skshape._detection.reshaping import choose_kinds
 from skshape._detection.samples import Samples
-from skshape._kernels.least_squares import BASELINE
+from skshape._kernels.peaks import LOG_WIDTH, POSITION
 
 LEAST_NOISE_LEFT = 0.5
 """Of the smooth noise. However many peaks were fitted, they took no more than half."""
@@ -33,20 +32,7 @@ class FinalFit:
     report: NDArray
     covariance: NDArray
     ordinary: NDArray  # the report if the noise were white
-    baseline: NDArray  # the level under it
     kind_probability: NDArray  # that its template is the right one
-
-    def only(self, rows: NDArray) -> Self:
-        """The same for some of the peaks. The others stay off the residual."""
-        return type(self)(
-            self.fitter,
-            select(self.peaks, rows),
-            self.report[rows],
-            self.covariance[rows],
-            self.ordinary[rows],
-            self.baseline[rows],
-            self.kind_probability[rows],
-        )
 
 
 def final_fit(
@@ -68,9 +54,7 @@ def final_fit(
     labels[is_sure] = fitter.groups(select(peaks, is_sure))
     peaks, report, covariance = _for_errors(fitter, is_sure.sum()).fit(peaks, labels)
     ordinary = fitter.ordinary().instead(peaks, peaks, iterate=False).report
-    baseline = background.at(peaks["position"]) + report[:, BASELINE]
-    baseline += _earlier_steps(fitter, peaks)
-    return FinalFit(fitter, peaks, report, covariance, ordinary, baseline, probability)
+    return FinalFit(fitter, peaks, report, covariance, ordinary, probability)
 
 
 def _for_errors(fitter: Fitter, count: int) -> Fitter:
@@ -81,7 +65,9 @@ def _for_errors(fitter: Fitter, count: int) -> Fitter:
     """
     ndim, shapes = fitter.residual.ndim, fitter.shapes
     independent = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
-    parameters = count * (1 + 2 * ndim)  # an amplitude, positions and widths
+    parameters = count * (
+        1 + ndim * fitter.problem.is_free[[POSITION, LOG_WIDTH]].sum()
+    )
     share_left = max(1 - parameters / independent, LEAST_NOISE_LEFT)
     excess = fitter.problem.excess  # the power over the white power, less 1
     raised = (excess + 1) / share_left - 1
@@ -94,10 +80,3 @@ def _for_errors(fitter: Fitter, count: int) -> Fitter:
     return replace(
         fitter, shapes=shapes, problem=fitter.problem._replace(excess=excess)
     )
-
-
-def _earlier_steps(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """The sum of the steps before each peak: they are part of the level under it."""
-    rises = fitter.compiled.rise[peaks["kind"].astype(int)] * peaks["amplitude"]
-    order = peaks["position"][:, -1].argsort()
-    return rises[order].cumsum()[order.argsort()] - rises

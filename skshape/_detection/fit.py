@@ -1,5 +1,6 @@
 """Generalised least squares on each group of overlapping peaks."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -30,6 +31,10 @@ WIDTH_PRIOR = 0.5
 """The spread of ln(width) about the scale that found a peak: `sigma` is meant to within
 a factor of two."""
 
+POSITION_PRIOR = 1.0
+"""The spread, in sigmas, of a position about the one that the user gave. It keeps a
+peak in its place in a frame where it is dark."""
+
 FORM_PRIOR = 1.0
 """The spread of wings and tail about 0, which is about their whole range."""
 
@@ -58,6 +63,9 @@ WINDOW_STEPS = 2
 
 SPECTRUM_POINTS = 256
 """Frequencies at which the compiled fit is told the noise's power."""
+
+_POSITIONS = slice(drawing.POSITION, drawing.LOG_WIDTH)
+_WIDTHS = slice(drawing.LOG_WIDTH, drawing.WINGS)
 
 
 class Fitted(NamedTuple):
@@ -106,8 +114,19 @@ class Fitter:
     ) -> Self:
         """The fitter for this noise. It takes `residual` over."""
         problem = pose(samples, query.shapes, query.degree, noise.spectrum)
+        if query.are_placed:
+            problem.precision[_POSITIONS] = (
+                1 / (POSITION_PRIOR * query.shapes.compiled.sigma) ** 2
+            )
         compiled = query.shapes.on(residual.shape, samples.locations)
-        return cls(samples, residual, query.shapes, compiled, problem, noise)
+        fitter = cls(samples, residual, query.shapes, compiled, problem, noise)
+        return fitter.freeing(query.vary)
+
+    def freeing(self, vary: Collection[str]) -> Self:
+        """The same, with "position" and "width" fixed unless they are in `vary`."""
+        is_free = np.ones(drawing.N_FITTED, bool)
+        is_free[_POSITIONS], is_free[_WIDTHS] = "position" in vary, "width" in vary
+        return replace(self, problem=self.problem._replace(is_free=is_free))
 
     def ordinary(self) -> Self:
         """The same for white noise: ordinary least squares."""
@@ -195,6 +214,12 @@ class Fitter:
             peaks, starts, others, for_each * starts, iterate=iterate, update=False
         )
 
+    def without_wings(self, peaks: NDArray) -> Fitted:
+        """Try the plain template in place of each peak that has wings or a tail."""
+        plain = select(peaks)
+        plain["wings"] = plain["tail"] = 0
+        return self.instead(peaks, plain)
+
     def _draw(self, peaks: NDArray, factor: float) -> None:
         parameters = peaks["parameters"].copy()
         drawing.draw(as_volume(self.residual), self.compiled, parameters, factor)
@@ -217,6 +242,7 @@ class Fitter:
         parameters = new["parameters"].copy()
         prior_means = np.zeros(parameters.shape)
         prior_means[:, _WIDTHS] = np.log(new["scale"])[:, None]
+        prior_means[:, _POSITIONS] = on_three_axes(new["anchor"], 0)
         report, covariance = kernel.fit_groups(
             as_volume(self.residual),
             self.problem,
@@ -237,9 +263,6 @@ class Fitter:
         peaks["scatter"] = report[:, kernel.SCATTER]
         peaks["extra_chi2"] = report[:, kernel.EXCESS]
         return Fitted(peaks, report, covariance)
-
-
-_WIDTHS = slice(drawing.LOG_WIDTH, drawing.WINGS)
 
 
 def pose(
@@ -270,4 +293,5 @@ def pose(
         lower=lower,
         upper=upper,
         precision=precision,
+        is_free=np.ones(drawing.N_FITTED, bool),
     )

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from skshape._detection.axis import Axis
 from skshape._detection.record import CheckedRecord
+from skshape._detection.rows import Measured
 from skshape._execution.tiles import Region
 from skshape._validation.data import computed, copy_into
 
@@ -74,8 +75,15 @@ class Gridded:
             return (positions + 0.5) / self.step - 0.5  # sample 0 begins at -0.5
         return np.interp(positions, self.places, np.arange(len(self.places)))
 
-    def to_record(self, rows: NDArray) -> NDArray:
-        """Rows that were found on the grid, in the record's units."""
+    def to_record(self, measured: Measured, record: CheckedRecord) -> Measured:
+        """What was measured on the grid, in the record's units and at its samples."""
+        rows, baseline, factor = measured
+        if record.axis and baseline is not None and factor is not None:
+            at, bins = self.to_grid(record.axis.values), np.arange(len(baseline))
+            baseline, factor = (np.interp(at, bins, a) for a in (baseline, factor))
+        return Measured(self._rows_in_record(rows), baseline, factor)
+
+    def _rows_in_record(self, rows: NDArray) -> NDArray:
         rows = rows.copy()
         rows["position"] = self._positions_in_record(rows["position"])
         for name in ("sigma", "sigma_error", "widths", "error"):

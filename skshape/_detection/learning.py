@@ -56,7 +56,7 @@ def propose(options: Options, labels: list[Labels]) -> tuple[Options, list[NDArr
         corrected = options.sigmas(first) * np.median(stretches)
         options, candidates = options.with_sigma(corrected, first), []
     for known in labels[len(candidates) :]:
-        candidates.append(list_candidates(options, known.record))
+        candidates.append(list_candidates(options, known.record).rows)
     return options, candidates
 
 
@@ -67,7 +67,7 @@ def _search_first_records(
     candidates = []
     stretches: list[float] = []
     for known in labels:
-        rows = list_candidates(options, known.record)
+        rows = list_candidates(options, known.record).rows
         candidates.append(rows)
         is_true, _ = known.judge(rows["position"])
         by_axis = rows["widths"][is_true] / options.sigmas(known.record)

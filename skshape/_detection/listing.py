@@ -14,24 +14,29 @@ from skshape._detection.significance import has_filters_sign, significance
 from skshape._detection.visibility import shows_in_the_data
 
 
-def listed(query: Query, fit: FinalFit) -> FinalFit:
-    """The peaks that are significant and that show in the data: those are sure.
+def with_verdicts(query: Query, fit: FinalFit) -> FinalFit:
+    """The same fit, with each peak marked as a true one or a helper, and as listed.
 
-    If the query wants doubtful ones, the others stay too, down to its share of the
-    threshold.
+    A true peak is significant and shows in the data. It is sure if it also has the sign
+    that was asked for. If the query wants doubtful ones, the others of that sign are
+    listed too, down to its share of the threshold.
     """
     fitter, peaks = fit.fitter, select(fit.peaks)
     peaks["significance"] = significance(fitter, peaks, fit.report, fit.ordinary)
-    is_wanted = query.is_asked_for(peaks["amplitude"]) & has_filters_sign(peaks)
-    is_wanted &= _is_inside(fitter, peaks) & ~_is_background(fitter, peaks)
-
     is_significant = (peaks["significance"] >= 1) & ~peaks["is_doubtful"]
-    rows = np.flatnonzero(is_wanted & is_significant)
-    peaks["is_sure"][rows] = shows_in_the_data(fitter, select(peaks, rows))
-    is_listed = peaks["is_sure"]
+    is_too_wide = _is_background(fitter, peaks)
+    may_be_peak = has_filters_sign(peaks) & ~is_too_wide
+    rows = np.flatnonzero(is_significant & may_be_peak)
+    peaks["is_own"][rows] = shows_in_the_data(fitter, select(peaks, rows))
+
+    is_wanted = query.is_asked_for(peaks["amplitude"]) & _is_inside(fitter, peaks)
+    peaks["is_sure"] = peaks["is_listed"] = is_wanted & peaks["is_own"]
     if query.wants_doubtful:
-        is_listed = is_wanted & (peaks["significance"] >= query.threshold_share)
-    return replace(fit, peaks=peaks).only(is_listed)
+        is_likely = peaks["significance"] >= query.threshold_share
+        peaks["is_listed"] = is_wanted & may_be_peak & is_likely
+    peaks["is_helper"] = is_significant & ~peaks["is_own"]
+    peaks["is_hump"] = peaks["is_helper"] & is_too_wide
+    return replace(fit, peaks=peaks)
 
 
 def _is_inside(fitter: Fitter, peaks: NDArray) -> NDArray:

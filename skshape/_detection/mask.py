@@ -34,12 +34,31 @@ sigma 1.5 falls about that much at a thousandth of its height."""
 DYING_AWAY = 3
 """Times the last step beyond a run that the second must be, to be more than noise."""
 
+FEWEST_CLIPPED = 3
+"""Samples that must share an extreme value. A peak between two samples gives two."""
+
 
 def find_missing(values: NDArray) -> NDArray:
     """Mask of NaN and inf, of fill values, and of stretches that are stuck."""
     not_finite = ~np.isfinite(values)
     finite = np.where(not_finite, 0, values) if not_finite.any() else values
     return not_finite | _is_fill_value(finite) | _is_stuck(values)
+
+
+def find_clipped(values: NDArray) -> dict[int, NDArray]:
+    """The indices of the samples at a ceiling (1) and at a floor (-1), if there is one.
+
+    Values pile up there: more of them have the extreme value than have the next one.
+    """
+    clipped = {}
+    for sign, extreme in ((1, np.nanmax), (-1, np.nanmin)):
+        is_extreme = values == extreme(values)
+        count = np.count_nonzero(is_extreme)
+        if count >= FEWEST_CLIPPED:
+            others = values[~is_extreme & ~np.isnan(values)]
+            if len(others) and count > np.count_nonzero(others == extreme(others)):
+                clipped[sign] = np.argwhere(is_extreme)
+    return clipped
 
 
 def _is_fill_value(values: NDArray) -> NDArray:

@@ -4,7 +4,7 @@ The other steps ask a `Noise` for every error and threshold that they need.
 """
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +14,11 @@ from skshape._detection.background import Background
 from skshape._detection.crowd import Texture
 from skshape._detection.filtering import Filter
 from skshape._detection.level import Grain, Level
+from skshape._detection.medians import Surface
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
 from skshape._detection.response import Response
+from skshape._detection.robust import LOG_VARIANCE_OF_QUIET, quiet_spread
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
 from skshape._detection.spectrum import Spectrum
@@ -24,6 +26,13 @@ from skshape._detection.threshold import widened
 
 ROUNDS_BEFORE_CROWD = 2
 """A few bright peaks are skewed as a crowd is, so they get two rounds to come off."""
+
+SOURCE_LEVELS = 3.5
+"""Robust noise levels beyond which a sample is not noise. Clipping Gaussian noise there
+takes a thousandth of its variance."""
+
+FEWEST_BLOCKS = 50
+"""Blocks whose spread is known to about a quarter."""
 
 SHARPENING = 30.0
 """The most by which fine detail may outweigh a peak's own scale in a filter. Smooth
@@ -72,11 +81,14 @@ class Noise:
     is_crowd: bool
     is_provisional: bool  # it looks like a crowd, but it is too early to say
     spectrum: Spectrum  # that the filters and the fits assume
+    variance: float  # of a sample, by that spectrum
     color: NDArray  # for which the peaks are fitted
     has_new_color: bool  # since the last round
     responses: list[Response]  # to each template at each scale, the narrowest first
     grain: Grain
     background_error: NDArray | None
+    sigma: NDArray  # of the template, in samples
+    _block_powers: dict[float, float] = field(default_factory=dict)
 
     def read(self, response: Response, at: NDArray) -> Reading:
         """What one of the responses finds at these samples."""
@@ -97,6 +109,44 @@ class Noise:
         and would hide in it. What a fit does not expect shows as its `scatter`.
         """
         return np.sqrt(self.spectrum.white_power) * self._slow_factor(positions)
+
+    def spread_at(self, positions: NDArray) -> NDArray:
+        """The standard deviation of all of it, in a sample of weight 1."""
+        return np.sqrt(self.variance) * self._slow_factor(positions)
+
+    def power_at(self, positions: NDArray, lengths: NDArray) -> NDArray:
+        """The variance of a sum over a stretch of so many sigmas, for each sample.
+
+        Scattered sources swell the spectrum, yet most sums have none in them. So it is
+        capped by how much the sums of blocks of that size usually differ.
+        """
+        octaves, index = np.unique(np.round(np.log2(lengths)), return_inverse=True)
+        caps = np.array([self._power_of_blocks(2**octave) for octave in octaves])
+        caps = np.maximum(caps[index], self.spectrum.white_power)
+        power = np.minimum(self.spectrum(np.pi / lengths), caps)
+        return power * self._slow_factor(positions) ** 2
+
+    def _power_of_blocks(self, length: float) -> float:
+        """An upper bound, from the differences between neighbouring blocks."""
+        if length not in self._block_powers:
+            sizes = np.ceil(length * self.sigma).astype(int)
+            means = Surface.of_samples(self.residual).block_means(sizes).values
+            steps, power = np.diff(means), np.inf
+            if steps.size >= FEWEST_BLOCKS:
+                doubt = np.exp(np.sqrt(LOG_VARIANCE_OF_QUIET / steps.size))
+                power = doubt * sizes.prod() * quiet_spread(steps) ** 2 / 2
+            self._block_powers[length] = power
+        return self._block_powers[length]
+
+    def without_sources(self, residual: NDArray) -> NDArray:
+        """The residual, clipped where it holds a source that nobody has listed."""
+        white = np.sqrt(self.spectrum.white_power)
+        usual = SOURCE_LEVELS * max(quiet_spread(self.residual), white)
+        is_high = abs(residual) > usual
+        most = usual * np.maximum(self._slow_factor(np.argwhere(is_high)), 1)
+        clipped = residual.copy()
+        clipped[is_high] = residual[is_high].clip(-most, most)
+        return clipped
 
     def _slow_factor(self, positions: NDArray) -> NDArray:
         """The slow level at each position, over the one that the spectrum predicts."""
@@ -138,11 +188,13 @@ def estimate_noise(
         is_crowd,
         is_provisional=looks_crowded and not is_crowd,
         spectrum=spectrum,
+        variance=spectrum.variance(shapes.sigma),
         color=color if has_new_color else old_color,
         has_new_color=has_new_color,
         responses=_respond(query, samples, residual, spectrum, scales, is_crowd),
         grain=Grain(residual, samples, shapes.sigma),
         background_error=background.error,
+        sigma=shapes.sigma,
     )
 
 
@@ -152,7 +204,13 @@ def with_crowd_as_noise(query: Query, samples: Samples, noise: Noise) -> Noise:
         return noise
     spectrum, scales = _blunted(noise.measured), query.shapes.scales[:1]
     responses = _respond(query, samples, noise.residual, spectrum, scales, False)
-    return replace(noise, is_crowd=False, spectrum=spectrum, responses=responses)
+    return replace(
+        noise,
+        is_crowd=False,
+        variance=spectrum.variance(query.shapes.sigma),
+        spectrum=spectrum,
+        responses=responses,
+    )
 
 
 def _are_bright_peaks_off(found: Progress) -> bool:

@@ -21,6 +21,9 @@ from skshape._validation.parameters import (
 from skshape._validation.template import Template, TemplatesLike, check_templates
 from skshape._validation.window import is_oversized
 
+USUAL_FALSE_ALARMS = 0.05
+"""The default of `detect`."""
+
 DISTANCE_SLACK = 0.5
 """Samples by which two peaks may be closer than `min_distance`: fitted positions are
 inexact, and peaks that are just that far apart should both be listed."""
@@ -76,6 +79,29 @@ class Options:
                 f"at most {MOST_SCALES} are allowed. Widths are fitted, so a few that "
                 "are a factor of two apart will do, as in scales=[1, 2, 4]."
             )
+
+    @classmethod
+    def for_measuring(
+        cls,
+        sigma: Any,
+        template: TemplatesLike,
+        width: Any,
+        background: int,
+        n_jobs: int | None,
+    ) -> Self:
+        """Those of `measure`. The others serve only to find a missing sigma."""
+        return cls(
+            sigma=sigma,
+            template=template,
+            width=width,
+            scales=None,
+            sign="both",
+            background=background,
+            false_alarms=USUAL_FALSE_ALARMS,
+            min_amplitude=None,
+            min_distance=None,
+            n_jobs=n_jobs,
+        )
 
     @property
     def is_auto(self) -> bool:

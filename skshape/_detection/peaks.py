@@ -24,10 +24,15 @@ _FIELDS = [
     # once, and again only if it has been split or merged, or the noise's color is new.
     ("needs_fit", bool),
     ("is_reshaped", bool),
+    ("fits_as_pair", bool),  # two would fit better, but the data do not part them
     ("is_doubtful", bool),  # it was added after the last round
     # Set by the listing:
     ("significance", float),  # snr over the threshold, with its scatter allowed for
     ("is_sure", bool),  # it is listed without "auto" or a classifier
+    ("is_listed", bool),  # it gets a row
+    ("is_own", bool),  # it is a true peak, even if of the other sign
+    ("is_helper", bool),  # it is significant, but only stands in for something else
+    ("is_hump", bool),  # it is a helper because it is too wide
 ]
 
 
@@ -52,12 +57,14 @@ def peak_table(count: int, ndim: int) -> NDArray:
     }
     for slot, (name, dtype) in enumerate(_FIELDS, start=n_parameters):
         fields[name] = (dtype, slot)
+    n_slots = n_parameters + len(_FIELDS)
+    fields["anchor"] = ((float, (ndim,)), n_slots)  # where the user put it, if anywhere
     slot_size = np.dtype(float).itemsize
     layout = {
         "names": list(fields),
         "formats": [dtype for dtype, _ in fields.values()],
         "offsets": [slot * slot_size for _, slot in fields.values()],
-        "itemsize": (n_parameters + len(_FIELDS)) * slot_size,
+        "itemsize": (n_slots + ndim) * slot_size,
     }
     return np.zeros(count, np.dtype(layout))  # type: ignore[call-overload]
 

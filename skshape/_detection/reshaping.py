@@ -46,9 +46,11 @@ def reshape(fitter: Fitter, peaks: NDArray) -> NDArray:
         single, cost = _with_wings_if_earned(fitter, old, plain)
 
     pairs = fitter.instead(old, _split(fitter, old))
-    is_pair = _is_pair(fitter, pairs, cost)
+    single["fits_as_pair"] = _fits_better(pairs, cost)
+    is_pair = _are_both_distinct(fitter, pairs.peaks, single["fits_as_pair"])
     halves = select(pairs.peaks, is_pair.repeat(2))
-    halves["needs_fit"], halves["is_reshaped"] = True, False
+    halves["needs_fit"] = True
+    halves["is_reshaped"] = halves["fits_as_pair"] = False
     new = joined(select(single, ~is_pair), halves)
     fitter.exchange(old, new)
     return joined(select(peaks, ~is_due), new)
@@ -131,21 +133,25 @@ def _with_wings_if_earned(
     return best, np.where(takes_wings, winged.cost, plain.cost)
 
 
-def _is_pair(fitter: Fitter, pairs: Fitted, single_cost: NDArray) -> NDArray:
-    """Whether each two of `pairs` fit better than one peak, and are both distinct.
+def _fits_better(pairs: Fitted, single_cost: NDArray) -> NDArray:
+    """Whether each two of `pairs` have one sign, and fit better than a single peak.
 
     The price is paid in the noise under the peaks, which shot noise raises.
     """
-    first, second = select(pairs.peaks[::2]), select(pairs.peaks[1::2])
+    first, second = pairs.peaks[::2], pairs.peaks[1::2]
     scatter = np.maximum(first["scatter"], second["scatter"])
     price = first["threshold"] ** 2 * np.maximum(pairs.misfit[::2], scatter**2)
-    is_pair = pairs.cost[::2] < single_cost - price
-    is_pair &= first["amplitude"] * second["amplitude"] > 0
-    rows = np.flatnonzero(is_pair)
-    first, second = select(first, rows), select(second, rows)
+    are_alike = first["amplitude"] * second["amplitude"] > 0
+    return are_alike & (pairs.cost[::2] < single_cost - price)
+
+
+def _are_both_distinct(fitter: Fitter, pairs: NDArray, is_due: NDArray) -> NDArray:
+    """Whether the data show the two peaks of each pair apart; False if not due."""
+    rows, verdict = np.flatnonzero(is_due), np.zeros(len(is_due), bool)
+    first, second = select(pairs, 2 * rows), select(pairs, 2 * rows + 1)
     first_shows = is_distinct(fitter, second, first, trust_fit=False)
-    is_pair[rows] = first_shows & is_distinct(fitter, first, second, trust_fit=False)
-    return is_pair
+    verdict[rows] = first_shows & is_distinct(fitter, first, second, trust_fit=False)
+    return verdict
 
 
 def _split(fitter: Fitter, peaks: NDArray) -> NDArray:

@@ -1,7 +1,17 @@
 """The rows that a search gives back, before the user's limits apply."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
+
+
+class Measured(NamedTuple):
+    """Rows and, if the query wants a model, two arrays of the data's shape."""
+
+    rows: NDArray
+    baseline: NDArray | None = None
+    noise_factor: NDArray | None = None  # the noise over the given one, or over 1
 
 
 def blank_rows(count: int, ndim: int) -> NDArray:
@@ -21,6 +31,13 @@ def blank_rows(count: int, ndim: int) -> NDArray:
         ("baseline", float),
         ("widths", float, each_axis),
         ("shape_probability", float),
+        ("misfit", float),
+        ("is_saturated", bool),
+        ("is_at_edge", bool),
+        ("is_blended", bool),
+        ("has_gap", bool),
+        ("elongation", float),
+        ("angle", float),
         # To draw it:
         ("kind", float),  # the number of its template
         ("wings", float),
@@ -33,3 +50,13 @@ def blank_rows(count: int, ndim: int) -> NDArray:
         ("prominence", float),  # above its surroundings, over its amplitude
     ]
     return np.zeros(count, fields)
+
+
+def unknown_rows(positions: NDArray) -> NDArray:
+    """Rows for positions at which nothing can be measured: NaN, and in a gap."""
+    rows = blank_rows(*positions.shape)
+    for name in rows.dtype.names or ():
+        if rows[name].dtype == float:
+            rows[name] = np.nan
+    rows["position"], rows["kind"], rows["has_gap"] = positions, 0, True
+    return rows

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skshape._detection.mask import find_missing
+from skshape._detection.mask import find_clipped, find_missing
 from skshape._detection.outliers import mend_outliers
 from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE
 from skshape._detection.sampling import patches, thinned
@@ -51,6 +51,8 @@ class Samples:
     unit: float
     white_variance: float  # of the noise in a sample of weight 1, from the grain
     least_variance: float  # the least that this can be anywhere
+    given_noise: float  # of a sample of weight 1, in the data's units; 1 if none was
+    clipped: dict[int, NDArray]  # the samples at a ceiling (1) and at a floor (-1)
 
     @classmethod
     def make(
@@ -75,7 +77,7 @@ class Samples:
         weights, given_noise = _weigh(noise, is_missing, sigma)
         if weights:
             values[is_missing] = np.nan
-        step = _rounding_step(values)
+        step, clipped = _rounding_step(values), find_clipped(values)
         offset, slopes = _take_plane_off(values)
         if weights:
             values[is_missing] = 0
@@ -91,7 +93,18 @@ class Samples:
             least = max(least, (given_noise / unit) ** 2)
         white = max(white, least)
         mend_outliers(values, is_missing, np.sqrt(white))
-        return cls(values, weights, locations, offset, slopes, unit, white, least)
+        return cls(
+            values,
+            weights,
+            locations,
+            offset,
+            slopes,
+            unit,
+            white,
+            least,
+            given_noise,
+            clipped,
+        )
 
     @cached_property
     def present(self) -> NDArray | None:

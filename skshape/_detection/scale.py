@@ -119,7 +119,7 @@ def _sigma_of_part(options: Options, part: CheckedRecord) -> float | None:
     best_sigma, best_support = None, 0.0
     for sigma in trial_sigmas:
         trial = plain.with_sigma(np.array([sigma]), part)
-        rows = search_grid(trial, part, on_coarse_grid(part, sigma))
+        rows = search_grid(trial, part, on_coarse_grid(part, sigma)).rows
         octaves, weights = _votes(rows, sigma)
         if weights.sum() > best_support:
             median = np.quantile(octaves, 0.5, weights=weights, method="inverted_cdf")

@@ -5,25 +5,23 @@
 Each of the three terms is best estimated with the other two known, so they take turns.
 """
 
-from numpy.typing import NDArray
-
 from skshape._detection.background import estimate_background
 from skshape._detection.edges import find_edges
 from skshape._detection.final_fit import final_fit
-from skshape._detection.listing import listed
-from skshape._detection.measurement import measure
+from skshape._detection.listing import with_verdicts
+from skshape._detection.measurement import measure, without_peaks
 from skshape._detection.noise import estimate_noise
 from skshape._detection.progress import Progress
 from skshape._detection.pursuit import pursue, with_doubtful
 from skshape._detection.query import Query
-from skshape._detection.rows import blank_rows
+from skshape._detection.rows import Measured
 from skshape._detection.samples import Samples
 
 MOST_ROUNDS = 8
 """Most searches settle in two or three. A crowd takes more, and gains little later."""
 
 
-def search(query: Query, samples: Samples) -> NDArray:
+def search(query: Query, samples: Samples) -> Measured:
     """The rows for the peaks in `samples`."""
     edges = find_edges(samples, query.shapes)
     found, noise = Progress.start(samples), None
@@ -36,6 +34,6 @@ def search(query: Query, samples: Samples) -> NDArray:
     assert noise is not None
     found = with_doubtful(query, samples, background, noise, found)
     if not len(found.peaks):
-        return blank_rows(0, samples.values.ndim)
+        return without_peaks(query, samples, background, noise)
     fit = final_fit(query, samples, background, noise, found)
-    return measure(query, listed(query, fit))
+    return measure(query, background, noise, with_verdicts(query, fit))

@@ -3,6 +3,8 @@
 Rows have the fields of `rows.blank_rows`, in the record's units.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from skshape._detection.options import Options
 from skshape._detection.peaks import thin
 from skshape._detection.query import Query
 from skshape._detection.record import CheckedRecord
+from skshape._detection.rows import Measured
 from skshape._detection.tiling import search_tiles
 from skshape._validation.parameters import SIGNS
 
@@ -24,22 +27,31 @@ SHOULDER_WEIGHT = 0.3
 under `min_distance`. Most of that height is the other's, which it must not displace."""
 
 
-def list_detections(options: Options, record: CheckedRecord) -> NDArray:
+def list_detections(
+    options: Options, record: CheckedRecord, wants_model: bool = False
+) -> Measured:
     """The rows that `detect` lists."""
     if options.is_auto:
-        rows = list_candidates(options, record)
-        return rows[is_accepted(rows, options, record)]
-    return _list_significant(options, record)
-
-
-def list_candidates(options: Options, record: CheckedRecord) -> NDArray:
-    """The rows within the user's limits, down to well below the noise threshold."""
+        found = list_candidates(options, record, wants_model)
+        return found._replace(rows=found.rows[is_accepted(found.rows, options, record)])
     distance = options.distance(record)
-    rows = search_grid(options, record, options.gridded(record), CANDIDATE_SHARE)
-    rows = _high_enough(rows, options)
+    found = search_grid(options, record, options.gridded(record), 1, wants_model)
+    rows = _high_enough(found.rows, options)
+    return found._replace(
+        rows=_far_enough_apart(rows, abs(rows["amplitude"]), distance)
+    )
+
+
+def list_candidates(
+    options: Options, record: CheckedRecord, wants_model: bool = False
+) -> Measured:
+    """The rows within the user's limits, down to well below the noise threshold."""
+    distance, gridded = options.distance(record), options.gridded(record)
+    found = search_grid(options, record, gridded, CANDIDATE_SHARE, wants_model)
+    rows = _high_enough(found.rows, options)
     # A faint candidate's fitted amplitude is unsteady, so the filter's height decides.
     heights = rows["height"] * np.where(_is_shoulder(rows), SHOULDER_WEIGHT, 1)
-    return _far_enough_apart(rows, heights, distance)
+    return found._replace(rows=_far_enough_apart(rows, heights, distance))
 
 
 def is_accepted(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
@@ -54,27 +66,28 @@ def search_grid(
     record: CheckedRecord,
     gridded: Gridded,
     threshold_share: float = 1,
-) -> NDArray:
+    wants_model: bool = False,
+) -> Measured:
     """All rows down to a share of the noise threshold, before the user's limits."""
+    query = replace(
+        make_query(options, record, gridded),
+        is_step=options.is_step,
+        threshold_share=threshold_share,
+        wants_model=wants_model and not options.is_step,  # see `model.make_model`
+    )
+    return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs), record)
+
+
+def make_query(options: Options, record: CheckedRecord, gridded: Gridded) -> Query:
+    """What the options ask of this grid."""
     shapes = options.shapes(record, gridded.step)
-    query = Query(
+    return Query(
         shapes=shapes,
         sign=SIGNS[options.sign],
         degree=options.background,
         false_alarms=options.false_alarms,
         size=_size_for_false_alarms(record, gridded, shapes.sigma),
-        is_step=options.is_step,
-        threshold_share=threshold_share,
     )
-    return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs))
-
-
-def _list_significant(options: Options, record: CheckedRecord) -> NDArray:
-    """The rows within the user's limits that reach the noise threshold."""
-    distance = options.distance(record)
-    rows = search_grid(options, record, options.gridded(record))
-    rows = _high_enough(rows, options)
-    return _far_enough_apart(rows, abs(rows["amplitude"]), distance)
 
 
 def _size_for_false_alarms(

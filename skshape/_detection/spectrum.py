@@ -24,6 +24,9 @@ LONGEST_WAVE = 3
 LEAST_BAND_WEIGHT = 0.5
 """An octave needs this sum of squared gains to be measured; short data have less."""
 
+VARIANCE_POINTS = 4096
+"""Frequencies over which the power is averaged, for the variance of a sample."""
+
 NEGLIGIBLE_GAIN = 1e-12
 """Lesser gains are set to 0, as float32 is slow with their denormal products."""
 
@@ -61,6 +64,12 @@ class Spectrum:
     def white_power(self) -> float:
         """The variance of the noise's white part."""
         return self.power[-1]
+
+    def variance(self, sigma: NDArray) -> float:
+        """That of one sample: the mean power over all frequencies that the grid has."""
+        count = round(VARIANCE_POINTS ** (1 / len(sigma)))
+        angles = np.pi * (np.arange(count) + 0.5) / count
+        return float(self(radial([angles] * len(sigma), sigma)).mean())
 
     def __call__(self, frequency: NDArray) -> NDArray:
         """The power at each frequency."""

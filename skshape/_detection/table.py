@@ -37,6 +37,10 @@ def public_table(
         names = np.array([str(key) for key in template])
         columns["shape"] = names[rows["kind"].astype(int)]
         columns["shape_probability"] = rows["shape_probability"]
+    for name in ("misfit", "is_saturated", "is_at_edge", "is_blended", "has_gap"):
+        columns[name] = rows[name]
+    if record.data.ndim == 2:
+        columns["elongation"], columns["angle"] = rows["elongation"], rows["angle"]
     if probability is not None:
         columns["probability"] = probability
     return as_table(**columns)

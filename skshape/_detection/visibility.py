@@ -173,7 +173,7 @@ def smoothed(
     fitter: Fitter,
     values: NDArray,
     points: NDArray,
-    blur: NDArray,
+    blur: NDArray | float,
     *,
     squared: bool = False,
 ) -> NDArray:

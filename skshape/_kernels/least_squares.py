@@ -25,7 +25,7 @@ from skshape._kernels.peaks import (
 )
 
 # What is reported of each peak.
-COST, SNR, SCATTER, EXCESS, BASELINE, ALONG, ACROSS, COUNT, ERROR = range(9)
+COST, SNR, SCATTER, EXCESS, ALONG, ACROSS, COUNT, ERROR = range(8)
 
 _MOST_COSINES = 64
 _MOST_STEPS = 15
@@ -42,6 +42,7 @@ class Problem(NamedTuple):
     lower: NDArray  # bounds of the parameters
     upper: NDArray
     precision: NDArray  # of each parameter's normal prior
+    is_free: NDArray  # whether each parameter is fitted
 
 
 @inline
@@ -180,7 +181,7 @@ def _fit(
             is_used = (q - 1) % 3 >= shapes.first_axis
             if q >= WINGS:
                 is_used = peaks[p, q] != 0
-            if q == AMPLITUDE or is_used:
+            if q == AMPLITUDE or (is_used and problem.is_free[q]):
                 free[size, 0], free[size, 1] = p, q
                 size += 1
     rows, vectors = np.empty((count, N_FITTED, n)), np.empty((3, n))
@@ -255,7 +256,7 @@ def _fit(
             if POSITION <= q < LOG_WIDTH:
                 axis = q - POSITION
                 low, high = box[axis] - 0.5, box[3 + axis] - 0.5
-                most = shapes.sigma[axis] * math.exp(best[i + 3 - shapes.first_axis])
+                most = shapes.sigma[axis] * math.exp(peaks[p, LOG_WIDTH + axis])
             peaks[p, q] = min(max(best[i] + min(max(change, -most), most), low), high)
 
     for i in range(size):
@@ -269,7 +270,7 @@ def _fit(
         for m in range(n):
             top = max(top, abs(shape[m]))
         left = _dot(shape, white, n) / information  # 0, unless the peak was not fitted
-        sandwich = chance = excess = baseline = mass = present = 0.0
+        sandwich = chance = excess = present = 0.0
         for m in range(n):
             kept = max(1 - shape[m] * influence[m] / information, 1e-3)  # 1 - leverage
             error = white[m] - left * influence[m]
@@ -277,14 +278,12 @@ def _fit(
             chance += 2 * (influence[m] ** 2 / kept) ** 2
             excess += (white[m] ** 2 - 1) * (abs(shape[m]) > top / 100)
             if root[m] > 0:
-                baseline += shape[m] ** 2 * (residual[m] - white[m]) / root[m]
-                mass += shape[m] ** 2
                 present += 1
         sandwich -= math.sqrt(chance)  # its own standard error, in Gaussian noise
         out[COST], out[ERROR] = cost, 1 / math.sqrt(information)
         out[SNR] = abs(peaks[p, AMPLITUDE] + left) * math.sqrt(information)
         out[SCATTER] = math.sqrt(max(1 + sandwich / information, 0.0))
-        out[EXCESS], out[BASELINE], out[COUNT] = excess, baseline / mass, present
+        out[EXCESS], out[COUNT] = excess, present
     if count == 1:  # without cosines, this is the published regression
         norm = math.sqrt(_dot(influence, influence, n))
         left = _dot(influence, white, n) / norm

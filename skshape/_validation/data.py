@@ -178,21 +178,21 @@ def _check_sign(noise: NDArray, allow_zero: bool) -> NDArray:
     return noise
 
 
-def _column_names(table: Any) -> Any:
+def column_names(table: Any) -> Any:
     names = getattr(getattr(table, "dtype", None), "names", None)
     return names or getattr(table, "columns", ())
 
 
 def is_table(positions: object) -> bool:
     """Whether this is a table of detections: NumPy's, pandas' or astropy's."""
-    return "position_0" in _column_names(positions)
+    return "position_0" in column_names(positions)
 
 
 def as_positions(positions: Any, name: str) -> NDArray:
     """Positions, or a table of detections, as finite floats of shape (k, ndim)."""
     if is_table(positions):
         axes = takewhile(
-            _column_names(positions).__contains__, map("position_{}".format, count())
+            column_names(positions).__contains__, map("position_{}".format, count())
         )
         positions = np.column_stack([positions[axis] for axis in axes])
     values: NDArray = np.ma.array(as_array(positions, name), float).filled(np.nan)

@@ -21,11 +21,14 @@ def template_files(args: Namespace) -> list[Path]:
 
 def make_detector(args: Namespace) -> TemplateDetector:
     """An unfitted one, with the options that were given."""
-    options = _given(args)
-    if names := _template_names(args):
-        shapes = {name: _template(name) for name in names}
-        options["template"] = shapes if len(shapes) > 1 else shapes[names[0]]
-    return TemplateDetector(**options)
+    return TemplateDetector(**_given(args) | {"template": read_template(args)})
+
+
+def read_template(args: Namespace) -> Any:
+    """What ``--template`` says: a name, a file's array, or a dict of those."""
+    names = _template_names(args) or ["gaussian"]
+    shapes = {name: _template(name) for name in names}
+    return shapes if len(shapes) > 1 else shapes[names[0]]
 
 
 def load_detector(args: Namespace) -> tuple[TemplateDetector, str | None]:

@@ -74,7 +74,7 @@ def check_points(
 
     In a square image only the peaks that the `rules` find can tell.
     """
-    shape, ndim = source.record.data.shape, source.frames[0].data.ndim
+    shape, ndim = source.shape, source.frames[0].data.ndim
 
     def n_outside(points: NDArray) -> int:
         return int(((points < -1) | (points > shape)).any(axis=1).sum())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.interpolate import make_interp_spline
 
 from skshape import io
 from skshape.cli._sampling import places_in_samples
@@ -33,7 +34,10 @@ class Frame(NamedTuple):
         """Positions in the units of the search."""
         if self.places is None:
             return indices
-        return np.interp(indices, np.arange(len(self.places)), self.places)
+        line = make_interp_spline(
+            np.arange(len(self.places)), self.places, 1, check_finite=False
+        )
+        return line(indices)  # which goes on beyond the ends
 
 
 class Source(NamedTuple):
@@ -42,6 +46,12 @@ class Source(NamedTuple):
     record: io.Record
     frames: list[Frame]
     has_frames: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of its frames, after their number if it has frames."""
+        shape = self.frames[0].data.shape
+        return (len(self.frames), *shape) if self.has_frames else shape
 
 
 def arguments(frames: Sequence[Frame]) -> dict[str, Any]:

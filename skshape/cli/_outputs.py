@@ -6,10 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from skshape import io
 from skshape._extras import require
 from skshape.cli._console import about
 from skshape.io._kbmod import stamp_files
+from skshape.io._write import write_array
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -34,6 +37,13 @@ def check_table_format(path: Path | None) -> None:
     if path is not None:
         with about(path), TemporaryDirectory() as folder:
             io.write_table({"x": [0.0]}, Path(folder, path.name))
+
+
+def check_array_format(path: Path | None) -> None:
+    """The same for the file of an array."""
+    if path is not None:
+        with about(path), TemporaryDirectory() as folder:
+            write_array(np.zeros(1), Path(folder, path.name))
 
 
 def write_result(

@@ -25,7 +25,7 @@ def read_points(
     ImageJ does not say whether it counts in pixels or in a TIFF's units, so there may
     be two readings. A signal's indices are those of its sorted samples.
     """
-    ndim = source.record.data.ndim
+    ndim = len(source.shape)
     if _is_bare_header(path):
         return [np.empty((0, ndim))]
     with open_file(path) as contents:
@@ -40,7 +40,7 @@ def read_points(
         if (points := table.in_array_order(source)) is not None:
             return [points]
         points = _from_x_and_y(table, ndim)
-    located = source.record.locate(np.ones(ndim))
+    located = source.record.locate(np.ones(source.record.data.ndim))
     size = {name[:2]: values[0] for name, (values, _) in located.items()}
     if not {"y_", "x_"} <= size.keys():
         return [points]
@@ -89,13 +89,18 @@ class _Table:
 
     def in_array_order(self, source: Source) -> NDArray | None:
         """The points, if they are skshape's, napari's or a bare array."""
-        ndim, entries = source.record.data.ndim, list(self.entries.values())
+        ndim, entries = len(source.shape), list(self.entries.values())
         ours, napari = (
             list(takewhile(self.names.__contains__, map(name.format, count())))
             for name in ("position_{}", "axis-{}")
         )
         if ours and len(ours) < ndim and "frame" in self.names:
             ours.insert(0, "frame")
+        elif ours and "frame" in self.names and len(set(self.numbers("frame"))) > 1:
+            raise ValueError(
+                "The points belong to several frames, and here they serve for one, or "
+                "for all alike. Keep the rows of one frame."
+            )
         if names := ours or napari:
             points = np.column_stack([self.numbers(name) for name in names])
         elif len(entries) == 1 and len(entries[0].shape) == 2:
@@ -107,7 +112,7 @@ class _Table:
         if points.shape[1] != ndim:
             raise ValueError(
                 f"The points have {points.shape[1]} axes, and the data have shape "
-                f"{source.record.data.shape}."
+                f"{source.shape}."
             )
         return points
 

@@ -1,4 +1,4 @@
-"""Writing tables, whole or not at all."""
+"""Writing tables and arrays, whole or not at all."""
 
 import csv
 import json
@@ -96,6 +96,26 @@ def write_table(
                 _write_csv(table, text)
         else:
             _write_with_astropy(table, temporary, units or {}, *FORMATS[suffix])
+
+
+def write_array(array: NDArray, path: Path) -> None:
+    """Write an array, whole or not at all. In CSV, a signal is one column."""
+    suffix = path.suffix.lower()
+    if suffix == ".csv" and array.ndim == 1:
+        return write_table({"value": array}, path)
+    with replacing(path) as temporary:
+        if suffix == ".npy":
+            with temporary.open("wb") as file:
+                np.save(file, array)
+        elif suffix == ".fits":
+            require("astropy.io.fits").writeto(temporary, array)
+        elif suffix in (".tif", ".tiff"):
+            tifffile = require("tifffile")
+            tifffile.imwrite(temporary, np.atleast_2d(array), photometric="minisblack")
+        else:
+            raise ValueError(
+                "The extension must be .npy, .fits or .tif; or .csv, for one signal."
+            )
 
 
 def _write_with_astropy(

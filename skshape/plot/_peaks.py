@@ -1,17 +1,24 @@
 """A signal or an image, taken apart into a baseline, its peaks and a residual."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from skshape._detection.drawing import draw_baseline, draw_peaks
+from skshape._detection.drawing import draw_peaks
+from skshape._detection.model import make_model
+from skshape._detection.options import Options
+from skshape._detection.record import CheckedRecord
+from skshape._detection.rows import Measured
 from skshape._detection.table import public_table
 from skshape._introspection import unwrap
 from skshape._validation.data import as_positions
-from skshape._validation.parameters import Sigma
+from skshape._validation.parameters import Sigma, Width
+from skshape._validation.template import TemplatesLike
 from skshape.detection import TemplateDetector
+from skshape.measuring import measure_records
 from skshape.plot import _common, _panels
 from skshape.plot._common import NEGATIVE, POSITIVE
 
@@ -31,11 +38,11 @@ class PeakFitDisplay:
     data : ndarray
         A signal, an image or a volume, with NaN where it is missing.
     baseline : ndarray of the shape of `data`
-        A running median of the data without their peaks.
+        That of the table, and of the model of `skshape.detect`.
     components : sparse array of shape (n_detections, data.size)
-        Each peak's fitted form above the baseline.
+        Each peak's fitted form above the baseline. Steps add up to a staircase.
     table : structured ndarray of shape (n_detections,)
-        What was measured, as from `skshape.detect`.
+        What was measured, as from `skshape.detect` or `skshape.measure`.
     noise : ndarray of the shape of `data`, default=None
         Each sample's standard deviation. The residual is drawn in units of it.
     coordinate : ndarray of shape (len(data),), default=None
@@ -131,24 +138,12 @@ class PeakFitDisplay:
                 "estimator must be a fitted TemplateDetector, or a search over one; "
                 f"got {type(detector).__name__}. For a stamp, use FitDisplay."
             )
-        ((record, rows, probability),) = detector._search([data], [noise], [coordinate])
-        options, axis = detector._fitted_options(), record.axis
-        values = _common.as_picture(record.data)
-        errors = None if record.noise is None else _common.as_picture(record.noise)
-        if errors is not None:
-            values[np.isnan(errors)] = np.nan
-        components = draw_peaks(options, record, rows)
-        rest = values - components.sum(axis=0).reshape(values.shape)
-        return cls(
-            values,
-            draw_baseline(options, record, rest),
-            components,
-            public_table(rows, record, options.template, probability),
-            noise=errors,
-            coordinate=axis.to_coordinate(axis.values) if axis else None,
-            coordinate_label=coordinate_label,
-            data_label=data_label,
-        ).plot(ax)
+        ((record, found, probability),) = detector._search(
+            [data], [noise], [coordinate], wants_model=True
+        )
+        display = cls._of(detector._fitted_options(), record, found, probability)
+        display.coordinate_label, display.data_label = coordinate_label, data_label
+        return display.plot(ax)
 
     @classmethod
     def from_data(
@@ -194,6 +189,70 @@ class PeakFitDisplay:
             coordinate_label=coordinate_label,
             data_label=data_label,
             ax=ax,
+        )
+
+    @classmethod
+    def from_positions(
+        cls,
+        data: ArrayLike,
+        positions: ArrayLike,
+        sigma: Sigma | None = None,
+        *,
+        vary: str | Iterable[str] = (),
+        template: TemplatesLike = "gaussian",
+        noise: ArrayLike | None = None,
+        coordinate: ArrayLike | None = None,
+        width: Width | None = None,
+        background: int = 1,
+        coordinate_label: str | None = None,
+        data_label: str | None = None,
+        ax: Any = None,
+    ) -> Self:
+        """Measure as `skshape.measure` does, and show the fit.
+
+        Parameters
+        ----------
+        data : array-like
+            One signal, image or volume.
+        positions, sigma, vary, template, noise, coordinate, width, background
+            As in `skshape.measure`.
+        coordinate_label, data_label : str, default=None
+            What to call the coordinate and the data.
+        ax : matplotlib.axes.Axes, default=None
+            Axes whose place the panels take; by default they get a new figure.
+
+        Returns
+        -------
+        display : PeakFitDisplay
+            The numbers and the axes.
+        """
+        record = CheckedRecord.make(data, noise, coordinate)
+        options = Options.for_measuring(sigma, template, width, background, None)
+        options, (found,) = measure_records(options, [record], positions, vary, True)
+        display = cls._of(options, record, found)
+        display.coordinate_label, display.data_label = coordinate_label, data_label
+        return display.plot(ax)
+
+    @classmethod
+    def _of(
+        cls,
+        options: Options,
+        record: CheckedRecord,
+        found: Measured,
+        probability: NDArray | None = None,
+    ) -> Self:
+        """The display of what was measured, not yet drawn."""
+        values, axis = _common.as_picture(record.data), record.axis
+        errors = None if record.noise is None else _common.as_picture(record.noise)
+        if errors is not None:
+            values[np.isnan(errors)] = np.nan
+        return cls(
+            values,
+            make_model(options, record, found).baseline,
+            draw_peaks(options, record, found.rows),
+            public_table(found.rows, record, options.template, probability),
+            noise=errors,
+            coordinate=axis.to_coordinate(axis.values) if axis else None,
         )
 
     def plot(self, ax: Any = None) -> Self:
@@ -254,7 +313,8 @@ class PeakFitDisplay:
             np.insert(values, gaps, np.nan)
             for values in (at, self.baseline[shown], self.fit[shown])
         )
-        components = self.components[:, shown]
+        are_peaks = ~np.isnan(self.table["area"])  # steps show in the fit alone
+        components = self.components[np.flatnonzero(are_peaks)][:, shown]
         for k, row in enumerate(np.flatnonzero(np.diff(components.indptr))):
             peak = np.insert(components[[row]].toarray()[0], gaps, 0)
             style = {"color": f"C{(0, 2, 4)[k % 3]}", "alpha": 0.3, "linewidth": 0}
@@ -263,7 +323,10 @@ class PeakFitDisplay:
                 at, baseline, baseline + peak, peak != 0, label=label, **style
             )
         top.plot(at, fit, color=POSITIVE, linewidth=1.2, label="fit")
-        top.plot(at, baseline, "--", color=NEGATIVE, linewidth=1.2, label="baseline")
+        if are_peaks.any() or not len(self.table):
+            top.plot(
+                at, baseline, "--", color=NEGATIVE, linewidth=1.2, label="baseline"
+            )
         centers = _panels.as_numbers(self._centers)
         inside = (centers >= at[0]) & (centers <= at[-1])
         levels = centers[inside], self.table["baseline"][inside]
@@ -273,7 +336,8 @@ class PeakFitDisplay:
             _panels.format_axis(panel, x)
 
     def _draw_image(self, ax: Any, residual: NDArray, name: str) -> NDArray:
-        marks = as_positions(self.table, "table")[:, -2:]
+        is_measured = np.isfinite(self.table["amplitude"])
+        marks = as_positions(self.table[is_measured], "table")[:, -2:]
         part = _panels.close_up(self.data.shape[-2:], marks)
         ax = _common.get_axes(ax, (14, 7 if part else 3.9))
         views = _common.split_axes(ax, 1 + bool(part), 4, sharex="row", sharey="row")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaln, stdtr
 
+from skshape._detection.quality import flag_steps
 from skshape._detection.query import Query
 from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
@@ -50,7 +51,9 @@ def find_steps(query: Query, samples: Samples) -> NDArray:
     rows = rows[rows["amplitude"] * sign >= 0]
     if sign == 0:  # the prior is shared between two signs
         rows["log_bayes"] -= np.log(2)
-    return rows[rows["position"][:, 0].argsort()]
+    rows = rows[rows["position"][:, 0].argsort()]
+    flag_steps(rows, samples, query.shapes.sigma)
+    return rows
 
 
 def changes_late(trace: Trace) -> bool:

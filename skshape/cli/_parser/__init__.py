@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from skshape import __version__
-from skshape.cli._parser.search import add_detect
+from skshape.cli._parser.search import add_detect, add_measure
 from skshape.cli._parser.stamps import add_train, add_vet
 
 _COMMANDS = {
@@ -15,6 +15,11 @@ _COMMANDS = {
         "skshape detect *.tif --sigma 1.5 --min-amplitude auto -o spots.ecsv",
         "skshape detect curve.csv --noise error --sigma 20 --units coordinate",
         "skshape detect *.tif --model spots.skops -o spots.csv",
+    ),
+    "measure": (
+        "measure peaks at known positions, in every file and frame",
+        "skshape measure night*.fits --points stars.csv --vary position,common_width",
+        "skshape measure spectrum.csv --points lines.csv --sigma 4 --residual rest.csv",
     ),
     "train": (
         "fit a classifier of stamps, or a detector from lists of points",
@@ -53,9 +58,10 @@ def make_parser() -> argparse.ArgumentParser:
         for name, entry in _COMMANDS.items()
     }
     add_detect(commands["detect"])
+    add_measure(commands["measure"])
     add_train(commands["train"])
     add_vet(commands["vet"])
-    for name in ("detect", "train", "vet"):
+    for name in ("detect", "measure", "train", "vet"):
         text = "number of threads; -1 is one per core (default: 1)"
         commands[name].add_argument("--n-jobs", type=int, metavar="N", help=text)
     commands["demo"].add_argument(

@@ -1,4 +1,4 @@
-"""The options of ``skshape detect``, and of ``skshape train`` for a detector."""
+"""The options of ``detect`` and ``measure``, and of ``train`` for a detector."""
 
 import argparse
 from collections.abc import Callable
@@ -16,14 +16,7 @@ from skshape.cli._parser.values import (
 
 def add_detect(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        type=Path,
-        metavar="FILE",
-        help=".npy, .npz, FITS, TIFF, PNG, HDF5, .xlsx or a table",
-    )
-    add("-o", "--output", type=Path, help=TABLE_HELP)
+    _add_files(add)
     add(
         "--plot",
         type=Path,
@@ -49,16 +42,40 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
         type=numbers,
         help="rough width of a peak, or one per axis as in 1,2,2 (default: found)",
     )
-    _add_search(add)
+    _add_shape(add)
+    _add_limits(add)
 
-    add = parser.add_argument_group("how to read the files").add_argument
+    _add_how_to_read(parser)
+
+
+def add_measure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    _add_files(add)
     add(
-        "--key",
-        "--column",
-        metavar="NAME",
-        help="which array, extension, table, column or channel holds the data",
+        "--points",
+        required=True,
+        type=Path,
+        metavar="LIST",
+        help="where to measure in every file and frame: a table from ImageJ, napari or "
+        "skshape detect",
     )
-    _add_reading(add)
+
+    add = parser.add_argument_group("what to fit").add_argument
+    add(
+        "--sigma",
+        type=numbers,
+        help="width of the peaks, or one per axis (default: found)",
+    )
+    add(
+        "--vary",
+        type=lambda text: text.split(","),
+        default=(),
+        metavar="NAMES",
+        help="what is fitted besides the amplitudes: position, and width or "
+        "common_width, as in position,width (default: nothing)",
+    )
+    _add_shape(add)
+    _add_how_to_read(parser)
 
 
 def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]:
@@ -91,12 +108,42 @@ def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]
         metavar="P",
         help="the least probability to list (default: 0.5)",
     )
-    _add_search(add)
+    _add_shape(add)
+    _add_limits(add)
     _add_reading(add)
     return options
 
 
-def _add_search(add: Callable[..., Any]) -> None:
+def _add_files(add: Callable[..., Any]) -> None:
+    add(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help=".npy, .npz, FITS, TIFF, PNG, HDF5, .xlsx or a table",
+    )
+    add("-o", "--output", type=Path, help=TABLE_HELP)
+    add(
+        "--residual",
+        type=Path,
+        metavar="FILE",
+        help="save the data less the baseline and the peaks, as .npy, .fits, .tif or "
+        ".csv; numbered, if there are several files",
+    )
+
+
+def _add_how_to_read(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("how to read the files").add_argument
+    add(
+        "--key",
+        "--column",
+        metavar="NAME",
+        help="which array, extension, table, column or channel holds the data",
+    )
+    _add_reading(add)
+
+
+def _add_shape(add: Callable[..., Any]) -> None:
     add(
         "--units",
         choices=["samples", "coordinate"],
@@ -110,17 +157,20 @@ def _add_search(add: Callable[..., Any]) -> None:
         "takes the best",
     )
     add("--width", type=numbers, help="size of the window that is fitted")
-    add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
-    add(
-        "--sign",
-        choices=["positive", "negative", "both"],
-        help="peaks (default), dips or both",
-    )
     add(
         "--background",
         type=int,
         choices=[0, 1, 2],
         help="an offset, a slope (default) or a curve under each peak",
+    )
+
+
+def _add_limits(add: Callable[..., Any]) -> None:
+    add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
+    add(
+        "--sign",
+        choices=["positive", "negative", "both"],
+        help="peaks (default), dips or both",
     )
     add(
         "--false-alarms",
@@ -151,7 +201,7 @@ def _add_reading(add: Callable[..., Any]) -> None:
     add(
         "--frames",
         action=argparse.BooleanOptionalAction,
-        help="search each image of a stack on its own, or the stack as a volume "
+        help="take each image of a stack on its own, or the stack as a volume "
         "(default: frames if the file says so)",
     )
     add(

@@ -1,0 +1,158 @@
+"""The one baseline: the search's background, drawn through what no peak covers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from skshape._detection.background import Background, estimate_background
+from skshape._detection.edges import bin_sizes, find_edges
+from skshape._detection.feet import put_on_baseline
+from skshape._detection.final_fit import FinalFit
+from skshape._detection.fit import Fitter
+from skshape._detection.footprints import Footprints
+from skshape._detection.medians import Surface
+from skshape._detection.noise import Noise
+from skshape._detection.peaks import select
+from skshape._detection.query import Query
+from skshape._detection.samples import Samples
+
+SMOOTHING = 1.5
+"""The sigma, in bins, over which the uncovered residual is averaged. That is about the
+size of a footprint, so the baseline under a peak comes from a ring as large."""
+
+ENOUGH_SHARE = 0.3
+"""Where less than this share of that average is uncovered, a wider one helps out."""
+
+COARSER = 2
+"""The ratio of each such average's width to the last one's."""
+
+FAR_WINGS = 0.6
+"""In an image, wings beyond this (a Moffat beta of 1.7) hold much of their light
+outside the window in which they were fitted."""
+
+
+LONG_TAIL = 0.3
+"""A line with more of a tail than this is plainly lopsided."""
+
+POOR_SCATTER = 1.5
+"""Residuals of so many noise levels show that a form does not fit."""
+
+
+class Settled(NamedTuple):
+    """The peaks on the baseline, which is in the units of the samples' values."""
+
+    peaks: NDArray  # as they are off the residual
+    forms: NDArray  # as they are listed: a line keeps wings that are off for its sum
+    baseline: NDArray
+    footprints: Footprints  # of the true peaks
+    has_foot: NDArray  # which its fitted form lacks
+
+
+def settle(
+    query: Query, fit: FinalFit, background: Background, noise: Noise
+) -> Settled:
+    """Draw the baseline and put the peaks on it. The fitter's residual follows."""
+    fitter, peaks, shapes = fit.fitter, select(fit.peaks), query.shapes
+    is_own, has_false_wings = peaks["is_own"], _has_false_wings(peaks)
+    has_foot = has_false_wings.copy()
+    baseline = _take_wings_off(fitter, peaks, has_false_wings, background)
+    baseline = baseline + _take_out_helpers(fitter, peaks)
+    own = select(peaks, is_own)
+    footprints = Footprints.grown(fitter, own, has_false_wings[is_own], noise)
+    if not shapes.has_step:  # a step has no footprint to stay out of
+        rest, is_covered = fitter.residual, footprints.claims > 0
+        if query.are_placed:  # a search would have taken the other sources off
+            rest = noise.without_sources(rest)
+        level = _level_of_uncovered(fitter.samples, rest, is_covered, bin_sizes(shapes))
+        baseline += level
+        fitter.residual[...] -= level
+    if shapes.is_bump:
+        met = put_on_baseline(fitter, own, footprints.has_grown, noise)
+        peaks[is_own] = met.peaks
+        has_foot[is_own] |= met.is_raised
+        baseline += met.baseline_change
+    forms = select(peaks)
+    if fitter.residual.ndim == 1:  # without its tail, a line's top would move
+        forms[has_false_wings] = select(fit.peaks, has_false_wings)
+    return Settled(peaks, forms, baseline, footprints, has_foot)
+
+
+def _has_false_wings(peaks: NDArray) -> NDArray:
+    """Whether each form may reach much farther than its peak does.
+
+    Fitted wings fall as a power of the distance. A galaxy, or the tail of a line, falls
+    exponentially, and is like them only within the window.
+    """
+    if peaks["position"].shape[1] > 1:
+        return peaks["wings"] > FAR_WINGS
+    has_tail = (peaks["wings"] > 0) & (abs(peaks["tail"]) > LONG_TAIL)
+    return has_tail & (peaks["scatter"] > POOR_SCATTER)
+
+
+def _take_wings_off(
+    fitter: Fitter, peaks: NDArray, has_false_wings: NDArray, background: Background
+) -> NDArray:
+    """Make those peaks plain, and return the background that goes with that.
+
+    The old one has sunk to make up for the false wings. The true ones go back into the
+    residual, for a footprint to take up.
+    """
+    if not has_false_wings.any():
+        return background.values
+    plain = fitter.without_wings(select(peaks, has_false_wings)).peaks
+    fitter.exchange(select(peaks, has_false_wings), plain)
+    peaks["parameters"][has_false_wings] = plain["parameters"]
+    rest = fitter.residual + background.values
+    edges = find_edges(fitter.samples, fitter.shapes)
+    values = estimate_background(fitter.samples, fitter.shapes, edges, rest).values
+    fitter.residual[...] = rest - values
+    return values
+
+
+def _take_out_helpers(fitter: Fitter, peaks: NDArray) -> NDArray | float:
+    """Undo the peaks that only stood in for something else; returns the humps.
+
+    A hump is part of the baseline. Any other such peak is a tail or a wing, and goes
+    back into the residual, where a footprint takes it up.
+    """
+    fitter.put_back(select(peaks, peaks["is_helper"] & ~peaks["is_hump"]))
+    if not peaks["is_hump"].any():
+        return 0.0
+    canvas = replace(fitter, residual=np.zeros(fitter.residual.shape))
+    canvas.put_back(select(peaks, peaks["is_hump"]))
+    return canvas.residual
+
+
+def _level_of_uncovered(
+    samples: Samples, residual: NDArray, is_covered: NDArray, sizes: NDArray
+) -> NDArray:
+    """A smooth level through the uncovered residual, at every sample.
+
+    It is what the search's background lacks of the baseline, and 0 if all is covered.
+    """
+    weights = np.where(
+        is_covered, 0.0, samples.weights.each if samples.weights else 1.0
+    )
+    sums = Surface.of_samples(weights * residual)
+    bins = (
+        sums.block_means(sizes),
+        Surface.of_samples(weights).block_means(sizes),
+    )
+    return Surface(_bridged(*bins), bins[0].places).lines_at(sums.places)
+
+
+def _bridged(weighted: Surface, weights: Surface) -> NDArray:
+    """The local weighted mean. Across a wide hole it comes from a coarser grid."""
+    total, weight = (
+        ndimage.gaussian_filter(each.values, SMOOTHING) for each in (weighted, weights)
+    )
+    lacking = np.maximum(ENOUGH_SHARE - weight, 0)
+    wider: NDArray | float = 0.0
+    if lacking.any() and weight.size > 1:
+        sizes = np.full(weight.ndim, COARSER)
+        coarse = weighted.block_means(sizes), weights.block_means(sizes)
+        wider = Surface(_bridged(*coarse), coarse[0].places).lines_at(weights.places)
+    return (total + lacking * wider) / (weight + lacking)

@@ -1,0 +1,102 @@
+"""Measuring peaks where the user puts them, in one array in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.background import estimate_background
+from skshape._detection.edges import find_edges
+from skshape._detection.final_fit import final_fit
+from skshape._detection.fit import Fitter
+from skshape._detection.measurement import measure, without_peaks
+from skshape._detection.noise import ROUNDS_BEFORE_CROWD, estimate_noise
+from skshape._detection.peaks import peak_table, select
+from skshape._detection.progress import Progress
+from skshape._detection.query import Query
+from skshape._detection.rows import Measured, unknown_rows
+from skshape._detection.samples import Samples
+from skshape._detection.visibility import is_covered, smoothed
+from skshape._kernels.peaks import LOG_WIDTH, WINGS
+
+WIDTH_PASSES = 3
+"""Of the first fit, if widths are fitted: a window grows with its peak between them."""
+
+SHAPE_SPREAD = 0.05
+"""How far the logarithms of like peaks' widths differ. It keeps one very bright peak
+from deciding the common width alone."""
+
+
+def measure_placed(
+    query: Query, samples: Samples, positions: NDArray, widths: NDArray
+) -> Measured:
+    """A row for each position, in their order. One with no sample near it is unknown.
+
+    The peaks are fitted once in white noise. With them off, the background and the
+    noise are estimated again, and the search's last fit and its measuring follow.
+    """
+    edges, found = find_edges(samples, query.shapes), Progress.start(samples)
+    background = estimate_background(samples, query.shapes, edges, found.rest)
+    noise = estimate_noise(query, samples, background, found, previous=None)
+    fitter = Fitter.make(query, samples, noise, found.rest - background.values)
+    peaks = _peaks_at(fitter, positions, widths)
+    has_data = is_covered(fitter, peaks)
+    rows = unknown_rows(positions)
+    if not has_data.any():
+        return without_peaks(query, samples, background, noise)._replace(rows=rows)
+
+    peaks = _fit_first(query, fitter, select(peaks, has_data))
+    rest = fitter.residual + background.values
+    found = replace(found, peaks=peaks, rest=rest, rounds=ROUNDS_BEFORE_CROWD)
+    background = estimate_background(samples, query.shapes, edges, rest)
+    quiet = background.values + noise.without_sources(rest - background.values)
+    noise = estimate_noise(
+        query, samples, background, replace(found, rest=quiet), noise
+    )
+    fit = final_fit(query, samples, background, noise, found)
+
+    fit.peaks["is_own"] = fit.peaks["is_listed"] = fit.peaks["is_sure"] = True
+    fit.peaks["height"] = fit.peaks["amplitude"]
+    measured = measure(query, background, noise, fit)
+    measured.rows["snr"] = (
+        abs(measured.rows["amplitude"]) / measured.rows["amplitude_error"]
+    )
+    rows[has_data] = measured.rows
+    return measured._replace(rows=rows)
+
+
+def _peaks_at(fitter: Fitter, positions: NDArray, widths: NDArray) -> NDArray:
+    """Peaks as high as the residual is at their positions."""
+    peaks = peak_table(*positions.shape)
+    peaks["position"] = peaks["anchor"] = positions
+    peaks["log_width"] = np.log(widths / fitter.shapes.sigma)
+    peaks["scale"] = np.exp(peaks["log_width"].mean(axis=1))
+    peaks["amplitude"] = np.nan_to_num(smoothed(fitter, fitter.residual, positions, 0))
+    return peaks
+
+
+def _fit_first(query: Query, fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Take the peaks off the residual, by ordinary least squares."""
+    fitter.take_off(peaks)
+    ordinary = fitter.ordinary()
+    if query.vary.isdisjoint({"width", "common_width"}):
+        return ordinary.fit(peaks, fitter.groups(peaks)).peaks
+    with_widths = ordinary.freeing(query.vary | {"width"})
+    for _ in range(WIDTH_PASSES):
+        peaks, _, covariance = with_widths.fit(peaks, fitter.groups(peaks))
+    if "common_width" not in query.vary:
+        return peaks
+    alike = select(peaks)
+    alike["log_width"] = _common_log_width(peaks, covariance)
+    fitter.exchange(peaks, alike)
+    return ordinary.fit(alike, fitter.groups(alike)).peaks
+
+
+def _common_log_width(peaks: NDArray, covariance: NDArray) -> NDArray:
+    """On each axis, the median of the peaks' own, weighted by their precision."""
+    ndim = peaks["position"].shape[1]
+    variances = covariance.diagonal(0, 1, 2)[:, LOG_WIDTH:WINGS][:, -ndim:]
+    weights = 1 / (variances + SHAPE_SPREAD**2)
+    return np.quantile(
+        peaks["log_width"], 0.5, 0, weights=weights, method="inverted_cdf"
+    )

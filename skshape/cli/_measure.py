@@ -1,0 +1,75 @@
+"""``skshape measure``."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape import TemplateDetector, measure
+from skshape.cli import _detector, _examples, _outputs, _results
+from skshape.cli._console import about, progress
+from skshape.cli._frames import Frame, Source, arguments, read_source
+from skshape.cli._points import read_points
+
+_OPTIONS = ("sigma", "width", "background", "n_jobs")
+_CLICK_ERROR = 3  # samples by which a point may miss its peak
+
+
+def run(args: Namespace) -> int:
+    """Measure each file at the points."""
+    residuals = _results.for_each_file(args.residual, args.files)
+    inputs = [*args.files, args.points, *_detector.template_files(args)]
+    _outputs.check_outputs([args.output, *residuals], inputs)
+    _outputs.check_table_format(args.output)
+    _outputs.check_array_format(args.residual)
+    options = {k: v for k, v in vars(args).items() if k in _OPTIONS and v is not None}
+    options |= {"template": _detector.read_template(args), "vary": args.vary}
+    return _results.write_all(
+        args, lambda k: _measure(args.files[k], residuals[k], options, args)
+    )
+
+
+def _measure(
+    path: Path, residual: Path | None, options: dict[str, Any], args: Namespace
+) -> _results.Columns:
+    source = read_source(path, args)
+    with about(args.points):
+        points = _points(source, path, args)
+    tables = [
+        _measure_frame(frame, points, options, residual is not None)
+        for frame in (
+            progress(source.frames, "frame") if source.has_frames else source.frames
+        )
+    ]
+    if residual:
+        tables, models = map(list, zip(*tables, strict=True))
+        _results.write_residual(source, models, residual)
+    numbers = np.tile(np.arange(len(points)), len(tables))
+    columns = _results.as_columns(source, tables, args.units)
+    return {"point": _results.Column(numbers)} | columns
+
+
+def _measure_frame(
+    frame: Frame, points: NDArray, options: dict[str, Any], wants_model: bool
+) -> Any:
+    return measure(
+        frame.data,
+        frame.to_places(points),
+        noise=frame.noise,
+        coordinate=frame.places,
+        frames=False,
+        return_model=wants_model,
+        **options,
+    )
+
+
+def _points(source: Source, path: Path, args: Namespace) -> NDArray:
+    """The points as indices into one frame. They serve for all."""
+    first = Source(source.record, source.frames[:1], has_frames=False)
+    readings = read_points(args.points, first, path, args.units, is_shared=False)
+    if len(readings) == 1:
+        return readings[0]
+    rules = TemplateDetector(args.sigma, tolerance=_CLICK_ERROR)
+    return _examples.check_points(readings, first, rules.fit(**arguments(first.frames)))

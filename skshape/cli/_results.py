@@ -1,0 +1,154 @@
+"""What ``skshape detect`` and ``skshape measure`` write: one table, and residuals."""
+
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Bunch
+
+from skshape import io
+from skshape._extras import require
+from skshape.cli import _outputs
+from skshape.cli._console import USER_ERRORS, about, describe, progress, say
+from skshape.cli._frames import Frame, Source
+from skshape.io._record import interpolate
+from skshape.io._write import as_strings, write_array
+
+_IN_DATA_UNITS = ("amplitude", "amplitude_error", "baseline")
+_LENGTHS = ("sigma", "sigma_error", "error_0")
+_AREAS = ("area", "area_error")
+
+
+class Column(NamedTuple):
+    values: NDArray
+    unit: str = ""
+
+
+Columns = dict[str, Column]
+
+
+def for_each_file(path: Path | None, files: list[Path]) -> list[Path | None]:
+    """The name of an output for each file; numbered if there are several."""
+    if path is None or len(files) == 1:
+        return [path] * len(files)
+    return [path.with_stem(f"{path.stem}-{i}-{f.stem}") for i, f in enumerate(files, 1)]
+
+
+def write_all(args: Namespace, columns_of: Callable[[int], Columns]) -> int:
+    """Write one table for the files, given by number; returns the exit status.
+
+    The bad ones are listed, and the rest are still done.
+    """
+    results = []
+    for k, path in progress(list(enumerate(args.files)), "file"):
+        try:
+            with about(path):
+                columns = columns_of(k)
+        except USER_ERRORS as error:
+            say(f"error: {describe(error)}")
+            continue
+        name = Column(np.full(len(columns["snr"].values), str(path)))
+        results.append({"file": name} | columns if len(args.files) > 1 else columns)
+    if results:
+        columns = _concatenate(results)
+        _outputs.write_result(
+            {name: column.values for name, column in columns.items()},
+            args.output,
+            {name: column.unit for name, column in columns.items()},
+        )
+    return 0 if len(results) == len(args.files) else 1
+
+
+def as_columns(
+    source: Source, tables: Sequence[NDArray], lengths: str | None
+) -> Columns:
+    """The tables of a file's frames as one, with what the file knows of each row."""
+    frames, units = source.frames, _units(source.record, lengths)
+    parts = [_columns(*pair) for pair in zip(frames, tables, strict=True)]
+    values = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
+    axes = [f"position_{k}" for k in range(frames[0].data.ndim)]
+    if source.has_frames:
+        values["frame"] = np.repeat(np.arange(len(frames)), list(map(len, tables)))
+        axes.insert(0, "frame")
+    located = source.record.locate(np.column_stack([values[axis] for axis in axes]))
+    columns = {name: Column(v, units.get(name, "")) for name, v in values.items()}
+    return columns | {k: Column(*v) for k, v in located.items() if k not in columns}
+
+
+def write_residual(source: Source, models: Sequence[Bunch], path: Path) -> None:
+    """Write the data less each frame's model, in the file's own shape and order."""
+    residuals = []
+    for frame, model in zip(source.frames, models, strict=True):
+        residual = np.ma.filled(frame.data - (model.baseline + model.peaks), np.nan)
+        residuals.append(
+            residual if frame.rows is None else residual[frame.rows.argsort()]
+        )
+    with about(path):
+        write_array(np.reshape(residuals, source.record.data.shape), path)
+
+
+def _columns(frame: Frame, table: NDArray) -> dict[str, NDArray]:
+    """The table, with the file's own coordinate and rows."""
+    columns = {name: table[name] for name in table.dtype.names or ()}
+    if frame.coordinate is not None:
+        columns["coordinate"] = interpolate(
+            table["position_0"].clip(0), frame.coordinate
+        )
+    if frame.rows is not None:
+        nearest = table["position_0"].round().astype(int)
+        columns["position_0"] = frame.rows.take(nearest, mode="clip").astype(float)
+    return columns
+
+
+def _units(record: io.Record, lengths: str | None) -> dict[str, str]:
+    """Of each column. In samples, an area is a sum, and has the data's unit."""
+    length, area = "", record.unit
+    if lengths == "coordinate" and record.coordinate is not None:
+        length = "s" if record.coordinate.dtype.kind in "mM" else record.coordinate_unit
+        area = _product(area, length)
+    return {
+        "coordinate": record.coordinate_unit,
+        **dict.fromkeys(_IN_DATA_UNITS, record.unit),
+        **dict.fromkeys(_LENGTHS, length),
+        **dict.fromkeys(_AREAS, area),
+    }
+
+
+def _product(first: str, second: str) -> str:
+    """Of two units. Only the formats that astropy writes can hold it."""
+    if not (first and second and find_spec("astropy")):
+        return ""
+    unit = require("astropy.units").Unit
+    try:
+        return str(unit(first) * unit(second))
+    except ValueError:
+        return f"{first} * {second}"
+
+
+def _concatenate(results: list[Columns]) -> Columns:
+    """One table, with gaps in the columns that a file does not have."""
+    rank = {"file": 0, "frame": 1, "point": 2, "position": 3, "coordinate": 4}
+    names = list(dict.fromkeys(name for columns in results for name in columns))
+    names.sort(key=lambda name: rank.get(name.partition("_")[0], len(rank)))
+    return {name: _joined(results, name) for name in names}
+
+
+def _joined(results: list[Columns], name: str) -> Column:
+    """It keeps a unit that all files share. Dates beside numbers become text."""
+    given = [columns[name] for columns in results if name in columns]
+    kinds = {column.values.dtype.kind for column in given}
+    is_text = "U" in kinds or (len(kinds) > 1 and not kinds.isdisjoint("mM"))
+    gap = "" if is_text else np.nan
+    if not is_text and not kinds.isdisjoint("mM"):
+        gap = given[0].values.dtype.type("NaT")
+    parts = [
+        c[name].values if name in c else np.full(len(c["snr"].values), gap)
+        for c in results
+    ]
+    units = {column.unit for column in given}
+    values = np.concatenate(list(map(as_strings, parts)) if is_text else parts)
+    return Column(values, units.pop() if len(units) == 1 else "")

@@ -1,0 +1,184 @@
+"""From data and known positions to a table of what is there."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Bunch
+
+from skshape._detection.model import make_model
+from skshape._detection.options import Options
+from skshape._detection.places import Places, check_vary, measure_places
+from skshape._detection.record import CheckedRecord
+from skshape._detection.rows import Measured
+from skshape._detection.scale import with_sigma_settled
+from skshape._detection.table import public_table
+from skshape._execution.threads import run
+from skshape._validation.data import as_array, as_positions, check_noise, is_table
+from skshape._validation.parameters import Sigma, Width
+from skshape._validation.template import TemplatesLike
+
+
+def measure(
+    data: ArrayLike,
+    positions: ArrayLike,
+    sigma: Sigma | None = None,
+    *,
+    vary: str | Iterable[str] = (),
+    template: TemplatesLike = "gaussian",
+    noise: ArrayLike | None = None,
+    coordinate: ArrayLike | None = None,
+    width: Width | None = None,
+    background: int = 1,
+    frames: bool | None = None,
+    return_model: bool = False,
+    n_jobs: int | None = None,
+) -> Any:
+    """Measure a peak at each of the positions, whether or not one can be seen.
+
+    The background, the noise and the columns are those of `detect`, which ends with the
+    same measurement. Peaks that overlap are fitted together. Where nothing is, the
+    amplitude is noise about zero, and its error gives an upper limit.
+
+    Parameters
+    ----------
+    data : array-like
+        A signal, an image or a volume, as in `detect`; or a stack of such frames.
+    positions : array-like of shape (k, ndim) or (k,), or a table from `detect`
+        In samples, or on the `coordinate` if there is one. A position outside the data
+        gives NaN, and one that is given twice gives the same row twice.
+    sigma : float or sequence of float, default=None
+        Width of the peaks, or one per axis. None takes an array template as it is, or
+        else a table's own widths, or else finds one from the data.
+    vary : str or sequence of str, default=()
+        What is fitted besides the amplitudes: ``"position"``, and ``"width"`` or
+        ``"common_width"``, which is one width on each axis for all the peaks of a
+        frame.
+    template : str, callable, array-like or dict, default="gaussian"
+        As in `detect`.
+    noise : float or array-like, default=None
+        Each sample's standard deviation, broadcast to the data; see `detect`.
+    coordinate : array-like of shape (n_samples,) or of the data's shape, default=None
+        A signal's time, wavelength or mass; see `detect`.
+    width : int or sequence of int, default=None
+        Size of the window in which a peak and its background are fitted.
+    background : {0, 1, 2}, default=1
+        Degree of what is left of the background under each peak.
+    frames : bool, default=None
+        Whether the first axis counts frames, each of which is measured on its own. None
+        means that it does if the data have one axis more than the positions.
+    return_model : bool, default=False
+        Whether to return the model too.
+    n_jobs : int, default=None
+        Number of threads; None means 1, and -1 one per core.
+
+    Returns
+    -------
+    table : structured ndarray of shape (k,), or (n_frames, k)
+        In the order of `positions`, with the fields of `detect`. ``snr`` is the
+        amplitude's size over its error, and what was not varied has an error of 0.
+    model : Bunch
+        Only if `return_model` is true; see `detect`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skshape import measure
+    >>> from skshape.templates import gaussian
+    >>> signal = np.random.default_rng(0).normal(0, 0.05, 201) + 3 * gaussian(201, 4)
+    >>> abs(measure(signal, [100, 150], sigma=4)["amplitude"]).round()
+    array([3., 0.])
+    """
+    values = as_array(data, "data")
+    has_frames = _has_frames(values.shape, positions, frames)
+    if has_frames:
+        records = _as_frames(values, noise, coordinate)
+    else:
+        records = [CheckedRecord.make(values, noise, coordinate)]
+    options = Options.for_measuring(sigma, template, width, background, n_jobs)
+    options, results = measure_records(options, records, positions, vary, return_model)
+
+    pairs = list(zip(records, results, strict=True))
+    tables = [public_table(found.rows, record, template) for record, found in pairs]
+    table = np.stack(tables) if has_frames else tables[0]
+    if not return_model:
+        return table
+    models = [make_model(options, record, found) for record, found in pairs]
+    if not has_frames:
+        return table, models[0]
+    return table, Bunch(
+        **{key: np.stack([m[key] for m in models]) for key in models[0]}
+    )
+
+
+def measure_records(
+    options: Options,
+    records: list[CheckedRecord],
+    positions: Any,
+    vary: str | Iterable[str],
+    wants_model: bool,
+) -> tuple[Options, list[Measured]]:
+    """The options with their sigma settled, and what was measured in each record."""
+    varied = check_vary(vary)
+    places = [Places.make(positions, record) for record in records]
+    given_widths = places[0].widths[places[0].has_widths]
+    needs_widths = options.sigma is None and not options.array_templates(records[0])
+    if needs_widths and len(given_widths):
+        options = options.with_sigma(np.median(given_widths, axis=0), records[0])
+    else:
+        options = with_sigma_settled(options, records)
+        places = [each.without_widths() for each in places]
+
+    # Threads go to the frames if there are several, and else to the tiles.
+    for_one = options if len(records) == 1 else replace(options, n_jobs=None)
+    results = {}
+
+    def measure_one(k: int, _workspace: object) -> None:
+        results[k] = measure_places(for_one, records[k], places[k], varied, wants_model)
+
+    run(measure_one, range(len(records)), options.n_jobs)
+    return options, [results[k] for k in range(len(records))]
+
+
+def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> bool:
+    """Whether the first axis counts frames. Raises if the positions do not suit."""
+    if frames not in (None, True, False):
+        raise ValueError(f"frames must be True, False or None; got {frames!r}.")
+    if is_table(positions):
+        positions = as_positions(positions, "positions")
+    given = np.shape(positions)
+    if given == (0,):  # an empty list suits any data
+        return bool(frames)
+    if frames is None and len(shape) == 2 and given == (2,):
+        raise ValueError(
+            "positions may be one position in an image, or two in each of several "
+            "signals. Pass [[row, column]] for the one, or frames=True for the other."
+        )
+    ndim = given[1] if len(given) == 2 else 1
+    has_frames = ndim == len(shape) - 1 if frames is None else frames
+    frame_shape = shape[1:] if has_frames else shape
+    if len(given) not in (1, 2) or ndim != len(frame_shape):
+        raise ValueError(
+            f"positions have shape {given}, and the data have shape {shape}. Give an "
+            f"array of shape (k, {len(frame_shape)}), with a row for each position."
+        )
+    return has_frames
+
+
+def _as_frames(values: NDArray, noise: Any, coordinate: Any) -> list[CheckedRecord]:
+    """A record for each frame, with its part of the noise and of the coordinate."""
+    if len(values) == 0:
+        raise ValueError(f"data has no frames: its shape is {values.shape}.")
+    noise = check_noise(noise, values.shape, allow_zero=False)
+    is_own = np.shape(coordinate) == values.shape
+    return [
+        CheckedRecord.make(
+            values[k],
+            None if noise is None else noise[k],
+            np.asanyarray(coordinate)[k] if is_own else coordinate,
+            "each frame of data",
+        )
+        for k in range(len(values))
+    ]
