@@ -137,6 +137,14 @@ def test_stars_with_wings_get_their_whole_light_and_unlisted_ones_do_no_harm():
     assert abs(pulls(table[2], "area", 40 * total)) < 3
 
 
+def test_lines_with_wings_are_measured_within_their_errors():
+    t, centers = np.arange(6000), np.arange(300, 6000, 600)
+    clean = (300 / (1 + ((t[:, None] - centers) / 4.7) ** 2)).sum(axis=1)
+    table = measure(np.random.default_rng(0).normal(clean), centers, 4)
+    assert_allclose(table["area"], 300 * 4.7 * np.pi, rtol=0.05)
+    assert rms(pulls(table, "area", 300 * 4.7 * np.pi)) < 2
+
+
 def test_signals_may_be_frames_with_their_own_noise():
     noise = np.array([[1.0], [3], [9]])
     data = np.random.default_rng(0).normal(lines(T, [150, 400], 4), noise)

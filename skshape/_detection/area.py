@@ -29,6 +29,10 @@ LIKE_WIDTHS = 1.5
 """The factor within which spots are summed in the same footprint. It then still reaches
 2.7 widths of the widest, whose fitted form counts beyond that."""
 
+FAR_WINGS_DOUBT = 0.12
+"""Of the area in a peak's wings. That much lies so far out that it cannot be told from
+the baseline."""
+
 WINGS_DOUBT = 0.05
 """How far the integral of a form with fitted wings may be off: true wings differ.
 A tail adds as much as it is lopsided, since no form foretells where it ends."""
@@ -143,6 +147,8 @@ def _best(
     is_odd = has_wings | has_foot
     value[is_odd] = (fit.value + trust * (share.value - fit.value))[is_odd]
     variance[is_odd] = (trust * share.variance + (1 - trust) * fit.variance)[is_odd]
+    in_wings = np.where(peaks["wings"] > 0, value - plain, 0)
+    variance += (FAR_WINGS_DOUBT * in_wings) ** 2
     # A share of the other sign says only that the baseline is poor there.
     is_sound = value * fit.value > 0
     return Estimate(

@@ -14,6 +14,7 @@ from skshape._detection.noise import ROUNDS_BEFORE_CROWD, estimate_noise
 from skshape._detection.peaks import peak_table, select
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
+from skshape._detection.reshaping import give_wings
 from skshape._detection.rows import Measured, unknown_rows
 from skshape._detection.samples import Samples
 from skshape._detection.visibility import is_covered, smoothed
@@ -46,6 +47,10 @@ def measure_placed(
         return without_peaks(query, samples, background, noise)._replace(rows=rows)
 
     peaks = _fit_first(query, fitter, select(peaks, has_data))
+    if query.shapes.is_flexible and samples.values.ndim == 1:
+        # A line's wings reach beyond any footprint. Spots get an aperture correction.
+        peaks["threshold"] = noise.responses[0].threshold
+        peaks = give_wings(fitter.ordinary(), peaks)
     rest = fitter.residual + background.values
     found = replace(found, peaks=peaks, rest=rest, rounds=ROUNDS_BEFORE_CROWD)
     background = estimate_background(samples, query.shapes, edges, rest)

@@ -56,6 +56,17 @@ def reshape(fitter: Fitter, peaks: NDArray) -> NDArray:
     return joined(select(peaks, ~is_due), new)
 
 
+def give_wings(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Only the wings and tails, for peaks whose number and order are given."""
+    is_due, peaks = _is_due(fitter, peaks), select(peaks)
+    if is_due.any():
+        old = select(peaks, is_due)
+        new, _ = _with_wings_if_earned(fitter, old, fitter.instead(old, old))
+        fitter.exchange(old, new)
+        peaks[is_due] = new
+    return peaks
+
+
 def drop_needless_forms(fitter: Fitter, fitted: Fitted) -> NDArray:
     """Take away the wings and tails that no longer lower chi-square by enough.
 
