@@ -10,7 +10,7 @@ from sklearn.utils import Bunch
 
 from skshape._detection.model import make_model
 from skshape._detection.options import Options
-from skshape._detection.places import Places, check_vary, measure_places
+from skshape._detection.places import Places, check_order, check_vary, measure_places
 from skshape._detection.record import CheckedRecord
 from skshape._detection.rows import Measured
 from skshape._detection.scale import with_sigma_settled
@@ -122,6 +122,7 @@ def measure_records(
 ) -> tuple[Options, list[Measured]]:
     """The options with their sigma settled, and what was measured in each record."""
     varied = check_vary(vary)
+    check_order(positions)
     places = [Places.make(positions, record) for record in records]
     given_widths = places[0].widths[places[0].has_widths]
     needs_widths = options.sigma is None and not options.array_templates(records[0])
@@ -146,6 +147,9 @@ def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> 
     """Whether the first axis counts frames. Raises if the positions do not suit."""
     if frames not in (None, True, False):
         raise ValueError(f"frames must be True, False or None; got {frames!r}.")
+    if frames and len(shape) < 2:
+        raise ValueError(f"frames=True needs a stack, but data has shape {shape}.")
+    check_order(positions)
     if is_table(positions):
         positions = as_positions(positions, "positions")
     given = np.shape(positions)

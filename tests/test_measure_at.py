@@ -137,6 +137,22 @@ def test_stars_with_wings_get_their_whole_light_and_unlisted_ones_do_no_harm():
     assert abs(pulls(table[2], "area", 40 * total)) < 3
 
 
+@pytest.mark.parametrize("true_sigma", [1.0, 2.2, 3.0])
+def test_areas_hold_if_the_fixed_width_is_wrong(true_sigma):
+    heights = np.array([6, 70, 50, 25])
+    table = measure(stars(heights, sigma=true_sigma), STARS, 1.5)
+    assert table["sigma"] == pytest.approx(1.5)
+    assert abs(pulls(table, "area", heights * 2 * np.pi * true_sigma**2)).max() < 3.5
+    assert table["area_error"][1] < 0.05 * table["area"][1]
+
+
+def test_a_table_of_x_and_y_is_not_taken_for_rows_and_columns():
+    table = pytest.importorskip("pandas").DataFrame(STARS[:, ::-1], columns=["X", "Y"])
+    with pytest.raises(ValueError, match="y comes first"):
+        measure(stars([9] * 4), table, 1.5)
+    assert measure(stars([9] * 4), table[["Y", "X"]], 1.5)["snr"].min() > 10
+
+
 def test_lines_with_wings_are_measured_within_their_errors():
     t, centers = np.arange(6000), np.arange(300, 6000, 600)
     clean = (300 / (1 + ((t[:, None] - centers) / 4.7) ** 2)).sum(axis=1)
@@ -205,6 +221,8 @@ def test_no_positions_give_an_empty_table(data, positions, shape):
         (SIGNAL, [150], {"vary": ["width", "common_width"]}, "Choose one"),
         (SIGNAL, [150], {"frames": "yes"}, "frames must be"),
         (SIGNAL, detect(SIGNAL, 4), {"coordinate": T}, "no column 'coordinate'"),
+        (SIGNAL, detect(SIGNAL, 8, coordinate=2 * T), {}, "the same coordinate"),
+        (SIGNAL, [150], {"frames": True}, "needs a stack"),
         (np.eye(30), [4, 9], {}, r"\[\[row, column\]\]"),
         (np.eye(30), [4, 9, 12], {"frames": False}, r"shape \(k, 2\)"),
         (np.eye(30), STARS.T, {}, r"shape \(k, 2\)"),

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from skshape._detection.background import Background, estimate_background
 from skshape._detection.edges import bin_sizes, find_edges
-from skshape._detection.feet import put_on_baseline
+from skshape._detection.feet import lifted, put_on_baseline
 from skshape._detection.final_fit import FinalFit
 from skshape._detection.fit import Fitter
 from skshape._detection.footprints import Footprints
@@ -18,6 +18,7 @@ from skshape._detection.noise import Noise
 from skshape._detection.peaks import select
 from skshape._detection.query import Query
 from skshape._detection.samples import Samples
+from skshape._detection.visibility import smoothed
 
 SMOOTHING = 1.5
 """The sigma, in bins, over which the uncovered residual is averaged. That is about the
@@ -33,6 +34,9 @@ FAR_WINGS = 0.6
 """In an image, wings beyond this (a Moffat beta of 1.7) hold much of their light
 outside the window in which they were fitted."""
 
+
+VALLEY_SHARE = 0.5
+"""Of a dip's depth: how far above the background a valley's own level lies."""
 
 LONG_TAIL = 0.3
 """A line with more of a tail than this is plainly lopsided."""
@@ -56,10 +60,14 @@ def settle(
 ) -> Settled:
     """Draw the baseline and put the peaks on it. The fitter's residual follows."""
     fitter, peaks, shapes = fit.fitter, select(fit.peaks), query.shapes
+    is_valley = _is_valley(fitter, peaks)
+    peaks["is_own"] &= ~is_valley
+    peaks["is_helper"] |= is_valley
     is_own, has_false_wings = peaks["is_own"], _has_false_wings(peaks)
     has_foot = has_false_wings.copy()
     baseline = _take_wings_off(fitter, peaks, has_false_wings, background)
-    baseline = baseline + _take_out_helpers(fitter, peaks)
+    # What a helper stood in for goes to a footprint, or else to the baseline.
+    fitter.put_back(select(peaks, peaks["is_helper"]))
     own = select(peaks, is_own)
     footprints = Footprints.grown(fitter, own, has_false_wings[is_own], noise)
     if not shapes.has_step:  # a step has no footprint to stay out of
@@ -67,17 +75,33 @@ def settle(
         if query.are_placed:  # a search would have taken the other sources off
             rest = noise.without_sources(rest)
         level = _level_of_uncovered(fitter.samples, rest, is_covered, bin_sizes(shapes))
-        baseline += level
+        baseline = baseline + level
         fitter.residual[...] -= level
     if shapes.is_bump:
         met = put_on_baseline(fitter, own, footprints.has_grown, noise)
         peaks[is_own] = met.peaks
         has_foot[is_own] |= met.is_raised
-        baseline += met.baseline_change
+        baseline = baseline + met.baseline_change
     forms = select(peaks)
-    if fitter.residual.ndim == 1:  # without its tail, a line's top would move
-        forms[has_false_wings] = select(fit.peaks, has_false_wings)
+    if fitter.residual.ndim == 1 and has_false_wings.any():
+        # Without its tail, a line's top would move, so it is listed with it.
+        forms["parameters"][has_false_wings] = fit.peaks["parameters"][has_false_wings]
+        with_tails = replace(fitter, residual=fitter.residual.copy())
+        with_tails.exchange(select(peaks, has_foot), select(forms, has_foot))
+        forms[has_foot] = lifted(with_tails, select(forms, has_foot))
     return Settled(peaks, forms, baseline, footprints, has_foot)
+
+
+def _is_valley(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether each is of the unlisted sign, and only the gap between two listed ones.
+
+    Such a dip hangs from a level far above the background, and does not reach below it.
+    """
+    is_valley = peaks["is_own"] & ~peaks["is_listed"]
+    dips = select(peaks, is_valley)
+    level = smoothed(fitter, fitter.residual, dips["position"], fitter.widths(dips))
+    is_valley[is_valley] = -level / dips["amplitude"] > VALLEY_SHARE
+    return is_valley
 
 
 def _has_false_wings(peaks: NDArray) -> NDArray:
@@ -110,20 +134,6 @@ def _take_wings_off(
     values = estimate_background(fitter.samples, fitter.shapes, edges, rest).values
     fitter.residual[...] = rest - values
     return values
-
-
-def _take_out_helpers(fitter: Fitter, peaks: NDArray) -> NDArray | float:
-    """Undo the peaks that only stood in for something else; returns the humps.
-
-    A hump is part of the baseline. Any other such peak is a tail or a wing, and goes
-    back into the residual, where a footprint takes it up.
-    """
-    fitter.put_back(select(peaks, peaks["is_helper"] & ~peaks["is_hump"]))
-    if not peaks["is_hump"].any():
-        return 0.0
-    canvas = replace(fitter, residual=np.zeros(fitter.residual.shape))
-    canvas.put_back(select(peaks, peaks["is_hump"]))
-    return canvas.residual
 
 
 def _level_of_uncovered(

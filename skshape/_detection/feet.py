@@ -73,7 +73,7 @@ def put_on_baseline(
         peaks[is_on_rough] = _with_own_amplitudes(fitter, select(peaks, is_on_rough))
         change = _take_ground_off(fitter, select(peaks, is_on_rough))
     if is_raised.any():
-        peaks[is_raised] = _lifted(fitter, select(peaks, is_raised))
+        peaks[is_raised] = lifted(fitter, select(peaks, is_raised))
     return OnBaseline(peaks, is_raised, change)
 
 
@@ -97,7 +97,7 @@ def _take_ground_off(fitter: Fitter, peaks: NDArray) -> NDArray:
     return before - fitter.residual
 
 
-def _lifted(fitter: Fitter, peaks: NDArray) -> NDArray:
+def lifted(fitter: Fitter, peaks: NDArray) -> NDArray:
     """The peaks with their tops on the data. Their places and widths stay."""
     for _ in range(LIFTS):
         widths = TOP_WIDTH * fitter.widths(peaks)

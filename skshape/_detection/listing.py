@@ -35,7 +35,6 @@ def with_verdicts(query: Query, fit: FinalFit) -> FinalFit:
         is_likely = peaks["significance"] >= query.threshold_share
         peaks["is_listed"] = is_wanted & may_be_peak & is_likely
     peaks["is_helper"] = is_significant & ~peaks["is_own"]
-    peaks["is_hump"] = peaks["is_helper"] & is_too_wide
     return replace(fit, peaks=peaks)
 
 

@@ -32,7 +32,6 @@ _FIELDS = [
     ("is_listed", bool),  # it gets a row
     ("is_own", bool),  # it is a true peak, even if of the other sign
     ("is_helper", bool),  # it is significant, but only stands in for something else
-    ("is_hump", bool),  # it is a helper because it is too wide
 ]
 
 

@@ -23,6 +23,15 @@ from skshape._kernels.peaks import LOG_WIDTH, WINGS
 WIDTH_PASSES = 3
 """Of the first fit, if widths are fitted: a window grows with its peak between them."""
 
+WRONG_WIDTH = 1.2
+"""The factor from which a given width is wrong. Footprints make up for less."""
+
+BRIGHTEST = 25
+"""Peaks on which a given width is tried. Their median is precise enough."""
+
+SHOWS_WIDTH = 15.0
+"""The signal-to-noise ratio from which a peak's width is known to a tenth."""
+
 SHAPE_SPREAD = 0.05
 """How far the logarithms of like peaks' widths differ. It keeps one very bright peak
 from deciding the common width alone."""
@@ -33,6 +42,24 @@ def measure_placed(
 ) -> Measured:
     """A row for each position, in their order. One with no sample near it is unknown.
 
+    If the widths are fixed and prove wrong, the amplitudes are still those at the given
+    widths. The areas and the baseline are not bound to them, and come from the true
+    ones.
+    """
+    measured, stretch = _measure(query, samples, positions, widths)
+    if abs(np.log(stretch)).max() < np.log(WRONG_WIDTH):
+        return measured
+    true, _ = _measure(query, samples, positions, stretch * widths)
+    for name in ("area", "area_error", "baseline"):
+        measured.rows[name] = true.rows[name]
+    return true._replace(rows=measured.rows)
+
+
+def _measure(
+    query: Query, samples: Samples, positions: NDArray, widths: NDArray
+) -> tuple[Measured, NDArray]:
+    """The rows at these widths, and the factor by which those should be wider.
+
     The peaks are fitted once in white noise. With them off, the background and the
     noise are estimated again, and the search's last fit and its measuring follow.
     """
@@ -42,11 +69,15 @@ def measure_placed(
     fitter = Fitter.make(query, samples, noise, found.rest - background.values)
     peaks = _peaks_at(fitter, positions, widths)
     has_data = is_covered(fitter, peaks)
-    rows = unknown_rows(positions)
+    rows, stretch = unknown_rows(positions), np.ones(positions.shape[1])
     if not has_data.any():
-        return without_peaks(query, samples, background, noise)._replace(rows=rows)
+        return without_peaks(query, samples, background, noise)._replace(
+            rows=rows
+        ), stretch
 
     peaks = _fit_first(query, fitter, select(peaks, has_data))
+    if query.shapes.is_bump and query.vary.isdisjoint({"width", "common_width"}):
+        stretch = _stretch_of_brightest(fitter, peaks)
     if query.shapes.is_flexible and samples.values.ndim == 1:
         # A line's wings reach beyond any footprint. Spots get an aperture correction.
         peaks["threshold"] = noise.responses[0].threshold
@@ -67,7 +98,7 @@ def measure_placed(
         abs(measured.rows["amplitude"]) / measured.rows["amplitude_error"]
     )
     rows[has_data] = measured.rows
-    return measured._replace(rows=rows)
+    return measured._replace(rows=rows), stretch
 
 
 def _peaks_at(fitter: Fitter, positions: NDArray, widths: NDArray) -> NDArray:
@@ -92,16 +123,31 @@ def _fit_first(query: Query, fitter: Fitter, peaks: NDArray) -> NDArray:
     if "common_width" not in query.vary:
         return peaks
     alike = select(peaks)
-    alike["log_width"] = _common_log_width(peaks, covariance)
+    alike["log_width"] = _weighted_median(peaks["log_width"], covariance)
     fitter.exchange(peaks, alike)
     return ordinary.fit(alike, fitter.groups(alike)).peaks
 
 
-def _common_log_width(peaks: NDArray, covariance: NDArray) -> NDArray:
-    """On each axis, the median of the peaks' own, weighted by their precision."""
-    ndim = peaks["position"].shape[1]
+def _stretch_of_brightest(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """On each axis, the fitted widths of the brightest peaks over the given ones."""
+    brightest = np.argsort(-abs(peaks["fit_snr"]))[:BRIGHTEST]
+    given = select(peaks, brightest[abs(peaks["fit_snr"][brightest]) > SHOWS_WIDTH])
+    if not len(given):
+        return np.ones(fitter.residual.ndim)
+    trial = (
+        replace(fitter, residual=fitter.residual.copy()).ordinary().freeing({"width"})
+    )
+    fitted = given
+    for _ in range(WIDTH_PASSES):
+        fitted, _, covariance = trial.fit(fitted, trial.groups(fitted))
+    return np.exp(
+        _weighted_median(fitted["log_width"] - given["log_width"], covariance)
+    )
+
+
+def _weighted_median(log_widths: NDArray, covariance: NDArray) -> NDArray:
+    """On each axis, their median, weighted by their precision."""
+    ndim = log_widths.shape[1]
     variances = covariance.diagonal(0, 1, 2)[:, LOG_WIDTH:WINGS][:, -ndim:]
     weights = 1 / (variances + SHAPE_SPREAD**2)
-    return np.quantile(
-        peaks["log_width"], 0.5, 0, weights=weights, method="inverted_cdf"
-    )
+    return np.quantile(log_widths, 0.5, 0, weights=weights, method="inverted_cdf")

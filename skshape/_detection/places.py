@@ -50,6 +50,11 @@ class Places:
     def make(cls, given: Any, record: CheckedRecord) -> Self:
         """From an array of positions, or from a table of detections."""
         ndim, axis, names = record.data.ndim, record.axis, column_names(given)
+        if axis is None and is_table(given) and "coordinate" in names:
+            raise ValueError(
+                "The table was made on a coordinate, and has its units. Pass the same "
+                "coordinate here."
+            )
         if axis is None:
             positions = as_positions(given, "positions")
         elif not is_table(given):
@@ -83,6 +88,17 @@ class Places:
     def without_widths(self) -> Self:
         """The same positions, to be measured at the common sigma."""
         return replace(self, widths=np.full(self.widths.shape, np.nan))
+
+
+def check_order(positions: Any) -> None:
+    """Raise for a table of x and y, unless they are in the order of an array's axes."""
+    names = [str(name).lower() for name in column_names(positions)]
+    is_in_order = names in (["y", "x"], ["z", "y", "x"])
+    if {"x", "y"} <= set(names) and not is_table(positions) and not is_in_order:
+        raise ValueError(
+            f"positions has the columns {names}, but in an array's axes y comes first. "
+            "Select the columns y and x, in that order."
+        )
 
 
 def measure_places(

@@ -196,7 +196,9 @@ def as_positions(positions: Any, name: str) -> NDArray:
         )
         positions = np.column_stack([positions[axis] for axis in axes])
     values: NDArray = np.ma.array(as_array(positions, name), float).filled(np.nan)
-    if values.ndim not in (1, 2) or not np.isfinite(values).all():
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite positions; leave out the NaN and inf.")
+    if values.ndim not in (1, 2):
         raise ValueError(
             f"{name} must be finite positions of shape (k, ndim), or (k,) for a "
             f"signal; got shape {values.shape}."

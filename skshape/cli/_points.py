@@ -129,7 +129,10 @@ def _from_x_and_y(table: _Table, ndim: int) -> NDArray:
         raise table.unknown("X and Y, axis-0 and axis-1, or position_0 and position_1")
     outer = [table.numbers(n) for n in ("frame", "slice", "z") if n in table.names]
     if len(outer) < ndim - 2:
-        raise table.unknown("a stack needs Slice or Frame, counted from 1, or z from 0")
+        raise table.unknown(
+            "a stack needs Slice or Frame, counted from 1, or z from 0. To measure "
+            "the same points in each of its images, add --frames"
+        )
     while len(outer) > ndim - 2:  # on an axis that the data lack, all are the first
         outer.pop(int(np.argmin([values.sum() for values in outer])))
     return np.column_stack([*outer, *map(table.numbers, names)])
