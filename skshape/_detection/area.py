@@ -137,7 +137,10 @@ def _best(
     prior = SPOT_PRIOR if is_spot else OTHER_PRIOR
     ratio = drawn_together(ratios, prior, is_typical=~has_foot)
 
-    fit_variance = np.minimum(fit.variance * ratio.value**2, share.variance)
+    # A misfit raises the fit's errors, but does not disturb the share.
+    without_misfit = fit.variance / np.maximum(peaks["scatter"], 1) ** 2
+    most = np.maximum(share.variance, without_misfit)
+    fit_variance = np.minimum(fit.variance * ratio.value**2, most)
     value = plain * ratio.value
     variance = fit_variance + plain**2 * ratio.variance
 
