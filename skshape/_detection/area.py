@@ -37,6 +37,10 @@ WINGS_DOUBT = 0.05
 """How far the integral of a form with fitted wings may be off: true wings differ.
 A tail adds as much as it is lopsided, since no form foretells where it ends."""
 
+VARIANCE_MARGIN = 1.25
+"""A share's variance is known to about this factor. Were it too low, noise would pass
+for a spread of the peaks' shapes, and their areas would take that noise on."""
+
 LEAST_OWN_VARIANCE = 0.25
 """Of a share's variance: the least that it does not have in common with the fit's."""
 
@@ -132,7 +136,7 @@ def _best(
     least = LEAST_OWN_VARIANCE * share.noise_variance
     own_variance = np.maximum(share.noise_variance - fit.variance, least)
     scale = np.where(plain == 0, np.finfo(np.float32).tiny, plain)
-    ratios = Estimate(share.value / scale, own_variance / scale**2)
+    ratios = Estimate(share.value / scale, VARIANCE_MARGIN * own_variance / scale**2)
     is_spot = fitter.shapes.is_flexible and fitter.residual.ndim > 1
     prior = SPOT_PRIOR if is_spot else OTHER_PRIOR
     ratio = drawn_together(ratios, prior, is_typical=~has_foot)

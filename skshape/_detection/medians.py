@@ -10,6 +10,8 @@ from scipy import ndimage
 from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import make_interp_spline
 
+from skshape._kernels.along_axis import around_axis, block_means
+
 FEWEST_FOR_CURVE = 5
 """Values on an axis that a slope or a curve needs. Among fewer, a median cannot tell a
 peak from a bend."""
@@ -35,10 +37,9 @@ class Surface:
         for axis, (at, size) in enumerate(zip(self.places, sizes, strict=True)):
             count = max(len(at) // size, 1)
             borders = np.round(np.linspace(0, len(at), count + 1)).astype(int)
-            starts, lengths = borders[:-1], np.diff(borders)
-            sums = np.add.reduceat(values, starts, axis)
-            values = np.moveaxis(np.moveaxis(sums, axis, -1) / lengths, -1, axis)
-            places.append(np.add.reduceat(at, starts) / lengths)
+            shape = (*values.shape[:axis], count, *values.shape[axis + 1 :])
+            values = block_means(around_axis(values, axis), borders).reshape(shape)
+            places.append(block_means(around_axis(at, 0), borders).ravel())
         return type(self)(values, places)
 
     def block_medians(self, sizes: NDArray) -> Self:

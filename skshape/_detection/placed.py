@@ -132,6 +132,9 @@ def _stretch_of_brightest(fitter: Fitter, peaks: NDArray) -> NDArray:
     """On each axis, the fitted widths of the brightest peaks over the given ones."""
     brightest = np.argsort(-abs(peaks["fit_snr"]))[:BRIGHTEST]
     given = select(peaks, brightest[abs(peaks["fit_snr"][brightest]) > SHOWS_WIDTH])
+    if len(given):  # that ratio was for white noise
+        snr = fitter.instead(given, given, iterate=False).peaks["fit_snr"]
+        given = select(given, snr > fitter.noise.responses[0].threshold)
     if not len(given):
         return np.ones(fitter.residual.ndim)
     trial = (

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from skshape._detection.mask import find_clipped, find_missing
 from skshape._detection.outliers import mend_outliers
@@ -14,6 +13,7 @@ from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE
 from skshape._detection.sampling import patches, thinned
 from skshape._detection.shapes import as_volume
 from skshape._detection.weights import Weights
+from skshape._kernels.along_axis import around_axis, second_differences
 from skshape._validation.data import copy_into
 
 SLOPE_LAG = 0.25
@@ -153,9 +153,11 @@ def grain_of(values: NDArray) -> NDArray:
 
     Little is left of a peak or of the background, so this shows the white noise alone.
     """
-    kernel = _SECOND_DIFFERENCE / np.linalg.norm(_SECOND_DIFFERENCE)
-    for axis in range(values.ndim):
-        values = ndimage.correlate1d(values, kernel, axis)
+    factor = 1 / np.linalg.norm(_SECOND_DIFFERENCE)
+    for axis in np.flatnonzero(np.array(values.shape) > 1):
+        values = second_differences(around_axis(values, axis), factor).reshape(
+            values.shape
+        )
     return values
 
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from scipy.stats import linregress
 
+from skshape._detection.baseline import ENOUGH_SHARE
 from skshape._detection.fit import Fitter
 from skshape._detection.footprints import Footprints
 from skshape._detection.peaks import select
@@ -74,9 +75,9 @@ def shares(
     mean_weight = np.maximum(sums[:, summed.WEIGHT] / count, np.finfo(np.float32).eps)
     length = footprints.radii.sum(axis=1) * np.exp(peaks["log_width"].mean(axis=1))
     power = noise.power_at(position, length)
-    of_noise = (
-        count * power / mean_weight * (1 + BASELINE_VARIANCE[fitter.residual.ndim])
-    )
+    uncovered = max(np.mean(footprints.claims == 0), ENOUGH_SHARE)
+    of_baseline = BASELINE_VARIANCE[fitter.residual.ndim] / uncovered
+    of_noise = count * power / mean_weight * (1 + of_baseline)
     # A baseline that misses the data around the footprint is as poor within it.
     level, weight = outside
     is_poor = level**2 * weight > SIGNIFICANT**2 * power
