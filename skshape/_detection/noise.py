@@ -120,7 +120,8 @@ class Noise:
         Scattered sources swell the spectrum, yet most sums have none in them. So it is
         capped by how much the sums of blocks of that size usually differ.
         """
-        octaves, index = np.unique(np.round(np.log2(lengths)), return_inverse=True)
+        to_half_octaves = np.round(2 * np.log2(lengths)) / 2
+        octaves, index = np.unique(to_half_octaves, return_inverse=True)
         caps = np.array([self._power_of_blocks(2**octave) for octave in octaves])
         caps = np.maximum(caps[index], self.spectrum.white_power)
         power = np.minimum(self.spectrum(np.pi / lengths), caps)
