@@ -59,6 +59,8 @@ class Footprints:
                 growing = growing[
                     _still_falls(fitter, select(peaks, growing), inner, side, noise)
                 ]
+                if not len(growing):
+                    break
                 radii[growing, side] *= GROWTH
         if ndim > 1:
             radii[:, 1] = radii[:, 0]

@@ -154,7 +154,7 @@ def grain_of(values: NDArray) -> NDArray:
     Little is left of a peak or of the background, so this shows the white noise alone.
     """
     factor = 1 / np.linalg.norm(_SECOND_DIFFERENCE)
-    for axis in np.flatnonzero(np.array(values.shape) > 1):
+    for axis in np.flatnonzero(np.array(values.shape) > 1).tolist():
         values = second_differences(around_axis(values, axis), factor).reshape(
             values.shape
         )

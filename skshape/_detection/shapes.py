@@ -1,7 +1,7 @@
 """The templates of a search, as the compiled loops take them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -108,6 +108,17 @@ class Shapes:
     def has_step(self) -> bool:
         """Whether a template ends at another level than it starts from."""
         return bool(self.compiled.rise.any())
+
+    def in_blocks(self, sizes: NDArray) -> Self:
+        """The default Gaussian's shapes, for the means of blocks of these sizes."""
+        sigma = self.sigma / sizes
+        return replace(
+            self,
+            compiled=self.compiled._replace(sigma=on_three_axes(sigma, 1)),
+            reach=np.ceil(self.reach / sizes).astype(int),
+            area=self.area / sizes.prod(),
+            gaussian_sigma=sigma[None],
+        )
 
     def filter_reach(self, scale: float) -> NDArray:
         """Half the size of the filter at this scale."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.binning import Blocks, search_blocks
 from skshape._detection.grid import Grid
 from skshape._detection.peaks import greedy, pairs_within
 from skshape._detection.query import Query
@@ -62,6 +63,9 @@ def _search_layers(
     query: Query, is_noise_known: bool, layers: Any, _workspace: object
 ) -> Measured:
     """The search of one region, given its part of each of `Grid.layers`."""
+    blocks = Blocks.plan(query, layers[0].shape)
+    if blocks:
+        return search_blocks(query, blocks, is_noise_known, layers)
     samples = as_samples(query, is_noise_known, layers)
     if samples is None:
         return featureless(query, layers[0], blank_rows(0, layers[0].ndim))
