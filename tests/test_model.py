@@ -100,6 +100,15 @@ def test_each_flag_marks_its_own_peak():
     assert (len(table), flagged) == (6, [[0], [1, 2], [3], [4]])
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shoulder_is_a_row_or_a_warning(seed):
+    clean = lines(T, [500], 4, 1000) + lines(T, [509.6], 4, 300)
+    table = detect(noisy(clean, seed), 4)
+    assert table["is_blended"].all()
+    assert len(table) == 2 or table["misfit"][0] > 3
+    assert table["area"].sum() == pytest.approx(clean.sum(), rel=0.03)
+
+
 def test_steps_have_flags_too():
     data = noisy(np.repeat([0.0, 20, 40], 200))
     data[398:402] = np.nan

@@ -109,13 +109,14 @@ def _add_sums(
     unit = fitter.samples.unit
     sums = all_sums(fitter, peaks, footprints)
     is_blended = quality.is_blended(fitter, peaks, select(peaks, peaks["is_own"]))
+    has_shoulder = quality.has_shoulder(fitter, peaks)
     area = areas(fitter, peaks, covariance, footprints, sums, has_foot, is_blended)
     rows["area"], rows["area_error"] = unit * area.value, unit * np.sqrt(area.variance)
 
     rows["misfit"] = quality.misfit(sums, fitter.noise.spread_at(peaks["position"]))
     rows["is_saturated"] = quality.is_saturated(fitter, peaks)
     rows["is_at_edge"] = quality.is_at_edge(fitter, peaks)
-    rows["is_blended"] = is_blended
+    rows["is_blended"] = is_blended | has_shoulder
     rows["has_gap"] = sums[:, summed.MISSING] > 0
     if fitter.residual.ndim == 2:
         widths = fitter.widths(peaks)

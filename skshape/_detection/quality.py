@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._detection.fit import Fitter
-from skshape._detection.peaks import pairs_within
+from skshape._detection.peaks import pairs_within, select
 from skshape._detection.samples import Samples
 from skshape._kernels import footprints as kernel
 
@@ -66,6 +66,15 @@ def is_blended(fitter: Fitter, peaks: NDArray, neighbors: NDArray) -> NDArray:
     overlap = (distance > 0) & (distance < BLEND * (size[i] + other[j]))
     is_pair = peaks["fits_as_pair"] & ~is_saturated(fitter, peaks)  # not a flat top
     return np.isin(np.arange(len(peaks)), i[overlap]) | is_pair
+
+
+def has_shoulder(fitter: Fitter, peaks: NDArray) -> NDArray:
+    """Whether a helper of its own sign lies on each: a peak too close to be listed."""
+    sigma, helpers = fitter.shapes.sigma, select(peaks, peaks["is_helper"])
+    radius = 2 * BLEND * (fitter.widths(peaks) / sigma).mean(axis=1)
+    i, j = pairs_within(peaks["position"] / sigma, radius, helpers["position"] / sigma)
+    is_alike = peaks["amplitude"][i] * helpers["amplitude"][j] > 0
+    return np.isin(np.arange(len(peaks)), i[is_alike]) & ~is_saturated(fitter, peaks)
 
 
 def flag_steps(rows: NDArray, samples: Samples, sigma: NDArray) -> None:
