@@ -63,9 +63,9 @@ def put_on_baseline(
     surplus = is_raised.sum() - (is_off & ~is_raised).sum()
     are_feet_usual = noise.is_crowd or surplus > SIGN_ERRORS * np.sqrt(is_off.sum())
     if not (are_feet_usual and fitter.residual.ndim == 1):
-        is_raised &= has_grown | (
-            abs(offset) > OFFSET_ERRORS * noise.spread_at(position)
-        )
+        least = OFFSET_ERRORS * noise.spread_at(position)
+        # Smooth noise falls away from its own humps too, so the peak must be real.
+        is_raised &= (abs(offset) > least) | (has_grown & (abs(amplitude) > least))
 
     peaks, is_on_rough = select(peaks), is_off & ~is_raised
     change: NDArray | float = 0.0

@@ -15,6 +15,7 @@ from skshape._detection.peaks import peak_table, select
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
 from skshape._detection.reshaping import give_wings
+from skshape._detection.robust import quiet_spread
 from skshape._detection.rows import Measured, unknown_rows
 from skshape._detection.samples import Samples
 from skshape._detection.visibility import is_covered, smoothed
@@ -31,6 +32,9 @@ BRIGHTEST = 25
 
 SHOWS_WIDTH = 15.0
 """The signal-to-noise ratio from which a peak's width is known to a tenth."""
+
+SURE_LEVELS = 5.0
+"""Noise levels that the data must reach there: that ratio takes the noise for white."""
 
 SHAPE_SPREAD = 0.05
 """How far the logarithms of like peaks' widths differ. It keeps one very bright peak
@@ -108,6 +112,7 @@ def _peaks_at(fitter: Fitter, positions: NDArray, widths: NDArray) -> NDArray:
     peaks["log_width"] = np.log(widths / fitter.shapes.sigma)
     peaks["scale"] = np.exp(peaks["log_width"].mean(axis=1))
     peaks["amplitude"] = np.nan_to_num(smoothed(fitter, fitter.residual, positions, 0))
+    peaks["height"] = peaks["amplitude"]  # which no fit changes
     return peaks
 
 
@@ -132,9 +137,8 @@ def _stretch_of_brightest(fitter: Fitter, peaks: NDArray) -> NDArray:
     """On each axis, the fitted widths of the brightest peaks over the given ones."""
     brightest = np.argsort(-abs(peaks["fit_snr"]))[:BRIGHTEST]
     given = select(peaks, brightest[abs(peaks["fit_snr"][brightest]) > SHOWS_WIDTH])
-    if len(given):  # that ratio was for white noise
-        snr = fitter.instead(given, given, iterate=False).peaks["fit_snr"]
-        given = select(given, snr > fitter.noise.responses[0].threshold)
+    least = SURE_LEVELS * quiet_spread(fitter.noise.residual)
+    given = select(given, abs(given["height"]) > least)
     if not len(given):
         return np.ones(fitter.residual.ndim)
     trial = (
