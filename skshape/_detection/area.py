@@ -72,12 +72,13 @@ def areas(
     outside = footprints.level_outside(fitter.residual)
     share = shares(fitter, own, fit.value, footprints, sums, outside)
     has_foot = has_foot[is_own]
-    best = _best(fitter, own, fit, share, has_foot)
+    plain = _plain_integrals(fitter, own, fit.value)
+    best = _best(fitter, own, fit, plain, share, has_foot)
     are_alike = _are_alike(fitter, own)
     if fitter.residual.ndim > 1 and (footprints.has_grown.any() or not are_alike):
         least = Footprints.least(fitter, _with_usual_widths(own))
         core = shares(fitter, own, fit.value, least, sums_in(fitter, least), outside)
-        inner = _best(fitter, own, fit, core, has_foot)
+        inner = _best(fitter, own, fit, plain, core, has_foot)
         best = _with_common_wings(inner, best, core, share, are_alike)
     # A sum does not tell how two peaks divide it, so a blend keeps the fit's doubt.
     least_variance = np.where(is_blended[is_own], fit.variance, 0)
@@ -119,8 +120,21 @@ def _integrals(fitter: Fitter, peaks: NDArray, covariance: NDArray) -> Estimate:
     return Estimate(per_amplitude * peaks["amplitude"], per_amplitude**2 * variance)
 
 
+def _plain_integrals(fitter: Fitter, peaks: NDArray, integrals: NDArray) -> NDArray:
+    """The `integrals` as they would be if no peak had been given wings."""
+    has_wings, plain = peaks["wings"] != 0, integrals.copy()
+    without = fitter.without_wings(select(peaks, has_wings))
+    plain[has_wings] = _integrals(fitter, without.peaks, without.covariance).value
+    return plain
+
+
 def _best(
-    fitter: Fitter, peaks: NDArray, fit: Estimate, share: Share, has_foot: NDArray
+    fitter: Fitter,
+    peaks: NDArray,
+    fit: Estimate,
+    plain: NDArray,
+    share: Share,
+    has_foot: NDArray,
 ) -> Estimate:
     """The best estimate from the `fit` and the `share`.
 
@@ -129,9 +143,6 @@ def _best(
     fit misses.
     """
     has_wings = peaks["wings"] != 0
-    plain = fit.value.copy()
-    without = fitter.without_wings(select(peaks, has_wings))
-    plain[has_wings] = _integrals(fitter, without.peaks, without.covariance).value
     # Shot noise moves the share and the fit alike, so their ratio has none.
     least = LEAST_OWN_VARIANCE * share.noise_variance
     own_variance = np.maximum(share.noise_variance - fit.variance, least)

@@ -108,13 +108,16 @@ def _add_sums(
     peaks, footprints, has_foot = settled.peaks, settled.footprints, settled.has_foot
     unit = fitter.samples.unit
     sums = all_sums(fitter, peaks, footprints)
-    is_blended = quality.is_blended(fitter, peaks, select(peaks, peaks["is_own"]))
-    has_shoulder = quality.has_shoulder(fitter, peaks)
+    # A clipped top fits better as two, and leaves shoulders, without being a blend.
+    is_saturated = quality.is_saturated(fitter, peaks)
+    is_blended = quality.overlaps_any(fitter, peaks, select(peaks, peaks["is_own"]))
+    is_blended |= peaks["fits_as_pair"] & ~is_saturated
+    has_shoulder = quality.has_shoulder(fitter, peaks) & ~is_saturated
     area = areas(fitter, peaks, covariance, footprints, sums, has_foot, is_blended)
     rows["area"], rows["area_error"] = unit * area.value, unit * np.sqrt(area.variance)
 
     rows["misfit"] = quality.misfit(sums, fitter.noise.spread_at(peaks["position"]))
-    rows["is_saturated"] = quality.is_saturated(fitter, peaks)
+    rows["is_saturated"] = is_saturated
     rows["is_at_edge"] = quality.is_at_edge(fitter, peaks)
     rows["is_blended"] = is_blended | has_shoulder
     rows["has_gap"] = sums[:, summed.MISSING] > 0

@@ -53,8 +53,8 @@ def is_saturated(fitter: Fitter, peaks: NDArray) -> NDArray:
     return result
 
 
-def is_blended(fitter: Fitter, peaks: NDArray, neighbors: NDArray) -> NDArray:
-    """Whether each peak overlaps one of `neighbors`, or fits better as two."""
+def overlaps_any(fitter: Fitter, peaks: NDArray, neighbors: NDArray) -> NDArray:
+    """Whether each peak overlaps one of `neighbors`."""
     sigma = fitter.shapes.sigma
     size, other = ((fitter.widths(p) / sigma).mean(axis=1) for p in (peaks, neighbors))
     points, others = peaks["position"] / sigma, neighbors["position"] / sigma
@@ -64,8 +64,7 @@ def is_blended(fitter: Fitter, peaks: NDArray, neighbors: NDArray) -> NDArray:
     i, j = np.r_[i, found], np.r_[j, by_other]
     distance = np.linalg.norm(points[i] - others[j], axis=1)
     overlap = (distance > 0) & (distance < BLEND * (size[i] + other[j]))
-    is_pair = peaks["fits_as_pair"] & ~is_saturated(fitter, peaks)  # not a flat top
-    return np.isin(np.arange(len(peaks)), i[overlap]) | is_pair
+    return np.isin(np.arange(len(peaks)), i[overlap])
 
 
 def has_shoulder(fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -74,7 +73,7 @@ def has_shoulder(fitter: Fitter, peaks: NDArray) -> NDArray:
     radius = 2 * BLEND * (fitter.widths(peaks) / sigma).mean(axis=1)
     i, j = pairs_within(peaks["position"] / sigma, radius, helpers["position"] / sigma)
     is_alike = peaks["amplitude"][i] * helpers["amplitude"][j] > 0
-    return np.isin(np.arange(len(peaks)), i[is_alike]) & ~is_saturated(fitter, peaks)
+    return np.isin(np.arange(len(peaks)), i[is_alike])
 
 
 def flag_steps(rows: NDArray, samples: Samples, sigma: NDArray) -> None:
