@@ -32,13 +32,17 @@ def even_level(measure, *args):
     return replace(level, grid=np.full_like(level.grid, np.median(level.grid)))
 
 
-def no_background(_, samples, *rest):
-    return Background(np.zeros(samples.values.shape))
+def no_background(_, samples, shapes, edges, rest):
+    return Background(np.zeros(rest.shape), edges)
 
 
 def for_all(answer):
     """A rule that gives this answer for each peak, or for each pair."""
     return lambda _, fitter, peaks, *rest, **options: np.full(len(peaks), answer)
+
+
+def always_shows(_, data, weights, tops, directions):
+    return np.ones(len(tops.positions), bool)
 
 
 def no_misfit_sidelobes(_, new, *rest):
@@ -62,7 +66,7 @@ MECHANISMS = {
     "sandwich error": ("listing.significance", plain_significance),
     "waiting of sidelobes": ("candidates.without_sidelobes", lambda _, new, *rest: new),
     "sidelobes of misfits": ("candidates.is_sidelobe_of", no_misfit_sidelobes),
-    "showing in the data": ("visibility._shows_along", for_all(True)),
+    "showing in the data": ("visibility.rays.show_on_all_lines", always_shows),
     "sag between peaks": ("neighbors._has_valley_between", for_all(True)),
     "ring test": ("neighbors._is_off_any_ring", for_all(True)),
     "wings and tail": ("shapes.Shapes.is_flexible", False),

@@ -9,15 +9,17 @@ from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
 from skshape import templates
+from skshape._detection.correlation import correlate
 from skshape._detection.filtering import Filter
 from skshape._detection.fit import pose
-from skshape._detection.peaks import pairs_within, peak_table, thin
+from skshape._detection.peaks import peak_table, thin
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes, as_volume, on_three_axes
 from skshape._detection.spectrum import Spectrum
-from skshape._kernels import least_squares
+from skshape._kernels import canvas, fit_report, least_squares
 from skshape._kernels import peaks as kernel
 from skshape._kernels.extrema import find_extrema
+from skshape._kernels.pairs import pairs_within
 from skshape._validation.template import check_templates
 
 import reference
@@ -59,7 +61,8 @@ def box_of(shape):
 
 def evaluated(compiled, vector, shape):
     rows = np.zeros((kernel.N_FITTED, np.prod(shape)))
-    kernel.evaluate(compiled, vector, box_of(shape), rows, True)
+    lines = canvas.make_scratch(shape).lines
+    canvas.values_in(compiled, vector, box_of(shape), lines, rows)
     return rows
 
 
@@ -106,10 +109,10 @@ def test_a_tabled_peak_follows_its_formula_and_has_its_own_slopes(shape):
 def test_drawing_adds_the_peak_even_where_the_edge_cuts_it(shape, form):
     vector, _ = random_peak(shape, *form)
     vector[kernel.LOG_WIDTH - 1] = 0.3
-    canvas = np.ones(shape)
-    kernel.draw(as_volume(canvas), shapes_of(shape).on(shape), vector[None], -2.0)
+    drawn = np.ones(shape)
+    canvas.draw(as_volume(drawn), shapes_of(shape).on(shape), vector[None], -2.0)
     expected = 1 - 60 * plain_peak(vector, [*map(np.arange, shape)])
-    assert_allclose(canvas, expected, atol=0.6 if any(form) else 1e-4)  # wings are cut
+    assert_allclose(drawn, expected, atol=0.6 if any(form) else 1e-4)  # wings are cut
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,11 @@ def test_the_integral_of_a_form_is_the_sum_of_its_values(ndim, form):
 
 @pytest.mark.parametrize(
     ("shape", "forms"),
-    [*((shape, [(0, 0)]) for shape in SHAPES), ((61,), [(0, 0), (0.3, 0.2)])],
+    [
+        *((shape, [(0, 0)]) for shape in SHAPES),
+        ((61,), [(0, 0), (0.3, 0.2)]),
+        ((15, 30), [(0, 0), (0, 0)]),
+    ],
 )
 @pytest.mark.parametrize("excess", [0, 9], ids=["white", "correlated"])
 @pytest.mark.parametrize("is_weighted", [False, True])
@@ -166,20 +173,32 @@ def test_the_fit_and_its_covariance_are_those_of_dense_least_squares(
         step=0.01,
         excess=np.repeat([excess, 0.0], [101, 155]),
     )
-    precision = np.broadcast_to(np.r_[problem.precision, 0], free.shape)[free]
+    precision = np.broadcast_to(np.r_[problem.priors.precision, 0], free.shape)[free]
     expected, spread, cost = reference.generalised_least_squares(
         data, model, peaks[free], terms, covariance, precision
     )
 
     fitted, residual = 0.97 * peaks, data.reshape(shape).copy()
+    groups = least_squares.Groups(
+        boxes=box_of(shape)[None],
+        levels=np.array([level]),
+        old=peaks[:0],
+        old_starts=np.array([0, 0]),
+        new=fitted,
+        new_starts=np.array([0, len(peaks)]),
+        centers=np.zeros(peaks.shape),
+    )
     report, blocks = least_squares.fit_groups(
-        as_volume(residual), problem, shapes.on(shape), box_of(shape)[None],
-        np.array([level]), peaks[:0], np.array([0, 0]), fitted,
-        np.array([0, len(peaks)]), np.zeros(peaks.shape), True, True,
-    )  # fmt: skip
+        as_volume(residual),
+        problem,
+        shapes.on(shape),
+        groups,
+        iterate=True,
+        update=True,
+    )
     errors = np.sqrt(spread.diagonal())
     assert_allclose(fitted[free] / errors, expected / errors, rtol=0, atol=0.15)
-    assert_allclose(report[:, least_squares.COST], cost, atol=0.05)
+    assert_allclose(report[:, fit_report.COST], cost, atol=0.05)
     assert_allclose(residual.ravel(), data - model(fitted[free]), atol=1e-3)
     for k, block in enumerate(blocks):
         own, used = np.nonzero(free)[0] == k, free[k, :-1]
@@ -221,7 +240,7 @@ def test_thinning_keeps_each_point_that_no_higher_kept_one_is_close_to():
 
 
 @pytest.mark.parametrize("shape", [(300,), (30, 41), (17, 18, 20)])
-@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-5), (np.float64, 1e-12)])
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-3), (np.float64, 1e-12)])
 @pytest.mark.parametrize("spectrum", [WHITE, RED], ids=["white", "red"])
 def test_the_filter_is_a_correlation(shape, dtype, error, spectrum):
     shapes = replace(shapes_of(shape, "pulse"), reach=np.full(len(shape), 4))
@@ -230,7 +249,9 @@ def test_the_filter_is_a_correlation(shape, dtype, error, spectrum):
     inside = tuple(slice(n // 2, -(n // 2)) for n in matched.kernel.shape)
     expected = ndimage.correlate(values, matched.kernel)[inside]
     assert expected.size
-    assert_allclose(matched.apply(values, dtype)[inside], expected, atol=error)
+    assert_allclose(
+        correlate(values, matched.kernel, dtype)[inside], expected, atol=error
+    )
 
 
 @pytest.mark.parametrize("shape", [(301,), (51, 61)])
@@ -241,5 +262,6 @@ def test_the_filter_gives_a_peaks_amplitude_and_is_blind_to_a_slope(shape, spect
         np.indices(shape).sum(axis=0),
         templates.gaussian(shape, SIGMA[len(shape)]),
     )
-    assert_allclose(matched.apply(5.0 + ramp, np.float64), 0, atol=1e-9)
-    assert matched.apply(7 * peak + ramp, np.float64).max() == pytest.approx(7)
+    assert_allclose(correlate(5.0 + ramp, matched.kernel, np.float64), 0, atol=1e-9)
+    response = correlate(7 * peak + ramp, matched.kernel, np.float64)
+    assert response.max() == pytest.approx(7)

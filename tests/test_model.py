@@ -131,8 +131,9 @@ def test_the_compiled_shares_are_the_plain_ones_and_add_up(seed):
     layout = footprints.Layout(centers, widths, amplitudes, np.arange(17.0), no_weights)
     claims, sides = np.zeros(shape), np.c_[radii, radii]
     footprints.add_claims(claims, layout, sides)
-    sums = footprints.footprint_sums(
-        residual, residual, claims, no_weights > 0, layout, sides
+    sums = np.zeros((3, footprints.N_SUMS))
+    footprints.footprint_sums(
+        residual, residual, claims, no_weights > 0, layout, sides, np.empty(17), sums
     )
     expected = reference.shares(residual, centers, widths, amplitudes, radii)
     assert_allclose(sums[:, footprints.SHARE], expected)

@@ -13,7 +13,7 @@ from skshape._detection.fit import Fitter
 from skshape._detection.footprints import Footprints
 from skshape._detection.peaks import select
 from skshape._detection.ratios import ODD_ERRORS, Estimate, Prior, drawn_together
-from skshape._detection.shares import Share, shares, sums_in
+from skshape._detection.shares import Share, Summands, shares
 from skshape._kernels import peaks as drawing
 
 ODD_SHARE = 0.15
@@ -58,6 +58,7 @@ def areas(
     peaks: NDArray,
     covariance: NDArray,
     footprints: Footprints,
+    summands: Summands,
     sums: NDArray,
     has_foot: NDArray,
     is_blended: NDArray,
@@ -77,7 +78,7 @@ def areas(
     are_alike = _are_alike(fitter, own)
     if fitter.residual.ndim > 1 and (footprints.has_grown.any() or not are_alike):
         least = Footprints.least(fitter, _with_usual_widths(own))
-        core = shares(fitter, own, fit.value, least, sums_in(fitter, least), outside)
+        core = shares(fitter, own, fit.value, least, least.sums(*summands), outside)
         inner = _best(fitter, own, fit, plain, core, has_foot)
         best = _with_common_wings(inner, best, core, share, are_alike)
     # A sum does not tell how two peaks divide it, so a blend keeps the fit's doubt.
@@ -98,7 +99,7 @@ def _with_usual_widths(peaks: NDArray) -> NDArray:
 def _are_alike(fitter: Fitter, peaks: NDArray) -> bool:
     """Whether the user has said that these spots all have one shape."""
     has_one_width = not np.ptp(peaks["log_width"], axis=0).any()
-    is_width_fixed = not fitter.problem.is_free[drawing.LOG_WIDTH]
+    is_width_fixed = not fitter.problem.priors.is_free[drawing.LOG_WIDTH]
     return is_width_fixed and has_one_width
 
 
@@ -111,11 +112,12 @@ def _integrals(fitter: Fitter, peaks: NDArray, covariance: NDArray) -> Estimate:
     gradient[:, drawing.LOG_WIDTH : drawing.WINGS] = peaks["amplitude"][:, None]
 
     has_wings = peaks["wings"] != 0
-    forms = peaks["parameters"][has_wings, drawing.WINGS : drawing.KIND]
-    gain, *slopes = drawing.integrate(forms, fitter.residual.ndim).T
-    per_amplitude[has_wings] *= gain
-    by_form = slopes / gain * peaks["amplitude"][has_wings]
-    gradient[has_wings, drawing.WINGS :] = by_form.T
+    if has_wings.any():
+        forms = peaks["parameters"][has_wings, drawing.WINGS : drawing.KIND]
+        gain, *slopes = drawing.integrate(forms, fitter.residual.ndim).T
+        per_amplitude[has_wings] *= gain
+        by_form = slopes / gain * peaks["amplitude"][has_wings]
+        gradient[has_wings, drawing.WINGS :] = by_form.T
     variance = abs(np.einsum("pi,pij,pj->p", gradient, covariance, gradient))
     return Estimate(per_amplitude * peaks["amplitude"], per_amplitude**2 * variance)
 

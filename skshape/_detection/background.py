@@ -58,13 +58,8 @@ class Background:
     """The background at each sample, and its own error where that matters."""
 
     values: NDArray
+    edges: Edges  # that it keeps
     error: NDArray | None = None
-
-    def at(self, positions: NDArray) -> NDArray:
-        """The background between samples."""
-        return ndimage.map_coordinates(
-            self.values, positions.T, order=1, mode="nearest"
-        )
 
 
 def estimate_background(
@@ -72,12 +67,12 @@ def estimate_background(
 ) -> Background:
     """The background of `rest`, which is the data less the peaks found so far."""
     if shapes.has_step:  # then a change of level is what is looked for
-        return Background(np.zeros(rest.shape))
+        return Background(np.zeros(rest.shape), edges)
     data = Surface.of_samples(samples.continued(rest))
     bins = data.block_means(edges.bin_sizes)
     trend = _trend(bins).curves_at(data.places)
     if not edges.exist:
-        return Background(trend)
+        return Background(trend, edges)
 
     short, long = _short_and_long_medians(data, bins, edges.bin_sizes)
     on_edge = _within(edges, ON_EDGE).lines_at(data.places)
@@ -85,10 +80,11 @@ def estimate_background(
     medians = long + on_edge * (short - long)
     values = trend + near_edge * (medians - trend)
     if rest.ndim == 1:  # a signal's edges have no corners
-        return Background(values)
+        return Background(values, edges)
     heights = ndimage.maximum_filter(edges.heights.values, 3)
     error = EDGE_ERROR * Surface(heights, bins.places).lines_at(data.places)
-    return Background(values, error + CORNER_ERROR * on_edge * abs(short - long))
+    error += CORNER_ERROR * on_edge * abs(short - long)
+    return Background(values, edges, error)
 
 
 def _trend(bins: Surface) -> Surface:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._detection.background import Background, estimate_background
-from skshape._detection.edges import bin_sizes, find_edges
 from skshape._detection.feet import lifted, put_on_baseline
 from skshape._detection.final_fit import FinalFit
 from skshape._detection.fit import Fitter
@@ -74,7 +73,9 @@ def settle(
         rest, is_covered = fitter.residual, footprints.claims > 0
         if query.are_placed:  # a search would have taken the other sources off
             rest = noise.without_sources(rest)
-        level = _level_of_uncovered(fitter.samples, rest, is_covered, bin_sizes(shapes))
+        level = _level_of_uncovered(
+            fitter.samples, rest, is_covered, background.edges.bin_sizes
+        )
         baseline = baseline + level
         fitter.residual[...] -= level
     if shapes.is_bump:
@@ -130,7 +131,7 @@ def _take_wings_off(
     fitter.exchange(select(peaks, has_false_wings), plain)
     peaks["parameters"][has_false_wings] = plain["parameters"]
     rest = fitter.residual + background.values
-    edges = find_edges(fitter.samples, fitter.shapes)
+    edges = background.edges
     values = estimate_background(fitter.samples, fitter.shapes, edges, rest).values
     fitter.residual[...] = rest - values
     return values

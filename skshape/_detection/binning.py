@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from skshape._detection.mask import find_clipped, find_missing
 from skshape._detection.medians import Surface
-from skshape._detection.peaks import pairs_within
+from skshape._detection.peaks import mask_of
 from skshape._detection.quality import CORE
 from skshape._detection.query import Query
 from skshape._detection.rows import Measured, blank_rows
 from skshape._detection.samples import Samples
 from skshape._detection.search import search
 from skshape._detection.tiles import featureless
+from skshape._kernels.pairs import pairs_within
 from skshape._validation.data import copy_into
 
 LEAST_SIGMA = 2.5
@@ -74,7 +75,7 @@ class Blocks:
             center + size * np.arange(count)
             for center, size, count in zip(first, self.sizes, self.counts, strict=True)
         ]
-        return Surface(values, places).lines_at([np.arange(n) for n in shape])
+        return Surface(values, places).lines_at([np.arange(float(n)) for n in shape])
 
 
 def search_blocks(
@@ -123,7 +124,7 @@ def _is_near(rows: NDArray, points: NDArray, sigma: NDArray) -> NDArray:
     """Whether any of the points lies in each row's core."""
     radii = CORE * (rows["widths"] / sigma).mean(axis=1)
     near, _ = pairs_within(rows["position"] / sigma, radii, points / sigma)
-    return np.isin(np.arange(len(rows)), near)
+    return mask_of(near, len(rows))
 
 
 def _rows_in_samples(rows: NDArray, blocks: Blocks) -> NDArray:

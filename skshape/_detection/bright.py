@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from skshape._detection.peaks import pairs_within
+from skshape._kernels.pairs import pairs_within
 
 BRIGHT_SHARE = 0.4
 """Of the typical height: above most P waves and texture, below most beats and spots."""

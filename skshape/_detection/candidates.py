@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from skshape._detection.filtering import Filter
 from skshape._detection.noise import Noise
-from skshape._detection.peaks import greedy, joined, pairs_within, peak_table, select
+from skshape._detection.peaks import greedy, joined, mask_of, peak_table, select
 from skshape._detection.query import Query
+from skshape._kernels.pairs import pairs_within
 
 SAME_HEIGHT = 0.3
 """A candidate within this share of a tried one's height, at its place, is that one."""
@@ -27,9 +28,11 @@ crowd a hollow responds as strongly as the peaks that make it, and they must win
 
 def extremes(noise: Noise, threshold_share: float = 1) -> NDArray:
     """The maxima and minima beyond a share of the threshold, as peaks."""
-    found = []
+    found = [peak_table(0, noise.residual.ndim)]
     for response in noise.responses:
         at, matched = response.extremes(threshold_share), response.filter
+        if not len(at):
+            continue
         reading = noise.read(response, at)
         new = peak_table(*at.shape)
         new["position"], new["kind"] = at, matched.kind
@@ -68,7 +71,7 @@ def is_found_already(new: NDArray, peaks: NDArray, sigma: NDArray) -> NDArray:
     """Whether each candidate lies within a sigma of a peak of its sign."""
     points, known = new["position"] / sigma, peaks["position"] / sigma
     i, j = pairs_within(points, np.ones(len(new)), known)
-    return np.isin(np.arange(len(new)), i[new["height"][i] * peaks["height"][j] > 0])
+    return mask_of(i[new["height"][i] * peaks["height"][j] > 0], len(new))
 
 
 def is_sidelobe_of(new: NDArray, rejected: NDArray, noise: Noise) -> NDArray:
@@ -78,6 +81,8 @@ def is_sidelobe_of(new: NDArray, rejected: NDArray, noise: Noise) -> NDArray:
     use to wait for them to be taken off.
     """
     is_sidelobe = np.zeros(len(new), bool)
+    if not len(new) or not len(rejected):
+        return is_sidelobe
     for matched in (response.filter for response in noise.responses):
         own = np.flatnonzero(_is_from(new, matched))
         causes = select(rejected, _is_from(rejected, matched))
@@ -93,7 +98,7 @@ def without_sidelobes(new: NDArray, noise: Noise, query: Query) -> NDArray:
     A filter answers a peak with a dip to either side, and a dip with two peaks. Of such
     rivals the greater goes first, and in doubt the one that is asked for.
     """
-    if not len(new):
+    if len(new) < 2:
         return new
     filters = [response.filter for response in noise.responses]
     first, second = _rivals(new, filters, query.shapes.reach)
@@ -124,7 +129,8 @@ def _rivals(
     pairs, everyone = [opposite, opposite[::-1]], np.arange(len(new))
     for matched in filters:
         own = np.flatnonzero(_is_from(new, matched))
-        for causes, effects in ((own, everyone), (everyone, own)):
+        both_ways = [(own, everyone), (everyone, own)]
+        for causes, effects in both_ways[:1] if len(own) == len(new) else both_ways:
             cause, effect, share = _explained_shares(
                 matched, select(new, causes), select(new, effects)
             )

@@ -4,16 +4,17 @@ Both have much power at the peaks' scale. But noise is Gaussian there, whereas a
 is skewed to the side of its peaks or, if they are evenly spaced, is like a sine.
 """
 
+import math
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
 
-from skshape._detection.robust import MEDIAN_ABSOLUTE
+from skshape._detection.robust import MEDIAN_ABSOLUTE, median
 from skshape._detection.samples import Samples
-from skshape._detection.spectrum import Spectrum, band_passed, cosine_frequencies
+from skshape._detection.spectrum import Patches, Spectrum, as_gains, cosine_frequencies
 
 BAND_SIGMAS = (0.5, 5.0)
 """The peaks' scale is what lies between Gaussian blurs of these multiples of sigma."""
@@ -75,26 +76,21 @@ class Texture:
 
     skew: float
     kurtosis: float
-    period: float  # of its strongest waves, in sigmas
     count: float  # of independent values behind these
     bars: _Bars
+    patches: Patches
+    sigma: tuple[float, ...]
 
     @classmethod
     def measure(
-        cls, values: NDArray, samples: Samples, sigma: NDArray, spectrum: Spectrum
+        cls, patches: Patches, samples: Samples, sigma: NDArray, spectrum: Spectrum
     ) -> Self:
-        """The texture of `values`, which have this spectrum, for peaks of `sigma`."""
-        blocks, is_present = samples.patches(values)
-        frequency = cosine_frequencies(blocks.shape[1:], sigma)
-        fine, coarse = (np.exp(-((frequency * s) ** 2) / 2) for s in BAND_SIGMAS)
-        gain = fine * (1 - coarse) ** 2
-        (passed,) = band_passed(blocks, gain[None])
-        period = _main_period(passed, frequency)
-        passed = passed[is_present].astype(float)
-        count = passed.size / np.prod(np.sqrt(2 * np.pi) * sigma)
+        """The texture of patches that have this spectrum, for peaks of `sigma`."""
+        (passed,) = patches.band_passed(_gain(patches.shape, tuple(sigma))[None])
+        count = passed.size / math.prod(math.sqrt(2 * np.pi) * sigma)
         is_white = samples.white_variance > WHITE_GRAIN * spectrum.white_power
         bars = LOW_BARS if is_white else HIGH_BARS
-        return cls(*_skew_and_kurtosis(passed), period, count, bars)
+        return cls(*_skew_and_kurtosis(passed), count, bars, patches, tuple(sigma))
 
     @property
     def is_short(self) -> bool:
@@ -113,7 +109,7 @@ class Texture:
         is_flat = self.kurtosis < TRAIN_KURTOSIS - self.bars.chance_kurtosis / np.sqrt(
             self.count
         )
-        return is_flat and self.period < LONGEST_PERIOD and not self.is_short
+        return is_flat and not self.is_short and self._period < LONGEST_PERIOD
 
     @property
     def looks_crowded(self) -> bool:
@@ -124,6 +120,16 @@ class Texture:
     def side(self) -> int:
         """1 if a crowd here is one of peaks, -1 if of dips, and 0 if it is unclear."""
         return int(np.sign(self.skew)) if abs(self.skew) > CROWD_SKEW else 0
+
+    @cached_property
+    def _period(self) -> float:
+        """That of the median frequency of the power at the peaks' scale, in sigmas."""
+        shape = self.patches.shape
+        passed = self.patches.coefficients * _gain(shape, self.sigma)
+        power = np.sum(passed.astype(float) ** 2, axis=0)
+        frequency = cosine_frequencies(shape, self.sigma)
+        powers, borders = np.histogram(frequency, FREQUENCY_BINS, weights=power)
+        return 2 * np.pi / borders[1:][powers.cumsum().searchsorted(powers.sum() / 2)]
 
     def without_crowd(self, spectrum: Spectrum, grain_variance: float) -> Spectrum:
         """The noise under a crowd: a steep rise in power is the peaks' own.
@@ -140,19 +146,22 @@ class Texture:
         return replace(spectrum, power=from_fine[::-1])
 
 
-def _main_period(blocks: NDArray, frequency: NDArray) -> float:
-    """The period at the median frequency of the blocks' power."""
-    power = np.sum(fft.dctn(blocks, axes=range(1, blocks.ndim)) ** 2, axis=0)
-    powers, borders = np.histogram(frequency, FREQUENCY_BINS, weights=power)
-    median = borders[1:][powers.cumsum().searchsorted(powers.sum() / 2)]
-    return 2 * np.pi / median
+@lru_cache(4)
+def _gain(shape: tuple[int, ...], sigma: tuple[float, ...]) -> NDArray:
+    """What passes the peaks' scale, on a cosine transform of this shape."""
+    frequency = cosine_frequencies(shape, sigma)
+    fine, coarse = (np.exp(-((frequency * s) ** 2) / 2) for s in BAND_SIGMAS)
+    return as_gains(fine * (1 - coarse) ** 2)
 
 
 def _skew_and_kurtosis(values: NDArray) -> tuple[float, float]:
-    z = values - np.median(values)
-    limit = MOMENT_CLIP * np.median(abs(z)) / MEDIAN_ABSOLUTE
-    if limit:
-        z = z.clip(-limit, limit)
-    z -= z.mean()
-    z /= z.std() or 1
-    return float(np.mean(z * z * z)), float(np.mean((z * z) ** 2))
+    z = values - median(values)
+    limit = MOMENT_CLIP * median(abs(z)) / MEDIAN_ABSOLUTE
+    z = (z.clip(-limit, limit) if limit else z).astype(float)
+    z -= z.sum() / len(z)
+    squares = z * z
+    variance = squares.sum() / len(z) or 1
+    third, fourth = (
+        np.einsum("i,i", squares, other) / len(z) for other in (z, squares)
+    )
+    return float(third / variance**1.5), float(fourth / variance**2)

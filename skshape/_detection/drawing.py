@@ -10,6 +10,7 @@ from skshape._detection.options import Options
 from skshape._detection.peaks import peak_table
 from skshape._detection.record import CheckedRecord
 from skshape._detection.shapes import Shapes, on_three_axes
+from skshape._kernels import canvas
 from skshape._kernels import peaks as kernels
 
 
@@ -77,7 +78,8 @@ def _draw_one(
 
     A box is the three indices at which it starts, and the three at which it stops.
     """
-    box, level_at_rim = kernels.footprint(compiled, parameters)
+    box = np.empty(6, np.int64)
+    level_at_rim = canvas.box_around(compiled, parameters, box)
     start, stop = 2, 5  # of the last axis, where they are still locations
     is_step = compiled.rise[int(parameters[kernels.KIND])] != 0
     if is_step:  # it lasts to the end of the data
@@ -85,8 +87,10 @@ def _draw_one(
     box[[start, stop]] = compiled.locations.searchsorted(box[[start, stop]])
     box = box.clip(0, np.tile(volume_shape, 2))
 
-    out = np.empty((1, np.prod((box[3:] - box[:3]).clip(0))))
-    kernels.evaluate(compiled, parameters, box, out, False)  # without derivatives
+    box[3:] = np.maximum(box[3:], box[:3])
+    size = box[3:] - box[:3]
+    out, lines = np.empty((1, size.prod())), canvas.make_scratch(tuple(size)).lines
+    canvas.values_in(compiled, parameters, box, lines, out)
     form = out[0]
     if level_at_rim:  # wide wings are lowered to end at 0, as in the search
         form = (form - level_at_rim).clip(0)

@@ -4,12 +4,14 @@ Edges are looked for in the means of bins that are a few sigma long.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._detection.medians import Surface, running_median, running_medians
+from skshape._detection.robust import median
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import WINDOW_REACH, Shapes
 
@@ -29,6 +31,9 @@ SLOPE_CHANGE_WEIGHT = 2.5
 """A change of slope counts so many times toward the usual rise. The steep front of a
 tailing peak is followed by a slope that soon undoes it, and so is no edge."""
 
+STEADY_REACH = 3 * PLATEAU
+"""Bins to either side over which a curve must last to be the background's own."""
+
 
 @dataclass(frozen=True)
 class Edges:
@@ -37,7 +42,7 @@ class Edges:
     bin_sizes: NDArray  # in samples, on each axis
     heights: Surface  # of the edge in each bin; 0 where there is none
 
-    @property
+    @cached_property
     def exist(self) -> bool:
         """Whether there is any."""
         return bool(self.heights.values.any())
@@ -52,16 +57,22 @@ def find_edges(samples: Samples, shapes: Shapes) -> Edges:
     sizes = bin_sizes(shapes)
     bins = Surface.of_samples(samples.continued(samples.values)).block_means(sizes)
     slopes, reaches = bins.slopes(PLATEAU), plateau_reaches(bins)
-    medians = running_medians(bins.values, bins.ramps(slopes), reaches)
+    medians = Surface(
+        running_medians(bins.values, bins.ramps(slopes), reaches), bins.places
+    )
     bin_noise = np.sqrt(samples.white_variance / sizes.prod())
 
-    heights, is_lasting = np.zeros(medians.shape), np.zeros(medians.shape, bool)
-    for axis in np.flatnonzero(reaches).tolist():
-        # Each rise is from the bin before to the bin after, beyond the slope's own.
-        at, span = bins.places[axis], 2 * sizes[axis]
-        rise = span * abs(np.gradient(bins.values, at, axis=axis) - slopes[axis])
-        kept_rise = span * abs(np.gradient(medians, at, axis=axis) - slopes[axis])
-        usual = _usual_rise(rise, span * slopes[axis], axis)
+    # Each rise is from the bin before to the bin after, beyond the slope's own.
+    def rises(surface: Surface, axis: int) -> NDArray:
+        return 2 * sizes[axis] * abs(surface.gradient(axis) - slopes[axis])
+
+    kept = {axis: rises(medians, axis) for axis in np.flatnonzero(reaches).tolist()}
+    heights, is_lasting = np.zeros(bins.values.shape), np.zeros(bins.values.shape, bool)
+    if all(rise.max() <= CONTRAST * bin_noise for rise in kept.values()):
+        return Edges(sizes, Surface(heights, bins.places))
+    for axis, kept_rise in kept.items():
+        rise = rises(bins, axis)
+        usual = _usual_rise(rise, 2 * sizes[axis] * slopes[axis], axis)
         least = CONTRAST * np.maximum(usual, bin_noise)
         heights = np.maximum(heights, np.where(rise > least, rise, 0))
         is_lasting |= (rise > least) & (kept_rise > least)
@@ -88,6 +99,9 @@ def _usual_rise(rise: NDArray, slope: NDArray, axis: int) -> NDArray:
     size = 2 * PLATEAU + 1
     slope_change = ndimage.maximum_filter1d(slope, size, axis)
     slope_change -= ndimage.minimum_filter1d(slope, size, axis)
+    # A steady curve changes the slope all along, and not at one place.
+    steady = running_median(np.gradient(slope, axis=axis), axis, STEADY_REACH)
+    slope_change -= 2 * PLATEAU * abs(steady)
     # Noise alone changes the slopes by about `nearby`; only the rest is a bend.
     bend = SLOPE_CHANGE_WEIGHT * (slope_change - nearby)
-    return np.maximum(np.maximum(nearby, bend), np.median(nearby))
+    return np.maximum(np.maximum(nearby, bend), median(nearby))

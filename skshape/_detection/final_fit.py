@@ -66,7 +66,7 @@ def _for_errors(fitter: Fitter, count: int) -> Fitter:
     ndim, shapes = fitter.residual.ndim, fitter.shapes
     independent = fitter.residual.size / np.prod(np.sqrt(2 * np.pi) * shapes.sigma)
     parameters = count * (
-        1 + ndim * fitter.problem.is_free[[POSITION, LOG_WIDTH]].sum()
+        1 + ndim * fitter.problem.priors.is_free[[POSITION, LOG_WIDTH]].sum()
     )
     share_left = max(1 - parameters / independent, LEAST_NOISE_LEFT)
     excess = fitter.problem.excess  # the power over the white power, less 1

@@ -2,20 +2,25 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cache, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.noise import Noise
-from skshape._detection.peaks import pairs_within, select
+from skshape._detection.peaks import lengths, select
 from skshape._detection.query import Query
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import WIDEST, Shapes, as_volume, on_three_axes
 from skshape._detection.spectrum import Spectrum
+from skshape._kernels import fit_report
 from skshape._kernels import least_squares as kernel
 from skshape._kernels import peaks as drawing
+from skshape._kernels.canvas import draw
 from skshape._kernels.extrema import join
+from skshape._kernels.normal_equations import Priors
+from skshape._kernels.pairs import pairs_within
 
 CLOSE = 0.75
 """Of the distance at which two windows touch: 6 sigma, where flanks still meet."""
@@ -59,7 +64,7 @@ WINGS_STRETCH = 0.5
 """By this much a window grows for the widest wings."""
 
 WINDOW_STEPS = 2
-"""Sizes of window to an octave. Few sizes let fits share the terms of their noise."""
+"""Sizes of window to an octave. A small change of width then needs no new fit."""
 
 SPECTRUM_POINTS = 256
 """Frequencies at which the compiled fit is told the noise's power."""
@@ -72,18 +77,20 @@ class Fitted(NamedTuple):
     """Peaks, and what the compiled fit reports of each."""
 
     peaks: NDArray
-    report: NDArray  # its columns are named in `_kernels.least_squares`
+    report: NDArray  # its columns are named in `_kernels.fit_report`
     covariance: NDArray
 
     @property
     def cost(self) -> NDArray:
         """Chi-square in each one's window, with its priors."""
-        return self.report[:, kernel.COST]
+        return self.report[:, fit_report.COST]
 
     @property
     def misfit(self) -> NDArray:
         """That cost for each sample, or 1 if it is less."""
-        return np.maximum(self.cost / np.maximum(self.report[:, kernel.COUNT], 1), 1)
+        return np.maximum(
+            self.cost / np.maximum(self.report[:, fit_report.COUNT], 1), 1
+        )
 
 
 class Overlaps(NamedTuple):
@@ -115,7 +122,7 @@ class Fitter:
         """The fitter for this noise. It takes `residual` over."""
         problem = pose(samples, query.shapes, query.degree, noise.spectrum)
         if query.are_placed:
-            problem.precision[_POSITIONS] = (
+            problem.priors.precision[_POSITIONS] = (
                 1 / (POSITION_PRIOR * query.shapes.compiled.sigma) ** 2
             )
         compiled = query.shapes.on(residual.shape, samples.locations)
@@ -126,7 +133,8 @@ class Fitter:
         """The same, with "position" and "width" fixed unless they are in `vary`."""
         is_free = np.ones(drawing.N_FITTED, bool)
         is_free[_POSITIONS], is_free[_WIDTHS] = "position" in vary, "width" in vary
-        return replace(self, problem=self.problem._replace(is_free=is_free))
+        priors = self.problem.priors._replace(is_free=is_free)
+        return replace(self, problem=self.problem._replace(priors=priors))
 
     def ordinary(self) -> Self:
         """The same for white noise: ordinary least squares."""
@@ -145,6 +153,13 @@ class Fitter:
         self.put_back(old)
         self.take_off(new)
 
+    def update(self, old: NDArray, new: NDArray) -> NDArray:
+        """`exchange` for the rows whose parameters differ. Returns a mask of them."""
+        differs = (old["parameters"] != new["parameters"]).any(axis=1)
+        if differs.any():
+            self.exchange(select(old, differs), select(new, differs))
+        return differs
+
     def widths(self, peaks: NDArray) -> NDArray:
         """On each axis, the sigma of a Gaussian that is as wide as each peak."""
         return self.shapes.gaussian_sigma[peaks["kind"].astype(int)] * np.exp(
@@ -156,31 +171,34 @@ class Fitter:
         if self.shapes.is_window_given:
             stretch = peaks["scale"][:, None]
         else:
-            by_form = 1 + abs(peaks["tail"]) + WINGS_STRETCH * peaks["wings"].clip(0)
-            octaves = np.log2(np.exp(peaks["log_width"]) * by_form[:, None]).clip(0)
-            stretch = np.exp2(np.round(WINDOW_STEPS * octaves) / WINDOW_STEPS)
-        return np.round(self.shapes.reach * stretch).astype(int)
+            wings = WINGS_STRETCH * np.maximum(peaks["wings"], 0)
+            by_form = np.log(1 + abs(peaks["tail"]) + wings)[:, None]
+            octaves = np.maximum(peaks["log_width"] + by_form, 0) / np.log(2)
+            stretch = np.exp2(np.rint(WINDOW_STEPS * octaves) / WINDOW_STEPS)
+        return np.rint(self.shapes.reach * stretch).astype(int)
 
     def overlaps(self, peaks: NDArray) -> Overlaps:
         """The pairs whose windows overlap."""
         points = peaks["position"] / self.shapes.reach
-        size = np.maximum.reduce([*(self.reaches(peaks) / self.shapes.reach).T])
+        size = reduce(np.maximum, (self.reaches(peaks) / self.shapes.reach).T)
         i, j = pairs_within(points, 2 * size, points)  # the larger one finds the pair
         is_first = (size[i] > size[j]) | ((size[i] == size[j]) & (i < j))
         i, j = i[is_first], j[is_first]
-        distance = np.linalg.norm(points[i] - points[j], axis=1) / (size[i] + size[j])
+        distance = lengths(points[i] - points[j]) / (size[i] + size[j])
         i, j, distance = (values[distance < 1] for values in (i, j, distance))
-        return Overlaps(np.r_[i, j], np.r_[j, i], np.r_[distance, distance])
+        return Overlaps(*map(np.concatenate, ([i, j], [j, i], [distance, distance])))
 
     def groups(self, peaks: NDArray) -> NDArray:
         """A label for each peak. The closest are joined first, up to a size."""
         i, j, distance = self.overlaps(peaks)
-        size = self.reaches(peaks).max(axis=1)
+        labels = np.arange(len(peaks))
+        if not len(i):
+            return labels
+        size = reduce(np.maximum, self.reaches(peaks).T)
         ratio = np.maximum(size[i], size[j]) / np.minimum(size[i], size[j])
         belong = (i < j) & (distance < CLOSE) & (ratio <= GROUP_WINDOW_RATIO)
-        closest_first = np.c_[i, j][belong][distance[belong].argsort()]
-        labels = np.arange(len(peaks))
-        join(closest_first, labels, GROUP_SIZE)
+        closest_first = np.column_stack([i, j])[belong][distance[belong].argsort()]
+        join(closest_first, labels, np.ones(len(peaks), int), GROUP_SIZE)
         return labels
 
     def fit(self, peaks: NDArray, labels: NDArray) -> Fitted:
@@ -193,8 +211,7 @@ class Fitter:
         group_size = np.zeros(labels.max(initial=0) + 1)
         np.maximum.at(group_size, labels, size)
         order = np.lexsort((-size, labels, -group_size[labels]))
-        _, firsts = np.unique(labels[order], return_index=True)
-        starts = np.r_[np.sort(firsts), len(peaks)]
+        starts = np.flatnonzero(np.diff(np.concatenate([[-1], labels[order], [-1]])))
         ordered, back = select(peaks, order), order.argsort()
         new, report, covariance = self._fit(
             ordered, starts, ordered, starts, iterate=True, update=True
@@ -222,7 +239,7 @@ class Fitter:
 
     def _draw(self, peaks: NDArray, factor: float) -> None:
         parameters = peaks["parameters"].copy()
-        drawing.draw(as_volume(self.residual), self.compiled, parameters, factor)
+        draw(as_volume(self.residual), self.compiled, parameters, factor)
 
     def _fit(
         self,
@@ -235,33 +252,39 @@ class Fitter:
         update: bool,
     ) -> Fitted:
         """Fit each group of `new` peaks in the windows of its `old` ones."""
+        if not len(new):
+            covariance = np.zeros((0, drawing.N_FITTED, drawing.N_FITTED))
+            return Fitted(new, np.zeros((0, fit_report.N_REPORTED)), covariance)
         center, reach = np.round(old["position"]).astype(int), self.reaches(old)
-        low = np.minimum.reduceat(center - reach, old_starts[:-1]).clip(0)
+        low = np.maximum(np.minimum.reduceat(center - reach, old_starts[:-1]), 0)
         high = np.maximum.reduceat(center + reach + 1, old_starts[:-1])
         high = np.minimum(high, self.residual.shape)
         parameters = new["parameters"].copy()
         prior_means = np.zeros(parameters.shape)
         prior_means[:, _WIDTHS] = np.log(new["scale"])[:, None]
         prior_means[:, _POSITIONS] = on_three_axes(new["anchor"], 0)
+        groups = kernel.Groups(
+            boxes=np.hstack([on_three_axes(low, 0), on_three_axes(high, 1)]),
+            levels=self.noise.white_spread_at(old["position"][old_starts[:-1]]),
+            old=old["parameters"].copy(),
+            old_starts=old_starts,
+            new=parameters,
+            new_starts=new_starts,
+            centers=prior_means,
+        )
         report, covariance = kernel.fit_groups(
             as_volume(self.residual),
             self.problem,
             self.compiled,
-            np.c_[on_three_axes(low, 0), on_three_axes(high, 1)],
-            self.noise.white_spread_at(old["position"][old_starts[:-1]]),
-            old["parameters"].copy(),
-            old_starts,
-            parameters,
-            new_starts,
-            prior_means,
-            iterate,
-            update,
+            groups,
+            iterate=iterate,
+            update=update,
         )
         peaks = select(new)
         peaks["parameters"] = parameters
-        peaks["fit_snr"] = report[:, kernel.SNR]
-        peaks["scatter"] = report[:, kernel.SCATTER]
-        peaks["extra_chi2"] = report[:, kernel.EXCESS]
+        peaks["fit_snr"] = report[:, fit_report.SNR]
+        peaks["scatter"] = report[:, fit_report.SCATTER]
+        peaks["extra_chi2"] = report[:, fit_report.EXCESS]
         return Fitted(peaks, report, covariance)
 
 
@@ -270,9 +293,8 @@ def pose(
 ) -> kernel.Problem:
     """The polynomial under a peak, the noise, and what the parameters may be."""
     ndim = samples.values.ndim
-    exponents = np.argwhere(np.ones(on_three_axes(np.full(ndim, degree + 1), 1)))
-    highest = 2 ** spectrum.octaves[-1]
-    frequencies, step = np.linspace(0, highest, SPECTRUM_POINTS, retstep=True)
+    step = 2 ** spectrum.octaves[-1] / (SPECTRUM_POINTS - 1)
+    frequencies = step * np.arange(SPECTRUM_POINTS)
 
     lower, upper = np.full((2, drawing.N_FITTED), [[-np.inf], [np.inf]])
     sigma, finest = shapes.compiled.sigma, shapes.scales[0]
@@ -287,11 +309,16 @@ def pose(
     precision[[drawing.WINGS, drawing.TAIL]] = 1 / FORM_PRIOR**2
     return kernel.Problem(
         weights=samples.volume_weights,
-        powers=np.ascontiguousarray(exponents[exponents.sum(axis=1) <= degree]),
+        powers=_monomials(ndim, degree),
         step=step,
         excess=spectrum(frequencies) / spectrum.white_power - 1,
-        lower=lower,
-        upper=upper,
-        precision=precision,
-        is_free=np.ones(drawing.N_FITTED, bool),
+        priors=Priors(lower, upper, precision, np.ones(drawing.N_FITTED, bool)),
     )
+
+
+@cache
+def _monomials(ndim: int, degree: int) -> NDArray:
+    """Their exponents. Those that share one on the last axis are quicker together."""
+    exponents = np.argwhere(np.ones(on_three_axes(np.full(ndim, degree + 1), 1)))
+    exponents = exponents[exponents.sum(axis=1) <= degree]
+    return np.ascontiguousarray(exponents[exponents[:, -1].argsort(kind="stable")])

@@ -80,14 +80,18 @@ class Footprints:
 
     def sums(self, residual: NDArray, grain: NDArray, is_gap: NDArray) -> NDArray:
         """Each peak's sums, whose columns are named in `_kernels.footprints`."""
-        return kernel.footprint_sums(
+        sums = np.zeros((len(self.radii), kernel.N_SUMS))
+        kernel.footprint_sums(
             as_volume(residual),
             as_volume(grain),
             as_volume(self.claims),
             as_volume(is_gap),
             self.layout,
             self.radii,
+            np.empty(residual.shape[-1]),
+            sums,
         )
+        return sums
 
     @classmethod
     def _with_radii(cls, fitter: Fitter, peaks: NDArray, radii: NDArray) -> Self:
@@ -104,7 +108,8 @@ def _compressed(residual: NDArray, noise: Noise) -> NDArray:
     samples, and would otherwise pass for wings.
     """
     scale = LINEAR_LEVELS * np.sqrt(noise.variance)
-    return scale * np.arcsinh(residual / scale)
+    compressed = residual / scale
+    return np.multiply(np.arcsinh(compressed, compressed), scale, compressed)
 
 
 def _layout(fitter: Fitter, peaks: NDArray) -> kernel.Layout:
@@ -144,7 +149,8 @@ def _in_shell(
     residual: NDArray, layout: kernel.Layout, inner: NDArray, side: int
 ) -> tuple[NDArray, NDArray]:
     """Each shell's mean and weight, NaN beyond the data. Only signals have sides."""
-    sums = kernel.shell_sums(as_volume(residual), layout, inner, GROWTH * inner)
+    sums = np.empty((len(inner), 2, 2))
+    kernel.shell_sums(as_volume(residual), layout, inner, GROWTH * inner, sums)
     total, weight = (sums[:, side] if residual.ndim == 1 else sums.sum(axis=1)).T
     weight = np.where(weight > 0, weight, np.nan)
     return total / weight, weight

@@ -1,7 +1,8 @@
 """How the noise's level changes across the data: slowly, and from cell to cell."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -9,9 +10,15 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.stats import truncnorm
 
-from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE, quiet_spread
+from skshape._detection.robust import (
+    CLIP,
+    MEDIAN_ABSOLUTE,
+    median,
+    medians_along,
+    quiet_spread,
+)
 from skshape._detection.samples import Samples, grain_of
-from skshape._detection.sampling import evenly, mirrored_index
+from skshape._detection.sampling import evenly, windows_around
 from skshape._detection.shapes import as_volume, on_three_axes
 from skshape._kernels.levels import gather_squares, sum_below
 
@@ -19,7 +26,7 @@ LEVEL_VALUES = 240
 """Values behind each slow level: fewer are inexact, and more are not local."""
 
 SPAN = 3
-"""Blocks on each axis that one level is taken over, so that it changes smoothly."""
+"""A level is taken over a block and its neighbours, so that it changes smoothly."""
 
 CLIP_PASSES = 3
 """Each clips at the last one's level. From the geometric mean, three settle it."""
@@ -65,7 +72,7 @@ class Level:
         logs, log_variance = np.log(variance) / 2, 1 / np.maximum(count, 1)
         has_values = count > 0
         unbiased = (logs + log_variance / 2)[has_values]
-        overall = np.median(unbiased) if has_values.any() else 0.0
+        overall = median(unbiased) if has_values.any() else 0.0
         overall_count = max(count.sum() / SPAN**values.ndim, count.max(), 1)
 
         # A block has the overall level, unless its own differs beyond chance.
@@ -74,14 +81,17 @@ class Level:
         grid = least * np.exp(overall + trust * offset)
         return cls(grid, 1 / overall_count + trust * log_variance, values.shape)
 
-    def at(self, positions: NDArray) -> tuple[NDArray, NDArray]:
-        """The level at each position, and the variance of its logarithm."""
-        blocks = ((positions + 0.5) * self.grid.shape / self.shape - 0.5).T
-        level, log_variance = (
-            ndimage.map_coordinates(values, blocks, order=1, mode="nearest")
-            for values in (self.grid, self.log_variance)
-        )
-        return level, log_variance
+    def at(self, positions: NDArray) -> NDArray:
+        """The level at each position."""
+        return self._between_blocks(self.grid, positions)
+
+    def log_variance_at(self, positions: NDArray) -> NDArray:
+        """The variance of its logarithm there."""
+        return self._between_blocks(self.log_variance, positions)
+
+    def _between_blocks(self, values: NDArray, positions: NDArray) -> NDArray:
+        blocks = (positions + 0.5) * np.divide(values.shape, self.shape) - 0.5
+        return ndimage.map_coordinates(values, blocks.T, order=1, mode="nearest")
 
 
 @dataclass(frozen=True)
@@ -104,8 +114,15 @@ class Grain:
         if not len(positions):
             return np.zeros(0)
         allowed = self._usual * slow_factor
-        offset = np.log(np.maximum(self._spread_at(positions) / allowed, 1))
-        return allowed**2 * np.expm1(2 * offset * _trust(offset, SURE_GRAIN))
+        windows, extra = self._windows_at(positions), np.zeros(len(positions))
+        # Clipping only lowers a spread, so most windows are done with before it.
+        variance = np.einsum("ij,ij->i", windows, windows) / windows.shape[1]
+        rows = np.flatnonzero(variance > allowed**2 * np.exp(2 * SURE_GRAIN))
+        if len(rows):
+            allowed = allowed[rows]
+            offset = np.log(np.maximum(_clipped_spread(windows[rows]) / allowed, 1))
+            extra[rows] = allowed**2 * np.expm1(2 * offset * _trust(offset, SURE_GRAIN))
+        return extra
 
     @cached_property
     def _values(self) -> NDArray:
@@ -116,19 +133,22 @@ class Grain:
     @cached_property
     def _usual(self) -> float:
         blocks, is_present = self.samples.patches(self._values)
-        return max(
-            quiet_spread(blocks[is_present]), np.sqrt(self.samples.least_variance)
-        )
+        present = blocks if is_present is None else blocks[is_present]
+        return max(quiet_spread(present), np.sqrt(self.samples.least_variance))
 
-    def _spread_at(self, positions: NDArray) -> NDArray:
-        """The clipped root mean square around each position; the ends are mirrored."""
+    def _windows_at(self, positions: NDArray) -> NDArray:
+        """A row of the grain around each position; the ends are mirrored."""
         reach = GRAIN_REACH[len(self.sigma)]
         strides = np.maximum(np.round(GRAIN_SIGMAS * self.sigma / reach), 1).astype(int)
-        window = np.argwhere(np.ones((2 * reach + 1,) * len(strides))) - reach
-        at = np.round(positions).astype(int)[:, None] + window * strides
-        sizes = abs(self._values[mirrored_index(at, self.residual.shape)])
-        limit = CLIP * np.median(sizes, axis=1, keepdims=True) / MEDIAN_ABSOLUTE
-        return np.sqrt(np.mean(np.minimum(sizes, limit) ** 2, axis=1))
+        centers = np.round(positions).astype(int)
+        return windows_around(self._values, centers, reach, strides)
+
+
+def _clipped_spread(windows: NDArray) -> NDArray:
+    """The root mean square of each row, with its outliers clipped."""
+    sizes = abs(windows)
+    limit = CLIP * medians_along(sizes, 1)[:, None] / MEDIAN_ABSOLUTE
+    return np.sqrt(np.mean(np.minimum(sizes, limit) ** 2, axis=1))
 
 
 def _trust(offset: NDArray, doubt: NDArray | float) -> NDArray:
@@ -143,33 +163,39 @@ def _squares_by_block(
 
     Each axis gets an even number of values, which lie symmetrically about its middle.
     """
-    counts = 2 * np.ceil(values.shape / spacing / 2).astype(int)
-    per_block = counts.clip(1, round(LEVEL_VALUES ** (1 / values.ndim) / SPAN))
+    halves = np.ceil(values.shape / spacing / 2).astype(int)
+    indices, blocks, per_block = _plan_blocks(values.shape, tuple(halves.tolist()))
+    squares = np.empty((math.prod(blocks), math.prod(per_block)))
+    volume = as_volume(np.ascontiguousarray(values, np.float32))
+    gather_squares(
+        volume, samples.volume_weights, indices, blocks, per_block, float(unit), squares
+    )
+    return squares, blocks[3 - values.ndim :]
+
+
+@lru_cache(16)
+def _plan_blocks(
+    shape: tuple[int, ...], halves: tuple[int, ...]
+) -> tuple[NDArray, NDArray, NDArray]:
+    """On three axes: at least twice `halves` samples, the blocks, and each's samples."""
+    counts = 2 * np.array(halves)
+    per_block = counts.clip(1, round(LEVEL_VALUES ** (1 / len(shape)) / SPAN))
     blocks = np.ceil(counts / per_block).astype(int)
     blocks = np.where(blocks * per_block % 2 == 1, blocks + 1, blocks)
     counts = blocks * per_block
     indices = np.zeros((3, counts.max()), int)
-    for axis in range(-values.ndim, 0):
-        indices[axis, : counts[axis]] = evenly(values.shape[axis], counts[axis])
-    squares = gather_squares(
-        as_volume(np.ascontiguousarray(values, np.float32)),
-        samples.volume_weights,
-        indices,
-        on_three_axes(blocks, 1),
-        on_three_axes(per_block, 1),
-        float(unit),
-    )
-    return squares, blocks
+    for axis in range(-len(shape), 0):
+        indices[axis, : counts[axis]] = evenly(shape[axis], counts[axis])
+    return indices, on_three_axes(blocks, 1), on_three_axes(per_block, 1)
 
 
 def _clipped_variance(squares: NDArray, blocks: NDArray) -> tuple[NDArray, NDArray]:
     """The variance around each block, which is at least 1; and the values behind it."""
 
     def mean_below(limits: NDArray, *, of_logs: bool) -> tuple[NDArray, NDArray]:
-        sums = sum_below(squares, limits.ravel(), of_logs).reshape(2, *blocks)
-        for axis in range(1, sums.ndim):
-            sums = ndimage.correlate1d(sums, np.ones(SPAN), axis, mode="constant")
-        total, count = sums
+        sums = np.empty((2, len(squares)))
+        sum_below(squares, limits.ravel(), of_logs, sums)
+        total, count = _with_neighbors(sums.reshape(2, *blocks))
         return total / np.maximum(count, 1), count
 
     # The geometric mean is a start that no bright peak moves far. For a Gaussian, the
@@ -180,3 +206,14 @@ def _clipped_variance(squares: NDArray, blocks: NDArray) -> tuple[NDArray, NDArr
         variance, count = mean_below(CLIP**2 * variance, of_logs=False)
         variance = np.maximum(variance / _CLIPPED_VARIANCE, 1)
     return variance, count
+
+
+def _with_neighbors(sums: NDArray) -> NDArray:
+    """Each block's sums over the `SPAN` blocks around it, on all axes but the first."""
+    for axis in range(1, sums.ndim):
+        own = sums.swapaxes(0, axis)
+        spanned = own.copy()
+        spanned[1:] += own[:-1]
+        spanned[:-1] += own[1:]
+        sums = spanned.swapaxes(0, axis)
+    return sums

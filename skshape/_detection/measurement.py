@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from skshape._detection import quality
 from skshape._detection.area import areas
@@ -19,10 +20,10 @@ from skshape._detection.peaks import select
 from skshape._detection.query import Query
 from skshape._detection.rows import Measured, blank_rows
 from skshape._detection.samples import Samples
-from skshape._detection.shares import all_sums
+from skshape._detection.shares import Summands, all_sums
 from skshape._detection.visibility import prominence
+from skshape._kernels import fit_report
 from skshape._kernels import footprints as summed
-from skshape._kernels import least_squares as kernel
 from skshape._kernels.bayes_factor import log_bayes
 from skshape._kernels.peaks import AMPLITUDE, LOG_WIDTH, POSITION, WINGS
 
@@ -42,7 +43,8 @@ def measure(
     rows = _rows_of_forms(query, replace(fit, peaks=peaks, covariance=covariance))
     _add_sums(rows, fitter, settled, covariance)
     position = peaks["position"]
-    level = Background(baseline).at(position) + _earlier_steps(fitter, peaks)
+    level = map_coordinates(baseline, position.T, order=1, mode="nearest")
+    level += _earlier_steps(fitter, peaks)
     rows["baseline"] = samples.plane(position) + samples.unit * level
     return _with_model(query, samples, rows[peaks["is_listed"]], baseline, fitter.noise)
 
@@ -107,13 +109,16 @@ def _add_sums(
     """Fill in the areas, and the columns that say how far a row can be trusted."""
     peaks, footprints, has_foot = settled.peaks, settled.footprints, settled.has_foot
     unit = fitter.samples.unit
-    sums = all_sums(fitter, peaks, footprints)
+    summands = Summands.make(fitter)
+    sums = all_sums(fitter, summands, peaks, footprints)
     # A clipped top fits better as two, and leaves shoulders, without being a blend.
     is_saturated = quality.is_saturated(fitter, peaks)
     is_blended = quality.overlaps_any(fitter, peaks, select(peaks, peaks["is_own"]))
     is_blended |= peaks["fits_as_pair"] & ~is_saturated
     has_shoulder = quality.has_shoulder(fitter, peaks) & ~is_saturated
-    area = areas(fitter, peaks, covariance, footprints, sums, has_foot, is_blended)
+    area = areas(
+        fitter, peaks, covariance, footprints, summands, sums, has_foot, is_blended
+    )
     rows["area"], rows["area_error"] = unit * area.value, unit * np.sqrt(area.variance)
 
     rows["misfit"] = quality.misfit(sums, fitter.noise.spread_at(peaks["position"]))
@@ -135,7 +140,7 @@ def _earlier_steps(fitter: Fitter, peaks: NDArray) -> NDArray:
 
 def _log_bayes(fit: FinalFit, sign: int) -> NDArray:
     """The ln BF of `skshape.bayes` for each peak's window, in its residual."""
-    columns = [kernel.ALONG, kernel.ACROSS, kernel.COUNT]
+    columns = [fit_report.ALONG, fit_report.ACROSS, fit_report.COUNT]
     along, across, count = fit.ordinary[:, columns].T.copy()
     terms = len(fit.fitter.problem.powers) + 1
     out = np.empty(len(along))

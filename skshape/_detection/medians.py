@@ -2,19 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.integrate import cumulative_trapezoid
-from scipy.interpolate import make_interp_spline
 
-from skshape._kernels.along_axis import around_axis, block_means
+from skshape._detection.robust import medians_along
+from skshape._kernels.along_axis import block_means, interpolated, window_medians
 
 FEWEST_FOR_CURVE = 5
 """Values on an axis that a slope or a curve needs. Among fewer, a median cannot tell a
 peak from a bend."""
+
+LINE_POINTS, CURVE_POINTS = 2, 4
+"""The points that a straight line and a cubic pass through."""
+
+WINDOW_PER_LINE, LONGEST_WINDOW = 16, 100
+"""The compiled running median is the quicker for windows up to so many values for each
+line, and up to so many at all. SciPy's hardly slows with the window."""
 
 Ends = Literal["even", "odd"]
 
@@ -29,64 +36,71 @@ class Surface:
     @classmethod
     def of_samples(cls, values: NDArray) -> Self:
         """The surface that has a point at each sample."""
-        return cls(values, [np.arange(length) for length in values.shape])
+        return cls(values, [np.arange(float(length)) for length in values.shape])
 
     def block_means(self, sizes: NDArray) -> Self:
         """The means of blocks that have about `sizes` points on each axis."""
         values, places = self.values, []
         for axis, (at, size) in enumerate(zip(self.places, sizes, strict=True)):
-            count = max(len(at) // size, 1)
-            borders = np.round(np.linspace(0, len(at), count + 1)).astype(int)
-            shape = (*values.shape[:axis], count, *values.shape[axis + 1 :])
-            values = block_means(around_axis(values, axis), borders).reshape(shape)
-            places.append(block_means(around_axis(at, 0), borders).ravel())
+            borders = _block_borders(len(at), size)
+            values = block_means(values, axis, borders)
+            places.append(block_means(at, 0, borders))
         return type(self)(values, places)
 
     def block_medians(self, sizes: NDArray) -> Self:
         """The medians of such blocks. They overlap a little, to be all of one size."""
         values, places = self.values, []
         for axis, (at, size) in enumerate(zip(self.places, sizes, strict=True)):
-            starts = np.linspace(0, len(at) - size, int(np.ceil(len(at) / size)))
-            members = np.round(starts).astype(int)[:, None] + np.arange(size)
-            values = np.median(values.take(members, axis), axis + 1)
-            places.append(at[members].mean(axis=1))
+            members = _block_members(len(at), size)
+            values = medians_along(values.take(members, axis), axis + 1)
+            places.append(at[members].sum(axis=1) / size)
         return type(self)(values, places)
 
     def lines_at(self, places: Sequence[NDArray]) -> NDArray:
         """The values on another grid, by straight lines; level beyond the ends."""
         values = self.values
-        for axis, (old, new) in enumerate(zip(self.places, places, strict=True)):
-            line = make_interp_spline(old, values, min(len(old) - 1, 1), axis=axis)
-            values = line(new.clip(old[0], old[-1]))
+        for axis in reversed(range(values.ndim)):  # the slowest while it is small
+            old = self.places[axis]
+            new = np.minimum(np.maximum(places[axis], old[0]), old[-1])
+            values = interpolated(values, axis, old, new, min(len(old), LINE_POINTS))
         return values
 
     def curves_at(self, places: Sequence[NDArray]) -> NDArray:
-        """The values on another grid, by cubic splines, which run on past the ends."""
+        """The values on another grid, by local cubics, which run on past the ends."""
         values = self.values
-        for axis, (old, new) in enumerate(zip(self.places, places, strict=True)):
+        for axis in reversed(range(values.ndim)):
+            old, new = self.places[axis], places[axis]
             if len(old) < FEWEST_FOR_CURVE:
                 values = values.mean(axis, keepdims=True).repeat(len(new), axis)
             else:
-                values = make_interp_spline(old, values, axis=axis)(new)
+                values = interpolated(values, axis, old, new, CURVE_POINTS)
         return values
+
+    def gradient(self, axis: int) -> NDArray:
+        """The slope from the point before each to the one after, or to an end."""
+        at = self.places[axis]
+        indices = np.arange(len(at))
+        before, after = np.maximum(indices - 1, 0), np.minimum(indices + 1, len(at) - 1)
+        rises = self.values.take(after, axis) - self.values.take(before, axis)
+        rises /= self._along(axis, at[after] - at[before])
+        return rises
 
     def slopes(self, reach: int) -> list[NDArray]:
         """For each axis, the median slope within `reach`: no edge or peak tilts it."""
-        found = []
-        for axis, at in enumerate(self.places):
-            if len(at) < FEWEST_FOR_CURVE:
-                found.append(np.zeros(self.values.shape))
-            else:
-                slopes = np.gradient(self.values, at, axis=axis)
-                found.append(_median_slopes(slopes, axis, reach))
-        return found
+        return [
+            _median_slopes(self.gradient(axis), axis, reach)
+            if len(at) >= FEWEST_FOR_CURVE
+            else np.zeros(self.values.shape)
+            for axis, at in enumerate(self.places)
+        ]
 
     def ramps(self, slopes: list[NDArray]) -> list[NDArray]:
         """For each axis, the integral along it of these `slopes` on this grid."""
-        return [
-            cumulative_trapezoid(slope, at, axis=axis, initial=0)
-            for axis, (slope, at) in enumerate(zip(slopes, self.places, strict=True))
-        ]
+        found = []
+        for axis, slope in enumerate(slopes):
+            first, second = _pairs(slope, axis)
+            found.append(self._integral((first + second) / 2, axis))
+        return found
 
     def own_ramps(self, reach: int) -> list[NDArray]:
         """The ramps of the slopes from each point to the next, within `reach`.
@@ -98,19 +112,46 @@ class Surface:
             if len(at) < FEWEST_FOR_CURVE:
                 found.append(np.zeros(self.values.shape))
                 continue
-            steps = np.diff(at).reshape(-1, *[1] * (self.values.ndim - 1 - axis))
-            slopes = _median_slopes(
-                np.diff(self.values, axis=axis) / steps, axis, reach
-            )
-            found.append(np.insert(np.cumsum(slopes * steps, axis), 0, 0, axis))
+            first, second = _pairs(self.values, axis)
+            slopes = (second - first) / self._along(axis, at[1:] - at[:-1])
+            found.append(self._integral(_median_slopes(slopes, axis, reach), axis))
         return found
+
+    def _integral(self, slopes: NDArray, axis: int) -> NDArray:
+        """From 0 at the first point, given the slope from each point to the next."""
+        at, integral = self.places[axis], np.zeros(self.values.shape)
+        rises = slopes * self._along(axis, at[1:] - at[:-1])
+        rises.cumsum(axis, out=_pairs(integral, axis)[1])
+        return integral
+
+    def _along(self, axis: int, line: NDArray) -> NDArray:
+        """A line, shaped to be broadcast along this axis."""
+        return line.reshape(-1, *[1] * (self.values.ndim - 1 - axis))
+
+
+@lru_cache(64)
+def _block_borders(length: int, size: int) -> NDArray:
+    return np.round(np.linspace(0, length, max(length // size, 1) + 1)).astype(int)
+
+
+@lru_cache(64)
+def _block_members(length: int, size: int) -> NDArray:
+    starts = np.linspace(0, length - size, int(np.ceil(length / size)))
+    return np.round(starts).astype(int)[:, None] + np.arange(size)
+
+
+def _pairs(values: NDArray, axis: int) -> tuple[NDArray, NDArray]:
+    """Views of all but the last along an axis, and of all but the first."""
+    before = (slice(None),) * axis
+    return values[(*before, slice(-1))], values[(*before, slice(1, None))]
 
 
 def _median_slopes(slopes: NDArray, axis: int, reach: int) -> NDArray:
     """Running medians of the slopes along this axis: first along it, then across."""
     slopes = running_median(slopes, axis, reach, "odd")
-    for other in np.delete(range(slopes.ndim), axis):
-        slopes = running_median(slopes, other, reach)
+    for other in range(slopes.ndim):
+        if other != axis:
+            slopes = running_median(slopes, other, reach)
     return slopes
 
 
@@ -122,7 +163,9 @@ def running_medians(
     Left on a steep slope, the median would be the middle sample: noise, peak and all.
     """
     for axis, (ramp, reach) in enumerate(zip(ramps, reaches, strict=True)):
-        values = ramp + running_median(values - ramp, axis, reach, ends)
+        if reach:
+            values = running_median(values - ramp, axis, reach, ends)
+            values += ramp
     return values
 
 
@@ -137,6 +180,9 @@ def running_median(
     reach = min(reach, values.shape[axis] - 1)
     if not reach:
         return values
+    n_lines = values.size // values.shape[axis]
+    if 2 * reach + 1 <= min(WINDOW_PER_LINE * n_lines, LONGEST_WINDOW):
+        return window_medians(values, axis, reach, is_odd=ends == "odd")
     lines = np.moveaxis(values, axis, -1)
     pads = [(0, 0)] * (values.ndim - 1) + [(reach, reach)]
     padded = np.pad(lines, pads, "reflect", reflect_type=ends)

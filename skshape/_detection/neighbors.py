@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.fit import Fitter
-from skshape._detection.peaks import greedy, joined, select
+from skshape._detection.peaks import greedy, joined, lengths, mask_of, select
 from skshape._detection.shapes import WIDEST
 from skshape._detection.visibility import (
     deepest_sag,
@@ -92,8 +92,10 @@ def is_distinct(
     The data must show that. If we `trust_fit`, it is also enough that the two peaks'
     parameters set them clearly apart.
     """
+    if not len(lesser):
+        return np.zeros(0, bool)
     offset = (greater["position"] - lesser["position"]) / fitter.widths(greater)
-    distance = np.linalg.norm(offset, axis=1)
+    distance = lengths(offset)
     over_flank = _height_over_flank(greater, lesser, distance)
     if not fitter.shapes.is_bump:  # the data have no tops and valleys to look for
         return over_flank > RESOLUTION
@@ -105,7 +107,9 @@ def is_distinct(
     else:
         # A candidate lower than a flank of the other sign is that flank's misfit.
         rows = np.flatnonzero(_are_alike(greater, lesser) | (over_flank > 1))
-    distinct[rows] = _stands_apart(fitter, select(greater, rows), select(lesser, rows))
+    if len(rows):
+        pairs = select(greater, rows), select(lesser, rows)
+        distinct[rows] = _stands_apart(fitter, *pairs)
     return (distinct & (distance > SAME_PLACE)) | _is_on_hump(greater, lesser)
 
 
@@ -123,7 +127,7 @@ def is_distinct_from(
     distinct = is_distinct(
         fitter, select(peaks, old), select(new, young), trust_fit=trust_fit
     )
-    return ~np.isin(np.arange(len(new)), young[~distinct])
+    return ~mask_of(young[~distinct], len(new))
 
 
 def merged(
@@ -142,6 +146,8 @@ def merged(
     distinct = is_distinct(
         fitter, select(peaks, whole), select(peaks, part), trust_fit=trust_fit
     )
+    if distinct.all():
+        return peaks, np.ones(len(peaks), bool)
     whole, part = whole[~distinct], part[~distinct]
     remains = greedy(whole, part, size)
     is_merged = remains[whole] & ~remains[part]
@@ -182,9 +188,7 @@ def _may_be_pieces(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray
         fitter.shapes.scales[0]
         * fitter.shapes.gaussian_sigma[greater["kind"].astype(int)]
     )
-    distance = np.linalg.norm(
-        (greater["position"] - lesser["position"]) / usual, axis=1
-    )
+    distance = lengths((greater["position"] - lesser["position"]) / usual)
     wider = np.maximum(fitter.widths(greater), fitter.widths(lesser)) / usual
     are_narrow = wider.min(axis=1) < PIECE_WIDTH
     return are_narrow & (distance < PIECES_DISTANCE) & _are_alike(greater, lesser)
@@ -206,7 +210,7 @@ def _height_over_flank(greater: NDArray, lesser: NDArray, distance: NDArray) -> 
 def _stands_apart(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     """Whether the data show the lesser of each pair apart from the greater."""
     offset = (greater["position"] - lesser["position"]) / fitter.widths(lesser)
-    has_own_top = np.linalg.norm(offset, axis=1) >= OWN_TOP
+    has_own_top = lengths(offset) >= OWN_TOP
     alike = _are_alike(greater, lesser)
 
     def passes(test: Callable[..., NDArray], is_due: NDArray) -> NDArray:
@@ -225,7 +229,7 @@ def _stands_apart(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
 def _has_valley_between(fitter: Fitter, greater: NDArray, lesser: NDArray) -> NDArray:
     """Whether the data sag, by more than their noise, from one peak to the other."""
     widths, offset = fitter.widths(lesser), greater["position"] - lesser["position"]
-    distance = np.linalg.norm(offset / widths, axis=1)
+    distance = lengths(offset / widths)
     end = np.minimum(distance, VALLEY_END)
     along = np.linspace(VALLEY_START, end, VALLEY_POINTS, axis=1) / distance[:, None]
     points = lesser["position"][:, None] + along[..., None] * offset[:, None]

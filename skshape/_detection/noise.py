@@ -5,6 +5,7 @@ The other steps ask a `Noise` for every error and threshold that they need.
 
 import itertools
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,10 @@ from skshape._detection.medians import Surface
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
 from skshape._detection.response import Response
-from skshape._detection.robust import LOG_VARIANCE_OF_QUIET, quiet_spread
+from skshape._detection.robust import LOG_VARIANCE_OF_QUIET, median, quiet_spread
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
-from skshape._detection.spectrum import Spectrum
+from skshape._detection.spectrum import Patches, Spectrum
 from skshape._detection.threshold import widened
 
 ROUNDS_BEFORE_CROWD = 2
@@ -81,7 +82,6 @@ class Noise:
     is_crowd: bool
     is_provisional: bool  # it looks like a crowd, but it is too early to say
     spectrum: Spectrum  # that the filters and the fits assume
-    variance: float  # of a sample, by that spectrum
     color: NDArray  # for which the peaks are fitted
     has_new_color: bool  # since the last round
     responses: list[Response]  # to each template at each scale, the narrowest first
@@ -90,10 +90,17 @@ class Noise:
     sigma: NDArray  # of the template, in samples
     _block_powers: dict[float, float] = field(default_factory=dict)
 
+    @cached_property
+    def variance(self) -> float:
+        """Of a sample, by the spectrum."""
+        return self.spectrum.variance(self.sigma)
+
     def read(self, response: Response, at: NDArray) -> Reading:
         """What one of the responses finds at these samples."""
-        level, log_variance = response.level.at(at)
-        extra_white = self.grain.extra_variance(at, self._slow_factor(at))
+        level, log_variance = response.level.at(at), response.level.log_variance_at(at)
+        is_first = response is self.responses[0]
+        slow = level / response.filter.spread if is_first else self._slow_factor(at)
+        extra_white = self.grain.extra_variance(at, slow)
         extra = response.filter.white_gain**2 * extra_white
         gain, index = response.gain_at(at), tuple(at.T)
         error = np.sqrt(level**2 + extra) / gain
@@ -152,7 +159,7 @@ class Noise:
     def _slow_factor(self, positions: NDArray) -> NDArray:
         """The slow level at each position, over the one that the spectrum predicts."""
         first = self.responses[0]
-        return first.level.at(positions)[0] / first.filter.spread
+        return first.level.at(positions) / first.filter.spread
 
 
 def estimate_noise(
@@ -165,8 +172,9 @@ def estimate_noise(
     """The noise in what the background and the peaks `found` leave of the data."""
     shapes = query.shapes
     residual = samples.filled(found.rest - background.values)
-    measured = Spectrum.measure(residual, samples, shapes)
-    texture = Texture.measure(residual, samples, shapes.sigma, measured)
+    patches = Patches.transform(residual, samples)
+    measured = Spectrum.measure(patches, samples, shapes)
+    texture = Texture.measure(patches, samples, shapes.sigma, measured)
     looks_crowded = (
         texture.looks_crowded and not shapes.has_step
     )  # steps do not pile up
@@ -189,7 +197,6 @@ def estimate_noise(
         is_crowd,
         is_provisional=looks_crowded and not is_crowd,
         spectrum=spectrum,
-        variance=spectrum.variance(shapes.sigma),
         color=color if has_new_color else old_color,
         has_new_color=has_new_color,
         responses=_respond(query, samples, residual, spectrum, scales, is_crowd),
@@ -205,13 +212,7 @@ def with_crowd_as_noise(query: Query, samples: Samples, noise: Noise) -> Noise:
         return noise
     spectrum, scales = _blunted(noise.measured), query.shapes.scales[:1]
     responses = _respond(query, samples, noise.residual, spectrum, scales, False)
-    return replace(
-        noise,
-        is_crowd=False,
-        variance=spectrum.variance(query.shapes.sigma),
-        spectrum=spectrum,
-        responses=responses,
-    )
+    return replace(noise, is_crowd=False, spectrum=spectrum, responses=responses)
 
 
 def _are_bright_peaks_off(found: Progress) -> bool:
@@ -230,7 +231,7 @@ def _scales_to_search(shapes: Shapes, peaks: NDArray) -> tuple[float, ...]:
     """The shapes' scales; and a wider one if the peaks show that sigma is too small."""
     may_add = shapes.is_bump and shapes.scales == (1,) and not shapes.are_scales_given
     if may_add and len(peaks) >= FEWEST_FOR_WIDTH:
-        usual_width = np.exp(np.median(peaks["log_width"].mean(axis=1)))
+        usual_width = np.exp(median(peaks["log_width"].mean(axis=1)))
         if usual_width > TOO_WIDE:
             return (1.0, WIDER_SCALE)
     return shapes.scales
@@ -265,7 +266,7 @@ def _without_whole_crowd(response: Response) -> Response:
     raised.
     """
     level, predicted = response.level, response.filter.spread
-    share = min(predicted / np.median(level.grid), 1)
+    share = min(predicted / median(level.grid), 1)
     grid = np.maximum(np.minimum(level.grid, predicted), share * level.grid)
     level = replace(level, grid=grid, log_variance=share**2 * level.log_variance)
     return replace(response, level=level)
@@ -278,5 +279,5 @@ def _without_local_crowds(response: Response, samples: Samples) -> Response:
         return response
     least = np.sqrt(samples.least_variance)
     grain = Level.measure(samples.grain, samples, response.spacing, least).grid
-    caps = cap * np.maximum(grain / np.median(grain), 1)
+    caps = cap * np.maximum(grain / median(grain), 1)
     return replace(response, level=replace(level, grid=np.minimum(level.grid, caps)))

@@ -6,7 +6,7 @@ One on the flank of a peak would hide that peak, so they are mended before the s
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.sampling import mirrored_index
+from skshape._detection.sampling import windows_around
 from skshape._detection.shapes import as_volume
 from skshape._kernels.extrema import find_extrema
 
@@ -31,6 +31,8 @@ def mend_outliers(values: NDArray, is_missing: NDArray, noise: float) -> None:
     at = np.column_stack(np.unravel_index(extremes, values.shape))
     # Nearly all are ruled out by their nearest neighbours, which are quick to look at.
     at = at[_is_outlier(values, at, 1, least)]
+    if not len(at):
+        return
     at = at[_is_outlier(values, at, REACH, least)]
     at = at[~_neighbors(is_missing, at, REACH).any(axis=1)]
     values[tuple(at.T)] = np.median(_neighbors(values, at, 1), axis=1)
@@ -46,7 +48,5 @@ def _is_outlier(values: NDArray, at: NDArray, reach: int, least: float) -> NDArr
 
 def _neighbors(values: NDArray, at: NDArray, reach: int) -> NDArray:
     """For each sample, a row of the others within `reach`; the ends are mirrored."""
-    offsets = np.argwhere(np.ones((2 * reach + 1,) * values.ndim)) - reach
-    return values[
-        mirrored_index(at[:, None] + offsets[offsets.any(axis=1)], values.shape)
-    ]
+    windows = windows_around(values, at, reach)
+    return np.delete(windows, windows.shape[1] // 2, axis=1)

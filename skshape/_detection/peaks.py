@@ -1,12 +1,13 @@
 """The table of peaks that the steps hand one another."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.shapes import on_three_axes
-from skshape._kernels.extrema import close_pairs, survivors
+from skshape._kernels.extrema import survivors
+from skshape._kernels.pairs import pairs_within
 from skshape._kernels.peaks import AMPLITUDE, KIND, LOG_WIDTH, POSITION, TAIL, WINGS
 
 _FIELDS = [
@@ -42,6 +43,11 @@ def peak_table(count: int, ndim: int) -> NDArray:
     from `amplitude` to `kind` are names for parts of that vector, and share its memory:
     to set ``peaks["amplitude"]`` is to set ``peaks["parameters"][:, AMPLITUDE]``.
     """
+    return np.zeros(count, _layout(ndim))
+
+
+@cache
+def _layout(ndim: int) -> np.dtype:
     n_parameters = KIND + 1
     unused_axes = 3 - ndim  # the vector has room for three, and the last are used
     # Each field's format, and the slot at which it starts. A slot holds one float.
@@ -65,25 +71,24 @@ def peak_table(count: int, ndim: int) -> NDArray:
         "offsets": [slot * slot_size for _, slot in fields.values()],
         "itemsize": (n_slots + ndim) * slot_size,
     }
-    return np.zeros(count, np.dtype(layout))  # type: ignore[call-overload]
+    return np.dtype(layout)  # type: ignore[call-overload]
 
 
 def joined(*tables: NDArray) -> NDArray:
     """The tables, one after another."""
-    rows = np.concatenate([_as_whole_rows(table) for table in tables])
-    return rows.view(tables[0].dtype)
+    # As plain bytes, they are copied faster than field by field.
+    whole = np.concatenate([table.view(np.uint8) for table in tables])
+    return whole.view(tables[0].dtype)
 
 
 def select(table: NDArray, rows: NDArray | None = None) -> NDArray:
-    """A copy of the rows with these indices or under this mask; by default, of all."""
-    whole = _as_whole_rows(table)
-    chosen = whole.copy() if rows is None else whole[rows]
-    return chosen.view(table.dtype)
+    """A copy of the rows with these indices or under this mask; by default, of all.
 
-
-def _as_whole_rows(table: NDArray) -> NDArray:
-    """A view of each row as plain bytes, which are copied faster than its fields."""
-    return table.view((np.void, table.itemsize))
+    Indexing would do the same, but field by field, which takes ten times as long.
+    """
+    if rows is None:
+        return table.take(np.arange(len(table)))
+    return table.compress(rows) if rows.dtype == bool else table.take(rows)
 
 
 def as_table(**columns: NDArray) -> NDArray:
@@ -96,22 +101,16 @@ def as_table(**columns: NDArray) -> NDArray:
     return table
 
 
-def pairs_within(a: NDArray, radius: NDArray, b: NDArray) -> tuple[NDArray, NDArray]:
-    """All indices i and j for which ``b[j]`` is closer to ``a[i]`` than ``radius[i]``.
+def lengths(vectors: NDArray) -> NDArray:
+    """The length of each row. NumPy's `norm` is slow along a short axis."""
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
-    The points have shape (k, ndim). If `a` is `b`, each is also paired with itself.
-    """
-    if len(a) == 0 or len(b) == 0:
-        return np.empty(0, int), np.empty(0, int)
-    # With b sorted along its longest axis, each of a is compared with a short stretch.
-    axis = np.argmax([np.ptp(column) for column in b.T])
-    order = b[:, axis].argsort()
-    along = b[order, axis]
-    starts = along.searchsorted(a[:, axis] - radius)
-    stops = along.searchsorted(a[:, axis] + radius)
-    a, sorted_b = on_three_axes(a, 0), on_three_axes(b[order], 0)
-    i, j = close_pairs(a, np.array(radius, float), sorted_b, starts, stops)
-    return i, order[j]
+
+def mask_of(indices: NDArray, length: int) -> NDArray:
+    """A mask of this length that is True at these indices."""
+    mask = np.zeros(length, bool)
+    mask[indices] = True
+    return mask
 
 
 def greedy(i: NDArray, j: NDArray, heights: NDArray) -> NDArray:
@@ -120,10 +119,12 @@ def greedy(i: NDArray, j: NDArray, heights: NDArray) -> NDArray:
     The highest goes first, and one that has been removed removes no other. So of the
     heights ``[3, 2, 1]`` with the pairs (0, 1) and (1, 2), the first and last are left.
     """
+    is_left = np.ones(len(heights), bool)
+    if not len(i):
+        return is_left
     rank = np.argsort(-heights, kind="stable").argsort()  # 0 for the highest
     pairs = np.column_stack([i, j])[rank[i] < rank[j]]
     highest_first = rank[pairs[:, 0]].argsort()
-    is_left = np.ones(len(heights), bool)
     survivors(pairs[highest_first], is_left)
     return is_left
 

@@ -111,7 +111,8 @@ def _peaks_at(fitter: Fitter, positions: NDArray, widths: NDArray) -> NDArray:
     peaks["position"] = peaks["anchor"] = positions
     peaks["log_width"] = np.log(widths / fitter.shapes.sigma)
     peaks["scale"] = np.exp(peaks["log_width"].mean(axis=1))
-    peaks["amplitude"] = np.nan_to_num(smoothed(fitter, fitter.residual, positions, 0))
+    heights = smoothed(fitter, fitter.residual, positions, np.zeros(positions.shape))
+    peaks["amplitude"] = np.nan_to_num(heights)
     peaks["height"] = peaks["amplitude"]  # which no fit changes
     return peaks
 

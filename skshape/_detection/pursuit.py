@@ -14,7 +14,7 @@ from skshape._detection.background import Background
 from skshape._detection.fit import CLOSE, Fitter, Overlaps
 from skshape._detection.neighbors import is_distinct_from, merged
 from skshape._detection.noise import Noise
-from skshape._detection.peaks import joined, select
+from skshape._detection.peaks import joined, mask_of, select
 from skshape._detection.progress import Progress
 from skshape._detection.query import Query
 from skshape._detection.reshaping import drop_needless_forms, reshape
@@ -102,6 +102,8 @@ def _new_candidates(
 ) -> NDArray:
     """The candidates that are worth a fit in this round."""
     new = candidates.extremes(fitter.noise)
+    if not len(new):
+        return new
     new = select(new, ~candidates.is_trough(new, fitter.noise, query))
     shows = shows_in_the_data(fitter, new)
     new, hidden = select(new, shows), select(new, ~shows)
@@ -114,6 +116,8 @@ def _new_candidates(
 
 def _take_in(fitter: Fitter, new: NDArray) -> NDArray:
     """Merge the candidates that are parts of one, and take them off the residual."""
+    if not len(new):
+        return new
     for _ in range(MERGE_PASSES):
         i, j, _ = fitter.overlaps(new)
         new, remains = merged(fitter, new, i, j, trust_fit=False)
@@ -130,7 +134,7 @@ def _fit_and_reshape(fitter: Fitter, peaks: NDArray) -> NDArray:
         if not peaks["needs_fit"].any():
             break
         labels = fitter.groups(peaks)
-        is_due = np.isin(labels, labels[peaks["needs_fit"]])
+        is_due = mask_of(labels[peaks["needs_fit"]], len(peaks))[labels]
         peaks, change = _refit(fitter, peaks, labels, is_due)
         overlaps = fitter.overlaps(peaks)
         peaks["needs_fit"] |= _is_disturbed(overlaps, change, labels)
@@ -160,8 +164,7 @@ def _drop_unsound_and_merge(
     i, j, _ = overlaps
     may_merge = is_sound[i] & is_sound[j] & (was_fitted[i] | was_fitted[j])
     new, remains = merged(fitter, peaks, i[may_merge], j[may_merge], trust_fit=True)
-    has_changed = np.any(new["parameters"] != peaks["parameters"], axis=1)
-    fitter.exchange(select(peaks, has_changed), select(new, has_changed))
+    fitter.update(peaks, new)
     return _drop(fitter, new, ~(is_sound & remains))
 
 
@@ -180,7 +183,7 @@ def _change_in_errors(fitter: Fitter, before: NDArray, after: NDArray) -> NDArra
     """By about how many of its standard errors each peak has changed."""
     growth = abs(after["log_width"] - before["log_width"])
     rise = abs(1 - before["amplitude"] / after["amplitude"])
-    share = np.c_[_shift(fitter, before, after), growth, rise].max(axis=1)
+    share = np.column_stack([_shift(fitter, before, after), growth, rise]).max(axis=1)
     return share * after["fit_snr"] / np.maximum(after["scatter"], 1)
 
 

@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._detection.fit import Fitter
-from skshape._detection.peaks import pairs_within, select
+from skshape._detection.peaks import mask_of, select
 from skshape._detection.samples import Samples
 from skshape._kernels import footprints as kernel
+from skshape._kernels.pairs import pairs_within
 
 CORE = 3.0
 """Widths within which a peak is above 1% of its height. An end there cuts it."""
@@ -64,7 +65,7 @@ def overlaps_any(fitter: Fitter, peaks: NDArray, neighbors: NDArray) -> NDArray:
     i, j = np.r_[i, found], np.r_[j, by_other]
     distance = np.linalg.norm(points[i] - others[j], axis=1)
     overlap = (distance > 0) & (distance < BLEND * (size[i] + other[j]))
-    return np.isin(np.arange(len(peaks)), i[overlap])
+    return mask_of(i[overlap], len(peaks))
 
 
 def has_shoulder(fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -73,7 +74,7 @@ def has_shoulder(fitter: Fitter, peaks: NDArray) -> NDArray:
     radius = 2 * BLEND * (fitter.widths(peaks) / sigma).mean(axis=1)
     i, j = pairs_within(peaks["position"] / sigma, radius, helpers["position"] / sigma)
     is_alike = peaks["amplitude"][i] * helpers["amplitude"][j] > 0
-    return np.isin(np.arange(len(peaks)), i[is_alike])
+    return mask_of(i[is_alike], len(peaks))
 
 
 def flag_steps(rows: NDArray, samples: Samples, sigma: NDArray) -> None:

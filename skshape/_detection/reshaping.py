@@ -75,14 +75,14 @@ def drop_needless_forms(fitter: Fitter, fitted: Fitted) -> NDArray:
     peaks = select(fitted.peaks)
     for name, form in (("tail", _TAIL_ALONE), ("wings", _WINGS_AND_TAIL)):
         rows = np.flatnonzero(peaks[name])
+        if not len(rows):
+            continue
         values = fitted.peaks["parameters"][rows, form]
         precision = np.linalg.pinv(np.nan_to_num(fitted.covariance[rows, form, form]))
         gain = np.einsum("pi,pij,pj->p", values, precision, values)  # in chi-square
         peaks["parameters"][rows[gain < peaks["threshold"][rows] ** 2], form] = 0
     peaks["tail"][peaks["wings"] < SQUARE_WINGS] = 0
-    has_lost = np.any(peaks["parameters"] != fitted.peaks["parameters"], axis=1)
-    peaks["needs_fit"] |= has_lost
-    fitter.exchange(select(fitted.peaks, has_lost), select(peaks, has_lost))
+    peaks["needs_fit"] |= fitter.update(fitted.peaks, peaks)
     return peaks
 
 

@@ -1,11 +1,13 @@
 """A filter's response to the residual, and how high noise would get in it."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.correlation import correlate
 from skshape._detection.filtering import Filter
 from skshape._detection.level import Level
 from skshape._detection.samples import Samples
@@ -48,10 +50,11 @@ class Response:
     ) -> Self:
         """Filter the residual, with a threshold for so many false alarms in `size`."""
         dtype = np.float32 if samples.white_variance > FLOAT32_NOISE else np.float64
-        scaled = matched.apply(residual, dtype)
+        scaled = correlate(residual, matched.kernel, dtype)
         end_gains, weight_gains = matched.end_gains(scaled.shape), None
         for axis, gains in enumerate(end_gains):
-            np.moveaxis(scaled, axis, -1)[..., gains < 1] *= gains[gains < 1]
+            near_ends = np.flatnonzero(gains < 1)
+            scaled.swapaxes(axis, -1)[..., near_ends] *= gains[near_ends]
         roughness = matched.roughness
         if samples.weights:
             weight_gains = samples.weights.gains
@@ -68,7 +71,7 @@ class Response:
     def gain_at(self, at: NDArray) -> NDArray:
         """The factor by which the response is scaled at these samples."""
         by_axis = [gains[i] for gains, i in zip(self.end_gains, at.T, strict=True)]
-        gain = np.prod(by_axis, axis=0)
+        gain = reduce(np.multiply, by_axis)
         if self.weight_gains is None:
             return gain
         return gain * self.weight_gains[tuple(at.T)]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from skshape._detection.mask import find_clipped, find_missing
 from skshape._detection.outliers import mend_outliers
-from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE
+from skshape._detection.robust import CLIP, MEDIAN_ABSOLUTE, median
 from skshape._detection.sampling import patches, thinned
 from skshape._detection.shapes import as_volume
 from skshape._detection.weights import Weights
-from skshape._kernels.along_axis import around_axis, second_differences
+from skshape._kernels.grain import second_differences
 from skshape._validation.data import copy_into
 
 SLOPE_LAG = 0.25
@@ -35,8 +35,6 @@ QUIETEST_SHARE = 0.01
 
 TIE = 1e-6
 """In rounding errors: a difference below this is one between equal values."""
-
-_SECOND_DIFFERENCE = np.array([1.0, -2.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -137,11 +135,11 @@ class Samples:
         filled = self.filled(values)
         return self.weights.mirrored_into_holes(filled) if self.weights else filled
 
-    def patches(self, values: NDArray) -> tuple[NDArray, NDArray]:
-        """Blocks of `values` to measure the noise on, and a mask of what is present."""
+    def patches(self, values: NDArray) -> tuple[NDArray, NDArray | None]:
+        """Blocks of `values` to measure the noise on, and `present` in them."""
         blocks = patches(values)
         if self.present is None:
-            return blocks, np.ones(blocks.shape, bool)
+            return blocks, None
         is_present = patches(self.present)
         if not is_present.any():  # they all fell into gaps
             return values[None], self.present[None]
@@ -153,12 +151,9 @@ def grain_of(values: NDArray) -> NDArray:
 
     Little is left of a peak or of the background, so this shows the white noise alone.
     """
-    factor = 1 / np.linalg.norm(_SECOND_DIFFERENCE)
-    for axis in np.flatnonzero(np.array(values.shape) > 1).tolist():
-        values = second_differences(around_axis(values, axis), factor).reshape(
-            values.shape
-        )
-    return values
+    volume, grain = as_volume(np.ascontiguousarray(values)), np.empty(values.shape)
+    second_differences(volume, np.empty(values.shape[-1] + 2), as_volume(grain))
+    return grain
 
 
 def _weigh(
@@ -168,7 +163,7 @@ def _weigh(
     if noise is None and not is_missing.any():
         return None, 1.0
     noise = np.where(is_missing, np.inf, 1.0 if noise is None else noise)
-    typical = np.median(noise[~is_missing])
+    typical = median(noise[~is_missing])
     weights = Weights.make((typical / noise) ** 2, sigma)
     return weights, typical / np.sqrt(weights.unit)
 
@@ -187,7 +182,7 @@ def _take_plane_off(values: NDArray) -> tuple[float, NDArray]:
     """Subtract, in place, a plane that peaks do not tilt. Returns offset and slopes."""
     slopes = np.zeros(values.ndim)
     for axis, length in enumerate(values.shape):
-        lines = np.moveaxis(values, axis, -1)  # a view
+        lines = values.swapaxes(axis, -1)  # a view
         lag = max(int(SLOPE_LAG * length), 1)
         rises = thinned(lines[..., lag:]) - thinned(lines[..., :-lag])
         slopes[axis] = _median(rises) / lag
@@ -200,7 +195,7 @@ def _take_plane_off(values: NDArray) -> tuple[float, NDArray]:
 def _median(values: NDArray) -> float:
     """The median of the finite values; 0 if there are none."""
     finite = values[np.isfinite(values)]
-    return float(np.median(finite)) if len(finite) else 0.0
+    return float(median(finite)) if len(finite) else 0.0
 
 
 def _white_noise(
@@ -217,7 +212,7 @@ def _white_noise(
     changes = sizes[sizes > TIE * np.sqrt(rounding)]
     if not len(changes):
         return rounding, rounding
-    limit = CLIP * np.median(changes) / MEDIAN_ABSOLUTE
+    limit = CLIP * median(changes) / MEDIAN_ABSOLUTE
     changed_share = len(changes) / len(sizes)
     variance = changed_share * np.mean(changes[changes <= limit] ** 2)
     return variance, max(variance * (1 - changed_share), rounding)

@@ -5,6 +5,7 @@ Mirrored data give the mirrored parts, so they also give the mirrored table.
 
 import itertools
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,10 +33,20 @@ def evenly(length: int, count: int) -> NDArray:
     return indices
 
 
-def mirrored_index(at: NDArray, shape: tuple[int, ...]) -> tuple[NDArray, ...]:
-    """An index for the samples `at`, of shape (..., ndim); -1 stands for sample 1."""
-    last = np.subtract(shape, 1)
-    return tuple(np.moveaxis((last - abs(last - abs(at))).clip(0), -1, 0))
+def windows_around(
+    values: NDArray, centers: NDArray, reach: int, strides: NDArray | int = 1
+) -> NDArray:
+    """For each centre, a row of the samples up to `reach` strides away on each axis.
+
+    The ends are mirrored, so that sample -1 is sample 1.
+    """
+    last, steps = np.subtract(values.shape, 1), np.arange(-reach, reach + 1)[:, None]
+    at = np.maximum(last - abs(last - abs(centers[:, None] + steps * strides)), 0)
+    flat = at[:, :, 0]
+    for axis in range(1, values.ndim):
+        flat = flat[:, :, None] * values.shape[axis] + at[:, None, :, axis]
+        flat = flat.reshape(len(centers), len(steps) ** (axis + 1))
+    return values.take(flat)
 
 
 def thinned(values: NDArray) -> NDArray:
@@ -46,19 +57,25 @@ def thinned(values: NDArray) -> NDArray:
 
 def patches(values: NDArray) -> NDArray:
     """A stack of whole blocks from all over the array, along a new first axis."""
-    lengths, counts = list(values.shape), [1] * values.ndim
-    if values.size > WHOLE_SIZE:
-        # Short axes are taken whole, and leave more of the samples to the long ones.
-        shortest_first = np.argsort(values.shape)
-        for done, axis in enumerate(shortest_first):
-            taken = math.prod(lengths[k] * counts[k] for k in shortest_first[:done])
-            axes_left = values.ndim - done
-            length = (SAMPLE_SIZE / taken) ** (1 / axes_left)
-            if length < lengths[axis]:
-                counts[axis] = PATCHES_PER_AXIS[axes_left]
-                lengths[axis] = fft.next_fast_len(int(length / counts[axis]), True)
+    if values.size <= WHOLE_SIZE:
+        return values[None]
+    return np.stack([values[region] for region in _patch_regions(values.shape)])
+
+
+@lru_cache(16)
+def _patch_regions(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    lengths, counts = list(shape), [1] * len(shape)
+    # Short axes are taken whole, and leave more of the samples to the long ones.
+    shortest_first = np.argsort(shape)
+    for done, axis in enumerate(shortest_first):
+        taken = math.prod(lengths[k] * counts[k] for k in shortest_first[:done])
+        axes_left = len(shape) - done
+        length = (SAMPLE_SIZE / taken) ** (1 / axes_left)
+        if length < lengths[axis]:
+            counts[axis] = PATCHES_PER_AXIS[axes_left]
+            lengths[axis] = fft.next_fast_len(int(length / counts[axis]), True)
     spans = [
         [slice(start, start + length) for start in evenly(n - length + 1, count)]
-        for n, length, count in zip(values.shape, lengths, counts, strict=True)
+        for n, length, count in zip(shape, lengths, counts, strict=True)
     ]
-    return np.stack([values[region] for region in itertools.product(*spans)])
+    return list(itertools.product(*spans))

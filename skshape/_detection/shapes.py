@@ -10,6 +10,7 @@ from scipy.ndimage import spline_filter
 from scipy.signal import peak_widths
 
 from skshape._kernels import peaks as kernels
+from skshape._kernels.canvas import draw
 from skshape._validation.parameters import Width, check_width
 from skshape._validation.template import Template
 
@@ -132,7 +133,7 @@ class Shapes:
         peak[kernels.POSITION : kernels.LOG_WIDTH] = on_three_axes(half, 0)
         log_width = np.full(len(half), np.log(scale))
         peak[kernels.LOG_WIDTH : kernels.WINGS] = on_three_axes(log_width, 0)
-        kernels.draw(as_volume(canvas), self.on(canvas.shape), peak[None], 1.0)
+        draw(as_volume(canvas), self.on(canvas.shape), peak[None], 1.0)
         return canvas
 
     def on(

@@ -1,6 +1,6 @@
 """A peak's share of the data in its footprint, and the errors of that sum."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,22 +40,37 @@ class Share(NamedTuple):
         return self.noise_variance + self.shot_variance
 
 
-def all_sums(fitter: Fitter, peaks: NDArray, footprints: Footprints) -> NDArray:
-    """Each peak's sums. A doubtful one takes no share away from the others."""
+class Summands(NamedTuple):
+    """The arrays that are summed in footprints."""
+
+    residual: NDArray  # with its gaps filled
+    grain: NDArray
+    is_gap: NDArray
+
+    @classmethod
+    def make(cls, fitter: Fitter) -> Self:
+        """From the fitter's residual, as it is now."""
+        residual = fitter.samples.filled(fitter.residual)
+        return cls(
+            residual, grain_of(residual), gaps(fitter.samples, fitter.shapes.sigma)
+        )
+
+
+def all_sums(
+    fitter: Fitter, summands: Summands, peaks: NDArray, footprints: Footprints
+) -> NDArray:
+    """Each peak's sums. A doubtful one takes no share away from the others.
+
+    One that is neither true nor listed gets zeros.
+    """
     is_own = peaks["is_own"]
-    sums = np.empty((len(peaks), summed.N_SUMS))
-    sums[is_own] = sums_in(fitter, footprints)
-    if not is_own.all():
-        doubtful = Footprints.least(fitter, select(peaks, ~is_own))
-        sums[~is_own] = sums_in(fitter, doubtful)
+    sums = np.zeros((len(peaks), summed.N_SUMS))
+    sums[is_own] = footprints.sums(*summands)
+    is_doubtful = peaks["is_listed"] & ~is_own
+    if is_doubtful.any():
+        doubtful = Footprints.least(fitter, select(peaks, is_doubtful))
+        sums[is_doubtful] = doubtful.sums(*summands)
     return sums
-
-
-def sums_in(fitter: Fitter, footprints: Footprints) -> NDArray:
-    """The sums of the fitter's residual in each footprint."""
-    residual = fitter.samples.filled(fitter.residual)
-    is_gap = gaps(fitter.samples, fitter.shapes.sigma)
-    return footprints.sums(residual, grain_of(residual), is_gap)
 
 
 def shares(
@@ -75,7 +90,8 @@ def shares(
     mean_weight = np.maximum(sums[:, summed.WEIGHT] / count, np.finfo(np.float32).eps)
     length = footprints.radii.sum(axis=1) * np.exp(peaks["log_width"].mean(axis=1))
     power = noise.power_at(position, length)
-    uncovered = max(np.mean(footprints.claims == 0), ENOUGH_SHARE)
+    covered = np.count_nonzero(footprints.claims > 0) / footprints.claims.size
+    uncovered = max(1 - covered, ENOUGH_SHARE)
     of_baseline = BASELINE_VARIANCE[fitter.residual.ndim] / uncovered
     of_noise = count * power / mean_weight * (1 + of_baseline)
     # A baseline that misses the data around the footprint is as poor within it.

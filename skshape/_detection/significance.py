@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from skshape._detection.fit import Fitter
 from skshape._detection.peaks import select
 from skshape._detection.shapes import as_volume, on_three_axes
-from skshape._kernels import least_squares as kernel
-from skshape._kernels.peaks import project
+from skshape._kernels import fit_report
+from skshape._kernels.canvas import project
 
 BEYOND_FILTER = 2.0
 """Times the widest filter's scale, from which that filter misses a peak's flat top."""
@@ -42,6 +42,8 @@ BRIGHT_WIDTH = 0.5
 def rescored(fitter: Fitter, peaks: NDArray) -> NDArray:
     """The peaks, each as the best filter reads it with all the others taken off."""
     peaks, noise = select(peaks), fitter.noise
+    if not len(peaks):
+        return peaks
     shape = np.array(fitter.residual.shape)
     at = np.round(peaks["position"]).astype(int).clip(0, shape - 1)
     widest = noise.responses[-1].filter.scale
@@ -107,6 +109,8 @@ def _scatter(fitter: Fitter, peaks: NDArray, report: NDArray) -> NDArray:
     finest = fitter.shapes.scales[0]
     scatter = _scatter_in(report, peaks)
     is_narrow = (peaks["log_width"] < np.log(OUTLIER_WIDTH * finest)).any(axis=1)
+    if not is_narrow.any():
+        return scatter
     scatter[is_narrow] = _scatter_if_wider(fitter, select(peaks, is_narrow), finest)
     is_bright = is_narrow & (peaks["snr"] > BRIGHT * peaks["threshold"])
     at_half = _scatter_if_wider(fitter, select(peaks, is_bright), BRIGHT_WIDTH * finest)
@@ -125,8 +129,8 @@ def _scatter_if_wider(fitter: Fitter, peaks: NDArray, least_scale: float) -> NDA
 def _scatter_in(report: NDArray, peaks: NDArray) -> NDArray:
     """A report's sandwich error, over the greater of its own and the filter's error."""
     fit_error, filter_error = (
-        report[:, kernel.ERROR],
+        report[:, fit_report.ERROR],
         abs(peaks["height"]) / peaks["snr"],
     )
-    sandwich_error = report[:, kernel.SCATTER] * fit_error
+    sandwich_error = report[:, fit_report.SCATTER] * fit_error
     return sandwich_error / np.maximum(fit_error, filter_error)

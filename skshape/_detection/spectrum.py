@@ -3,6 +3,8 @@
 Frequencies are in radians per sigma, so a peak's own scale is frequency 1, or octave 0.
 """
 
+import math
+import sys
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import NamedTuple, Self
@@ -42,13 +44,12 @@ class Spectrum:
     power: NDArray
 
     @classmethod
-    def measure(cls, values: NDArray, samples: Samples, shapes: Shapes) -> Self:
+    def measure(cls, patches: "Patches", samples: Samples, shapes: Shapes) -> Self:
         """From a low quantile of the band-passed values, which few peaks move."""
-        blocks, is_present = samples.patches(values)
         reach = max(shapes.reach / shapes.sigma) * shapes.scales[-1]
-        bands = _bands(blocks.shape[1:], tuple(shapes.sigma), reach)
-        passed = band_passed(blocks, bands.gains)
-        power = np.array([quiet_spread(band[is_present]) ** 2 for band in passed])
+        bands = _bands(patches.shape, tuple(shapes.sigma), reach)
+        passed = patches.band_passed(bands.gains)
+        power = np.array([quiet_spread(band) ** 2 for band in passed])
         power /= bands.passed_power
         # Filling gaps smooths the finest noise away.
         least = (
@@ -57,7 +58,7 @@ class Spectrum:
             else samples.white_variance
         )
         power[-1] = max(power[-1], least)
-        counts = bands.counts * is_present.sum() / blocks[0].size
+        counts = bands.counts * passed.shape[1] / math.prod(patches.shape)
         return cls(bands.octaves, _rising(power, LOG_VARIANCE_OF_QUIET / counts))
 
     @property
@@ -67,14 +68,27 @@ class Spectrum:
 
     def variance(self, sigma: NDArray) -> float:
         """That of one sample: the mean power over all frequencies that the grid has."""
-        count = round(VARIANCE_POINTS ** (1 / len(sigma)))
-        angles = np.pi * (np.arange(count) + 0.5) / count
-        return float(self(radial([angles] * len(sigma), sigma)).mean())
+        return float(self.at_octaves(_octaves_of_grid(tuple(sigma))).mean())
 
     def __call__(self, frequency: NDArray) -> NDArray:
         """The power at each frequency."""
-        octave = np.log2(frequency + np.finfo(float).tiny)
-        return np.exp(np.interp(octave, self.octaves, np.log(self.power)))
+        return self.at_octaves(to_octaves(frequency))
+
+    def at_octaves(self, octaves: NDArray) -> NDArray:
+        """The power at the frequencies that have these logarithms."""
+        return np.exp(np.interp(octaves, self.octaves, np.log(self.power)))
+
+
+def to_octaves(frequency: NDArray) -> NDArray:
+    """The logarithm to base 2, which is finite even for 0."""
+    return np.log2(frequency + sys.float_info.min)
+
+
+@lru_cache(4)
+def _octaves_of_grid(sigma: tuple[float, ...]) -> NDArray:
+    count = round(VARIANCE_POINTS ** (1 / len(sigma)))
+    angles = np.pi * (np.arange(count) + 0.5) / count
+    return np.sort(to_octaves(radial([angles] * len(sigma), sigma)), axis=None)
 
 
 def radial(angles: list[NDArray], sigma: NDArray | tuple[float, ...]) -> NDArray:
@@ -83,19 +97,42 @@ def radial(angles: list[NDArray], sigma: NDArray | tuple[float, ...]) -> NDArray
     return np.sqrt(reduce(np.add.outer, squares))
 
 
-def cosine_frequencies(
-    shape: tuple[int, ...], sigma: NDArray | tuple[float, ...]
-) -> NDArray:
+@lru_cache(4)
+def cosine_frequencies(shape: tuple[int, ...], sigma: tuple[float, ...]) -> NDArray:
     """The frequency of each coefficient of a cosine transform of this shape."""
     return radial([np.pi * np.arange(length) / length for length in shape], sigma)
 
 
-def band_passed(blocks: NDArray, gains: NDArray) -> list[NDArray]:
-    """A stack of blocks, filtered by each of the `gains` on their cosine transform."""
-    axes = range(1, blocks.ndim)
-    coefficients = fft.dctn(blocks, axes=axes).astype(np.float32)
-    gains = np.where(gains > NEGLIGIBLE_GAIN, gains, 0).astype(np.float32)
-    return [fft.idctn(coefficients * g, axes=axes, overwrite_x=True) for g in gains]
+def as_gains(gains: NDArray) -> NDArray:
+    """Gains as `Patches.band_passed` takes them."""
+    return np.where(gains > NEGLIGIBLE_GAIN, gains, 0).astype(np.float32)
+
+
+class Patches(NamedTuple):
+    """The cosine transforms of a stack of blocks, on which the noise is measured."""
+
+    coefficients: NDArray
+    is_present: NDArray | None  # in the blocks; None if all samples are
+
+    @classmethod
+    def transform(cls, values: NDArray, samples: Samples) -> Self:
+        """Those of `values`, which have the samples' gaps."""
+        blocks, is_present = samples.patches(values)
+        coefficients = fft.dctn(blocks, axes=range(1, blocks.ndim))
+        return cls(coefficients.astype(np.float32), is_present)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one block."""
+        return self.coefficients.shape[1:]
+
+    def band_passed(self, gains: NDArray) -> NDArray:
+        """For each of the `gains`, a row of the filtered samples that are present."""
+        filtered = gains[:, None] * self.coefficients
+        passed = fft.idctn(filtered, axes=range(2, filtered.ndim), overwrite_x=True)
+        if self.is_present is None:
+            return passed.reshape(len(gains), -1)
+        return passed[:, self.is_present]
 
 
 def _rising(power: NDArray, log_variance: NDArray) -> NDArray:
@@ -105,10 +142,10 @@ def _rising(power: NDArray, log_variance: NDArray) -> NDArray:
     """
     power = power.copy()
     for k in reversed(range(len(power) - 1)):
-        rise = np.log(max(power[k] / power[k + 1], 1))
+        rise = math.log(max(power[k] / power[k + 1], 1))
         is_sure = rise**2 > log_variance[k]
         power[k] = power[k + 1] * (
-            np.exp(rise - log_variance[k] / rise) if is_sure else 1
+            math.exp(rise - log_variance[k] / rise) if is_sure else 1
         )
     return power
 
@@ -144,4 +181,5 @@ def _bands(shape: tuple[int, ...], sigma: tuple[float, ...], reach: float) -> _B
     is_used[-1] = True
     squared = squared[is_used]
     counts = squared.sum(axis=1) ** 2 / (squared**2).sum(axis=1)
-    return _Bands(octaves[is_used], gains[is_used], squared.mean(axis=1), counts)
+    gains = as_gains(gains[is_used])
+    return _Bands(octaves[is_used], gains, squared.mean(axis=1), counts)

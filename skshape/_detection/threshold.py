@@ -1,12 +1,16 @@
 """How high the maxima of pure noise get."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import eval_hermitenorm, ndtr
 
-THRESHOLDS = np.linspace(8, 1, 701)
+THRESHOLDS = np.linspace(8, 1, 141)
 """The thresholds that are possible, in standard deviations. Above 8 no real noise is
 Gaussian enough for the formula to matter, and below 1 the formula fails."""
+
+_TAILS = ndtr(-THRESHOLDS)
 
 MOST_LOG_VARIANCE = 0.02
 """Of a noise level: that of 50 values. Beyond it, the expansion below overshoots."""
@@ -24,19 +28,19 @@ def rice_threshold(shape: tuple[int, ...], roughness: NDArray, count: float) -> 
     standard deviation of the slope along it. There are never more maxima than there are
     samples that high.
     """
-    # The coefficients of (x + side_1) (x + side_2) ... are L_0 = 1, L_1, L_2, ...
-    sizes = np.poly(-np.multiply(shape, roughness))
+    sizes = np.ones(1)  # the coefficients of (x + side_1) (x + side_2) ... are the L_d
+    for side in shape * roughness:
+        sizes = np.convolve(sizes, [1, side])
     # A top lies between samples, at a mean squared offset of 1/12 on each axis. The
     # nearest sample is lower by a share of roughness ** 2 / 2 times that.
-    top = THRESHOLDS * (1 + np.sum(roughness**2) / 2 / 12)
-    maxima = ndtr(-THRESHOLDS)
-    for d, size in enumerate(sizes[1:], start=1):
-        density = eval_hermitenorm(d - 1, top) * np.exp(-top * top / 2)
-        maxima = maxima + size * density / (2 * np.pi) ** ((d + 1) / 2)
-    maxima = np.maximum.accumulate(
-        np.minimum(maxima, np.prod(shape) * ndtr(-THRESHOLDS))
+    top = THRESHOLDS * (1 + roughness @ roughness / 2 / 12)
+    d = np.arange(1, len(sizes))
+    terms = (
+        sizes[1:] / (2 * np.pi) ** ((d + 1) / 2) @ eval_hermitenorm(d[:, None] - 1, top)
     )
-    return float(np.interp(np.log(count), np.log(maxima), THRESHOLDS))
+    maxima = _TAILS + terms * np.exp(-top * top / 2)
+    maxima = np.maximum.accumulate(np.minimum(maxima, math.prod(shape) * _TAILS))
+    return float(np.interp(math.log(count), np.log(maxima), THRESHOLDS))
 
 
 def widened(threshold: float, log_variance: NDArray) -> NDArray:

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from skshape._detection.binning import Blocks, search_blocks
 from skshape._detection.grid import Grid
-from skshape._detection.peaks import greedy, pairs_within
+from skshape._detection.peaks import greedy
 from skshape._detection.query import Query
 from skshape._detection.rows import Measured, blank_rows
 from skshape._detection.search import search
 from skshape._detection.steps import find_steps
 from skshape._detection.tiles import MARGIN, Tiles, as_samples, featureless
 from skshape._execution.tiles import Region, map_parts
+from skshape._kernels.pairs import pairs_within
 from skshape._validation.data import is_lazy
 
 STEP_MARGIN = 4096

@@ -7,65 +7,28 @@ and distances are in its widths.
 """
 
 import itertools
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.fit import Fitter
-from skshape._detection.peaks import select
-from skshape._detection.shapes import as_volume, on_three_axes
-from skshape._kernels.peaks import smooth_at
+from skshape._detection.shapes import as_volume
+from skshape._kernels import rays
+from skshape._kernels.smoothing import LEAST_BLUR, smooth_at
 
 BLUR = 0.4
 """Of a width, over which the data are averaged. It costs 7% of the height an axis."""
 
-LEAST_BLUR = 0.5
-"""Samples: a narrower average would not reach the nearest one."""
-
-LEAST_WIDTH = 0.7
-"""Samples. The rays of a narrower peak would not leave its own sample soon enough."""
-
-RAY_STEP = 0.5
-"""Widths between the points of a ray, where its shape is judged."""
-
-NEAR = np.arange(0, 5.1, RAY_STEP)
-"""Those points. By 5 widths a peak has reached its foot."""
-
-FAR = np.array([6.5, 8, 10, 12])
-"""Further points, to the end of the longest flat top that is no background."""
-
-FALL = 0.2
-"""By how much the data must fall from a top."""
-
 RISE = 0.2
-"""By how much they may rise first. More is the flank of a greater peak."""
+"""By how much the data may rise from a top before they fall. More is the flank of a
+greater peak."""
 
 RISE_ERRORS = 3.0
 """Standard errors by which they may rise besides, as shot noise roughens a top."""
 
 GRAIN_WIDTHS = 1.5
 """The sigma, in widths, over which that noise is measured."""
-
-QUICK_FALL = 1.0
-"""Widths within which a Gaussian falls that far."""
-
-SAG = 0.05
-"""How far the data must sag below a chord to make a foot. At a Gaussian's foot they sag
-by 0.25, and a texture under it may undo most of that."""
-
-ROUNDNESS = 0.03
-"""How far a top must stand above the chord across it. A Gaussian's top stands by
-0.3, but by far less between two neighbours. A point on a tail lies below the chord."""
-
-ROUND_STEPS = 3
-"""Steps to either side of a top that such chords cover: one width to either side of the
-top, and of the points next to it."""
-
-SAG_REACHES = (2, 3, 4)
-"""Steps to either side that a chord over a foot may span."""
-
-FOOT = 3.0
-"""Widths within which a ray should reach the peak's foot, unless the data end."""
 
 SURROUNDINGS = 16
 """Points on each side, along each axis, whose median is a peak's surroundings."""
@@ -75,33 +38,18 @@ COVER = 2 / 3
 
 
 def shows_in_the_data(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """Whether each peak shows along every line through it: each axis and diagonal.
-
-    On a line it shows if the data fall to both sides. On a slope they fall to one side
-    only, so a round top with a foot on each side will do as well. A tail has no round
-    top, and the top of a jump has no foot on its upper side.
-    """
-    shows = np.ones(len(peaks), bool)
+    """Whether each peak shows along every line through it: each axis and diagonal."""
     if not fitter.shapes.is_bump or not len(peaks):  # only a bump has a top to look for
-        return shows
-    for direction in directions(fitter.residual.ndim):
-        # Most peaks fall at once, and need no longer rays.
-        forth, back = _rays(fitter, peaks, direction, NEAR[NEAR <= QUICK_FALL])
-        in_doubt = shows & ~(_falls(forth, RISE) & _falls(back, RISE))
-        if in_doubt.any():
-            shows[in_doubt] = _shows_along(fitter, select(peaks, in_doubt), direction)
-    return shows
+        return np.ones(len(peaks), bool)
+    positions, widths = peaks["position"].copy(), fitter.widths(peaks)
+    error = np.fmax(height_error(fitter, peaks, positions), 0)  # NaN in a gap
+    rises = RISE + RISE_ERRORS * error
+    tops = rays.Tops(positions, widths, BLUR * widths, peaks["amplitude"].copy(), rises)
+    data, lines = as_volume(fitter.samples.values), directions(fitter.residual.ndim)
+    return rays.show_on_all_lines(data, fitter.problem.weights, tops, lines)
 
 
-def _shows_along(fitter: Fitter, peaks: NDArray, direction: NDArray) -> NDArray:
-    forth, back = _rays(fitter, peaks, direction, np.r_[NEAR, FAR])
-    error = np.nan_to_num(height_error(fitter, peaks, peaks["position"]))
-    rise = RISE + RISE_ERRORS * error[:, None]
-    falls = _may_fall(forth, rise) & _may_fall(back, rise)
-    has_feet = _has_foot(forth, rise) & _has_foot(back, rise)
-    return falls | (has_feet & _is_round(forth, back))
-
-
+@cache
 def directions(ndim: int) -> NDArray:
     """A unit vector for each line from a sample through a neighbour: 1, 4 or 13."""
     steps = np.array([*itertools.product((-1.0, 0, 1), repeat=ndim)])
@@ -111,7 +59,7 @@ def directions(ndim: int) -> NDArray:
 
 def heights_at(fitter: Fitter, peaks: NDArray, points: NDArray) -> NDArray:
     """The smoothed data at each peak's row of points, over its amplitude."""
-    blur = BLUR * fitter.widths(peaks)[:, None]
+    blur = BLUR * fitter.widths(peaks)
     values = smoothed(fitter, fitter.samples.values, points, blur)
     return values / peaks["amplitude"][:, None]
 
@@ -128,11 +76,9 @@ def height_error(fitter: Fitter, peaks: NDArray, points: NDArray) -> NDArray:
 
 def deepest_sag(heights: NDArray) -> NDArray:
     """How far each row of evenly spaced heights sags below a chord, at the most."""
-    sags = [
-        (heights[:, : -2 * k] + heights[:, 2 * k :]) / 2 - heights[:, k:-k]
-        for k in SAG_REACHES
-    ]
-    return np.fmax.reduce(np.hstack(sags), axis=1)
+    sags = np.empty(len(heights))
+    rays.deepest_sags(heights, sags)
+    return sags
 
 
 def prominence(fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -173,71 +119,23 @@ def smoothed(
     fitter: Fitter,
     values: NDArray,
     points: NDArray,
-    blur: NDArray | float,
+    blur: NDArray,
     *,
     squared: bool = False,
 ) -> NDArray:
-    """The Gaussian mean of the values or their squares at each point; NaN in a gap."""
-    blur = np.broadcast_to(np.maximum(blur, LEAST_BLUR), points.shape)
+    """The Gaussian mean of the values or their squares at each point; NaN in a gap.
+
+    Each row of `blur` has the sigmas for one point, or for one row of points.
+    """
+    sets = points if points.ndim == 3 else points[:, None]
     means = smooth_at(
         as_volume(values),
         fitter.problem.weights,
-        on_three_axes(points, 0).reshape(-1, 3),
-        on_three_axes(blur, 1).reshape(-1, 3),
+        np.ascontiguousarray(sets),
+        np.ascontiguousarray(blur),
         squared,
     )
     return means.reshape(points.shape[:-1])
-
-
-def _rays(
-    fitter: Fitter, peaks: NDArray, direction: NDArray, distances: NDArray
-) -> tuple[NDArray, NDArray]:
-    """The heights at these distances forth and back, less the top's; NaN if missing."""
-    steps = direction * np.maximum(fitter.widths(peaks), LEAST_WIDTH)
-    both_ways = np.r_[distances, -distances]
-    points = peaks["position"][:, None] + both_ways[:, None] * steps[:, None]
-    heights = heights_at(fitter, peaks, points)
-    ends = np.subtract(fitter.residual.shape, 0.5)
-    heights[((points < -0.5) | (points > ends)).any(axis=-1)] = np.nan
-    forth, back = np.hsplit(heights - heights[:, :1], 2)
-    return forth, back
-
-
-def _is_cut(ray: NDArray) -> NDArray:
-    """Whether a gap or the end of the data hides the ray's way to the foot."""
-    return np.isnan(ray[:, : len(NEAR)][:, NEAR <= FOOT]).any(axis=1)
-
-
-def _falls(ray: NDArray, rise: NDArray | float) -> NDArray:
-    """Whether the data fall along the ray before they rise by more than `rise`."""
-    has_risen = np.logical_or.accumulate(ray > rise, axis=1)
-    return np.any((ray < -FALL) & ~has_risen, axis=1)
-
-
-def _may_fall(ray: NDArray, rise: NDArray) -> NDArray:
-    """Whether they fall, or are cut off before they have risen."""
-    rises = np.any(ray[:, : len(NEAR)][:, NEAR <= FOOT] > rise, axis=1)
-    return _falls(ray, rise) | (_is_cut(ray) & ~rises)
-
-
-def _has_foot(ray: NDArray, rise: NDArray) -> NDArray:
-    """Whether the data fall or sag along the ray, or are cut off."""
-    return _falls(ray, rise) | (deepest_sag(ray[:, : len(NEAR)]) > SAG) | _is_cut(ray)
-
-
-def _is_round(forth: NDArray, back: NDArray) -> NDArray:
-    """Whether the top, or a point beside it, stands above the chord across it.
-
-    The points beside it count as a neighbour's misfit draws a candidate off its top.
-    A higher one counts only if it is a maximum, and not on the way up that neighbour.
-    """
-    line = np.c_[back[:, ROUND_STEPS:0:-1], forth[:, : ROUND_STEPS + 1]]
-    reach = ROUND_STEPS - 1
-    chords = (line[:, : -2 * reach] + line[:, 2 * reach :]) / 2
-    tops = line[:, reach:-reach]
-    before, after = line[:, reach - 1 : -reach - 1], line[:, reach + 1 : -reach + 1]
-    is_own = (tops <= 0) | (tops >= np.maximum(before, after))
-    return np.any((tops - chords > ROUNDNESS) & is_own, axis=1)
 
 
 def _median_of_rows(values: NDArray) -> NDArray:

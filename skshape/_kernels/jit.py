@@ -46,10 +46,10 @@ class _Cache(FunctionCache):
             super().save_overload(*compiled)
 
 
-def jit(function: F) -> F:
+def jit(function: F, **options: bool) -> F:
     """Compile on first call, and keep the result on disk if a folder is writable."""
     function.__qualname__ += f"_{_SOURCE_DIGEST:08x}"
-    kernel = _compile()(function)
+    kernel = _compile(**options)(function)
     with suppress(RuntimeError):
         kernel._cache = _Cache(function)
     return kernel
@@ -58,3 +58,29 @@ def jit(function: F) -> F:
 def inline(function: F) -> F:
     """Compile a scalar helper into its callers, whose loops can then vectorise."""
     return _compile(forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def jit_in_place(function: F) -> F:
+    """`jit` for a kernel that makes no array, and so need not count references.
+
+    Counting them takes most of the time of a short loop over rows.
+    """
+    return jit(function, _nrt=False)
+
+
+def part(function: F) -> F:
+    """Compile a step of such a kernel. Only kernels can call it."""
+    return _compile(_nrt=False, no_cpython_wrapper=True)(function)
+
+
+def inline_part(function: F) -> F:
+    """Compile a short step of such a kernel into its callers."""
+    return _compile(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+
+
+def merged_part(function: F) -> F:
+    """A step that has one caller, and steps of its own. It is compiled only there.
+
+    Each level of calls would otherwise compile all that is below it once more.
+    """
+    return _compile(_nrt=False, inline="always")(function)

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._kernels.elementary import log
-from skshape._kernels.jit import jit
+from skshape._kernels.jit import jit_in_place
 
 
-@jit
+@jit_in_place
 def gather_squares(
     values: NDArray,
     weights: NDArray,
@@ -15,12 +15,12 @@ def gather_squares(
     cells: NDArray,
     per: NDArray,
     unit: float,
-) -> NDArray:
-    """Squares in `unit`s, a row for each cell; inf where the weight is 0.
+    squares: NDArray,
+) -> None:
+    """Write squares in `unit`s, a row for each cell; inf where the weight is 0.
 
     Row k of `at` lists the samples that are used on axis k, `per[k]` to a cell.
     """
-    squares = np.empty((cells[0] * cells[1] * cells[2], per[0] * per[1] * per[2]))
     for i in range(cells[0] * per[0]):
         for j in range(cells[1] * per[1]):
             line, k = values[at[0, i], at[1, j]], 0
@@ -34,13 +34,11 @@ def gather_squares(
                     square = (line[at[2, k]] / unit) ** 2
                     squares[cell + c, slot + s] = np.inf if is_missing else square
                     k += 1
-    return squares
 
 
-@jit
-def sum_below(squares: NDArray, limits: NDArray, logs: bool) -> NDArray:
+@jit_in_place
+def sum_below(squares: NDArray, limits: NDArray, logs: bool, out: NDArray) -> None:
     """Each row's sum of the values below its limit, or of ln(1 + them); how many."""
-    out = np.empty((2, len(squares)))
     for cell in range(len(squares)):
         total = count = 0.0
         for k in range(squares.shape[1]):
@@ -48,6 +46,5 @@ def sum_below(squares: NDArray, limits: NDArray, logs: bool) -> NDArray:
             is_below = square < limits[cell]
             square = square if is_below else 0.0
             total += log(1 + square) if logs else square
-            count += is_below
+            count += 1.0 if is_below else 0.0
         out[0, cell], out[1, cell] = total, count
-    return out

@@ -1,4 +1,4 @@
-"""A peak at any position and width: its values, its derivatives, and drawing it.
+"""A peak at any position and width: its values and its derivatives.
 
 Arrays have three axes here; a signal or an image leaves the first ones at length 1.
 A peak is a vector of parameters, indexed by the names below.
@@ -10,10 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline, jit
+from skshape._kernels.jit import inline, inline_part, jit, part
+from skshape._kernels.products import Size, spread_out
 
 AMPLITUDE, POSITION, LOG_WIDTH, WINGS, TAIL, KIND = 0, 1, 4, 7, 8, 9
 N_FITTED = 9
+
+# A plain Gaussian's lines on each axis: its values, and their two derivatives.
+BELL, BY_POSITION, BY_WIDTH = range(3)
+LINES_OF_A_PEAK = 3
 
 _HALF_HEIGHT = 2 * math.log(2)  # the squared distance at which a Gaussian is 1/2
 _FAINTEST = 33.0  # the squared distance at which it is 1e-7, and is no longer drawn
@@ -30,11 +35,6 @@ class Shapes(NamedTuple):
     density: NDArray  # (kinds, 3): points of the table per sample
     extent: NDArray  # (kinds, 3): samples to either side that the table covers
     rise: NDArray  # the level at which a step stays for good
-
-
-@inline
-def _is_plain(peak: NDArray) -> bool:
-    return peak[WINGS] == 0 and peak[TAIL] == 0
 
 
 @inline
@@ -80,7 +80,7 @@ def _spline(at: float, length: int, tap: int) -> tuple[int, float, float]:
     return min(max(index, 0), length - 1), (outer**3 - 4 * inner**3) / 6, slope
 
 
-@inline
+@inline_part
 def _tabled(table: NDArray, x: float, y: float, z: float) -> tuple[float, ...]:
     """The table's value and gradient, at an offset from its centre."""
     n0, n1, n2 = table.shape
@@ -101,72 +101,110 @@ def _tabled(table: NDArray, x: float, y: float, z: float) -> tuple[float, ...]:
     return value, by_x, by_y, by_z
 
 
-@jit
-def evaluate(
-    shapes: Shapes, peak: NDArray, box: NDArray, rows: NDArray, derivatives: bool
-) -> None:
-    """The peak of height 1 on the box's samples, in `rows[0]`.
+@inline_part
+def size_of(box: NDArray) -> Size:
+    """The shape of a box, which is its three starts and its three stops."""
+    return box[3] - box[0], box[4] - box[1], box[5] - box[2]
 
-    With `derivatives`, row p is the derivative of that by parameter p. A plain
-    Gaussian is a product over the axes, so it costs an exponential for each line of
-    samples, not for each sample.
-    """
-    kind, first = int(peak[KIND]), shapes.first_axis
-    n0, n1, n2 = box[3] - box[0], box[4] - box[1], box[5] - box[2]
-    lines = np.empty((2, 3, max(n0, n1, n2)))
-    u, bell = lines[0], lines[1]  # the distance in widths, and its Gaussian
-    is_plain = shapes.is_gaussian[kind] and _is_plain(peak)
-    per = (
-        math.exp(-peak[LOG_WIDTH]) / shapes.sigma[0],
-        math.exp(-peak[LOG_WIDTH + 1]) / shapes.sigma[1],
-        math.exp(-peak[LOG_WIDTH + 2]) / shapes.sigma[2],
-    )
-    for axis in range(3):
+
+@inline_part
+def is_product(shapes: Shapes, peak: NDArray) -> bool:
+    """Whether it is a plain Gaussian, and so the product of a line along each axis."""
+    return shapes.is_gaussian[int(peak[KIND])] and peak[WINGS] == 0 and peak[TAIL] == 0
+
+
+@inline
+def line_of(parameter: int, axis: int) -> int:
+    """Which line on this axis belongs to a plain Gaussian's slope by a parameter."""
+    if parameter == POSITION + axis:
+        return BY_POSITION
+    return BY_WIDTH if parameter == LOG_WIDTH + axis else BELL
+
+
+@part
+def gaussian_lines(shapes: Shapes, peak: NDArray, box: NDArray, lines: NDArray) -> None:
+    """Write a plain Gaussian's lines across the box, as `products` takes them."""
+    for axis in range(shapes.first_axis):
+        lines[BELL, axis, 0] = 1
+    for axis in range(shapes.first_axis, 3):
+        per_sample = math.exp(-peak[LOG_WIDTH + axis]) / shapes.sigma[axis]
         for i in range(box[3 + axis] - box[axis]):
             at = shapes.locations[box[2] + i] if axis == 2 else box[axis] + i
-            u[axis, i] = (at - peak[POSITION + axis]) * per[axis]
-            bell[axis, i] = math.exp(-(u[axis, i] ** 2) / 2) if is_plain else 0.0
-    table = shapes.tables[kind]
-    f0 = shapes.density[kind, 0] * shapes.sigma[0]
+            u = (at - peak[POSITION + axis]) * per_sample
+            bell = math.exp(-u * u / 2)
+            lines[BELL, axis, i] = bell
+            lines[BY_POSITION, axis, i] = bell * u * per_sample
+            lines[BY_WIDTH, axis, i] = bell * u * u
+
+
+@part
+def evaluate_samples(
+    shapes: Shapes, peak: NDArray, box: NDArray, rows: NDArray
+) -> None:
+    """`evaluate` for any peak, sample by sample."""
+    kind, n = int(peak[KIND]), 0
+    per_0 = math.exp(-peak[LOG_WIDTH]) / shapes.sigma[0]
+    per_1 = math.exp(-peak[LOG_WIDTH + 1]) / shapes.sigma[1]
+    per_2 = math.exp(-peak[LOG_WIDTH + 2]) / shapes.sigma[2]
+    f0 = shapes.density[kind, 0] * shapes.sigma[0]  # the table's points in a width
     f1 = shapes.density[kind, 1] * shapes.sigma[1]
     f2 = shapes.density[kind, 2] * shapes.sigma[2]
-    for i in range(n0):
-        for j in range(n1):
-            start, x, y = (i * n1 + j) * n2, u[0, i], u[1, j]
-            line = bell[0, i] * bell[1, j]
-            for k in range(n2):
-                z, at = u[2, k], np.uint64(start + k)
-                if is_plain:
-                    value = line * bell[2, k]
-                    dx, dy, dz = -x * value, -y * value, -z * value
-                elif shapes.is_gaussian[kind]:
-                    value, by_s, dz, by_wings, by_tail = _flexible(
+    for i in range(box[0], box[3]):
+        for j in range(box[1], box[4]):
+            x, y = (i - peak[POSITION]) * per_0, (j - peak[POSITION + 1]) * per_1
+            for k in range(box[2], box[5]):
+                z = (shapes.locations[k] - peak[POSITION + 2]) * per_2
+                if shapes.is_gaussian[kind]:
+                    value, by_s, by_z, by_wings, by_tail = _flexible(
                         z, x * x + y * y, peak[WINGS], peak[TAIL]
                     )
-                    dx, dy = 2 * x * by_s, 2 * y * by_s
-                    if derivatives:
-                        rows[WINGS, at], rows[TAIL, at] = by_wings, by_tail
+                    by_x, by_y = 2 * x * by_s, 2 * y * by_s
                 else:
-                    value, dx, dy, dz = _tabled(table, x * f0, y * f1, z * f2)
-                    dx, dy, dz = dx * f0, dy * f1, dz * f2
-                rows[0, at] = value
-                if derivatives:
-                    rows[POSITION + 2, at] = -dz * per[2]
-                    rows[LOG_WIDTH + 2, at] = -dz * z
-                    if first < 2:
-                        rows[POSITION + 1, at] = -dy * per[1]
-                        rows[LOG_WIDTH + 1, at] = -dy * y
-                    if first < 1:
-                        rows[POSITION, at] = -dx * per[0]
-                        rows[LOG_WIDTH, at] = -dx * x
+                    value, by_x, by_y, by_z = _tabled(
+                        shapes.tables[kind], x * f0, y * f1, z * f2
+                    )
+                    by_x, by_y, by_z = by_x * f0, by_y * f1, by_z * f2
+                    by_wings = by_tail = 0.0
+                rows[0, n] = value
+                if len(rows) > 1:
+                    rows[POSITION, n], rows[LOG_WIDTH, n] = -by_x * per_0, -by_x * x
+                    rows[POSITION + 1, n] = -by_y * per_1
+                    rows[LOG_WIDTH + 1, n] = -by_y * y
+                    rows[POSITION + 2, n] = -by_z * per_2
+                    rows[LOG_WIDTH + 2, n] = -by_z * z
+                    rows[WINGS, n], rows[TAIL, n] = by_wings, by_tail
+                n += 1
 
 
-@jit
-def footprint(shapes: Shapes, peak: NDArray) -> tuple[NDArray, float]:
-    """The box in which the peak is drawn, and the level at which its wings are cut."""
-    kind, box = int(peak[KIND]), np.zeros(6, np.int64)
-    reach, cut, tail = math.sqrt(_FAINTEST), 0.0, 0.0
-    if not _is_plain(peak):
+@part
+def evaluate(
+    shapes: Shapes, peak: NDArray, box: NDArray, lines: NDArray, rows: NDArray
+) -> None:
+    """The peak of height 1 on the box's samples, in `rows[0]`. `lines` is scratch.
+
+    If there are more rows, row p gets the derivative of that by parameter p.
+    """
+    if not is_product(shapes, peak):
+        evaluate_samples(shapes, peak, box, rows)
+        return
+    gaussian_lines(shapes, peak, box, lines)
+    for p in range(min(len(rows), WINGS)):
+        if is_on_used_axis(p, shapes.first_axis):
+            factor = line_of(p, 0), line_of(p, 1), line_of(p, 2)
+            spread_out(lines, factor, size_of(box), rows[p])
+
+
+@inline
+def is_on_used_axis(parameter: int, first_axis: int) -> bool:
+    """False for the position and the width along an axis that the data do not have."""
+    return not POSITION <= parameter < WINGS or (parameter - POSITION) % 3 >= first_axis
+
+
+@part
+def find_box(shapes: Shapes, peak: NDArray, box: NDArray) -> float:
+    """Write the box in which the peak is drawn. Returns where its wings are cut."""
+    kind, reach, cut = int(peak[KIND]), math.sqrt(_FAINTEST), 0.0
+    if peak[WINGS] != 0 or peak[TAIL] != 0:
         power = 1 - peak[WINGS]
         base = math.log(1 + _FAINTEST / _HALF_HEIGHT * (2**power - 1)) / power
         most = _farthest(3 - shapes.first_axis)
@@ -182,64 +220,7 @@ def footprint(shapes: Shapes, peak: NDArray) -> tuple[NDArray, float]:
         half *= math.exp(peak[LOG_WIDTH + axis])
         box[axis] = math.ceil(peak[POSITION + axis] - half)
         box[3 + axis] = math.floor(peak[POSITION + axis] + half) + 1
-    return box, cut
-
-
-@jit
-def draw(canvas: NDArray, shapes: Shapes, peaks: NDArray, factor: float) -> None:
-    """Add `factor` times each peak to the canvas."""
-    for peak in peaks:
-        box, cut = footprint(shapes, peak)
-        for axis in range(3):
-            box[axis] = min(max(box[axis], 0), canvas.shape[axis])
-            box[3 + axis] = min(max(box[3 + axis], box[axis]), canvas.shape[axis])
-        n0, n1, n2 = box[3] - box[0], box[4] - box[1], box[5] - box[2]
-        values, height = np.empty((1, n0 * n1 * n2)), factor * peak[AMPLITUDE]
-        evaluate(shapes, peak, box, values, factor == 0)
-        for i in range(n0):
-            for j in range(n1):
-                line = canvas[box[0] + i, box[1] + j, box[2] : box[5]]
-                source = values[0, (i * n1 + j) * n2 :]
-                for k in range(n2):
-                    value = max(source[k] - cut, 0.0) if cut else source[k]
-                    line[k] += height * value
-        if shapes.rise[int(peak[KIND])]:
-            line = canvas[0, 0, box[5] :]
-            for k in range(len(line)):
-                line[k] += height * shapes.rise[int(peak[KIND])]
-
-
-@jit
-def project(
-    shapes: Shapes, peaks: NDArray, kernel: NDArray, at: NDArray, size: NDArray
-) -> NDArray:
-    """The response to each peak of height 1, of a kernel centred on its row of `at`.
-
-    Samples beyond data of this `size` are left out. A step is 0 or its rise outside
-    its footprint, so the kernel's whole box is used.
-    """
-    out, box = np.empty(len(peaks)), np.empty(6, np.int64)
-    values = np.empty((1, kernel.size))
-    for p in range(len(peaks)):
-        for axis in range(3):
-            half = kernel.shape[axis] // 2
-            box[axis] = max(at[p, axis] - half, 0)
-            box[3 + axis] = min(at[p, axis] + half + 1, size[axis])
-        evaluate(shapes, peaks[p], box, values, p < 0)
-        total, n = 0.0, 0
-        for i in range(box[0], box[3]):
-            for j in range(box[1], box[4]):
-                line = kernel[
-                    i - at[p, 0] + kernel.shape[0] // 2,
-                    j - at[p, 1] + kernel.shape[1] // 2,
-                    box[2] - at[p, 2] + kernel.shape[2] // 2 :,
-                ]
-                source = values[0, n:]
-                for k in range(box[5] - box[2]):
-                    total += line[k] * source[k]
-                n += box[5] - box[2]
-        out[p] = total
-    return out
+    return cut
 
 
 @jit
@@ -259,30 +240,4 @@ def integrate(forms: NDArray, ndim: int) -> NDArray:
             plain += weight * math.exp(-u * u / 2)
         for k in range(3):
             out[p, k] /= plain
-    return out
-
-
-@jit
-def smooth_at(
-    data: NDArray, weights: NDArray, points: NDArray, widths: NDArray, square: bool
-) -> NDArray:
-    """The mean of the data, or their squares, under a Gaussian at each point."""
-    out, box = np.empty(len(points)), np.empty(6, np.int64)
-    bell = np.empty((3, max(data.shape)))
-    for p in range(len(points)):
-        for axis in range(3):
-            at, width = points[p, axis], widths[p, axis]
-            box[axis] = max(math.ceil(at - 3 * width), 0)
-            box[3 + axis] = min(math.floor(at + 3 * width) + 1, data.shape[axis])
-            for i in range(box[axis], box[3 + axis]):
-                bell[axis, i] = math.exp(-(((i - at) / width) ** 2) / 2)
-        total = mass = 0.0
-        for i in range(box[0], box[3]):
-            for j in range(box[1], box[4]):
-                for k in range(box[2], box[5]):
-                    weight = bell[0, i] * bell[1, j] * bell[2, k]
-                    weight *= weights[i, j, k] if weights.size else 1.0
-                    total += weight * data[i, j, k] * (data[i, j, k] if square else 1.0)
-                    mass += weight
-        out[p] = total / mass
     return out

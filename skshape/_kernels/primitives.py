@@ -49,7 +49,7 @@ type_callable(prefetch)(lambda _: lambda values, index: types.none)
 
 @lower_builtin(sum_block, types.VarArg(types.Any))
 def _lower_sum_block(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    x, at, taps, offsets, first, stop, y, to = _raw(context, builder, signature, args)
+    x, at, taps, offsets, first, stop, y, to = as_raw(context, builder, signature, args)
     real = context.get_value_type(signature.args[0].dtype)
     vector = ir.VectorType(real, BLOCK_BYTES // context.get_abi_sizeof(real))
     zeros, to_all_lanes = vector(None), ir.VectorType(_INT, vector.count)(None)
@@ -72,7 +72,7 @@ def _lower_sum_block(context: Any, builder: Any, signature: Any, args: Any) -> A
 
 @lower_builtin(prefetch, types.Array, types.Integer)
 def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    values, index = _raw(context, builder, signature, args)
+    values, index = as_raw(context, builder, signature, args)
     address = builder.bitcast(builder.gep(values, [index]), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
     hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
@@ -80,7 +80,7 @@ def _lower_prefetch(context: Any, builder: Any, signature: Any, args: Any) -> An
     return context.get_dummy_value()
 
 
-def _raw(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+def as_raw(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
     """The arguments, with a pointer to its data for each array."""
     return [
         context.make_array(kind)(context, builder, value).data
