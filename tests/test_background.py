@@ -8,7 +8,7 @@ from scipy import ndimage
 from skshape import detect
 from skshape._detection.background import estimate_background
 from skshape._detection.edges import find_edges
-from skshape._detection.medians import running_median
+from skshape._detection.medians import Surface, running_median
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
 from skshape._validation.template import check_templates
@@ -44,6 +44,30 @@ def test_a_running_median_is_that_of_ndimage(axis, reach):
     values = np.random.default_rng(0).normal(size=(7, 9, 12))
     expected = ndimage.median_filter(values, 2 * reach + 1, mode="mirror", axes=[axis])
     assert_allclose(running_median(values, axis, reach), expected)
+
+
+@pytest.mark.parametrize("shape", [(70,), (3, 70), (70, 45)])
+@pytest.mark.parametrize("reach", [2, 9, 60])
+@pytest.mark.parametrize("ends", ["even", "odd"])
+def test_a_running_median_is_that_of_each_padded_window(shape, reach, ends):
+    values, axis = np.random.default_rng(0).normal(size=shape).round(1), shape.index(70)
+    pads = [(reach, reach) if length == 70 else (0, 0) for length in shape]
+    padded = np.pad(values, pads, "reflect", reflect_type=ends)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis)
+    assert_allclose(running_median(values, axis, reach, ends), np.median(windows, -1))
+
+
+def test_curves_follow_a_cubic_past_the_ends_and_lines_are_those_of_interp():
+    rng = np.random.default_rng(0)
+    old, new = np.sort(rng.uniform(0, 9, (2, 7))), [np.linspace(-1, 10, 30)] * 2
+
+    def cubic(places):
+        return np.outer(places[0] ** 3 - places[0], 2 - places[1] ** 2)
+
+    assert_allclose(Surface(cubic(old), old).curves_at(new), cubic(new), atol=1e-6)
+    line = rng.normal(size=7)
+    expected = np.interp(new[0], old[0], line)
+    assert_allclose(Surface(line, old[:1]).lines_at(new[:1]), expected)
 
 
 def test_odd_ends_keep_a_rising_curve_whole():
@@ -95,10 +119,11 @@ def test_a_hump_has_no_narrow_rows_on_its_top(seed):
     assert len(table) <= 1 and (table["sigma"] > 50).all()
 
 
-def test_the_baseline_is_the_background_under_each_peak():
-    clean = 2e-3 * (T - 700) ** 2 + np.where(T > 1200, 80, 0)
+@pytest.mark.parametrize("seed", range(5))
+def test_the_baseline_is_the_background_under_each_peak(seed):
+    clean = 3e-4 * (T - 700) ** 2 + np.where(T > 1200, 80, 0)
     centers = np.array([300, 800, 1150, 1600])
-    table = detect(noisy(clean + 30 * sum(map(bump, centers))), 4, **STRICT)
+    table = detect(noisy(clean + 30 * sum(map(bump, centers)), seed), 4, **STRICT)
     assert_allclose(table["position_0"], centers, atol=0.5)
     assert_allclose(table["baseline"], clean[centers], atol=1.5)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skshape import detect
+from skshape import detect, measure, templates
 from skshape._detection import binning
 from skshape.templates import gaussian
 
@@ -46,12 +46,61 @@ def test_a_clipped_top_is_still_flagged():
     assert detect(data.clip(max=95), 10)["is_saturated"].tolist() == [True]
 
 
-def test_a_blob_as_wide_as_its_volume_needs_little_memory():
+@pytest.mark.parametrize(
+    ("shape", "sigma", "options"),
+    [
+        ((6000,), 100, {}),
+        ((6000,), 100, {"template": "pulse"}),
+        ((260, 300), 12, {"template": "moffat"}),
+        ((260, 300), 12, {"width": 81}),
+    ],
+)
+@pytest.mark.parametrize("is_placed", [False, True])
+def test_signals_other_templates_and_known_places_are_binned_too(
+    monkeypatch, shape, sigma, options, is_placed
+):
+    form = getattr(templates, options.get("template", "gaussian"))
+    data = np.random.default_rng(0).normal(10 * form(shape, sigma))
+
+    def find():
+        if is_placed:
+            return measure(data, [np.array(shape) // 2], sigma, **options)
+        return detect(data, sigma, false_alarms=1e-3, **options)
+
+    (row,) = find()
+    monkeypatch.setattr(binning, "FEWEST_BLOCKS", 10**6)
+    (expected,) = find()
+    assert row != expected
+    assert abs(row["position_0"] - expected["position_0"]) <= expected["error_0"]
+    for name in ("amplitude", "sigma", "area"):
+        assert row[name] == pytest.approx(expected[name], rel=0.03), name
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda data: detect(data, 15),
+        lambda data: detect(data, 15, template="moffat"),
+        lambda data: detect(data, 2, scales=[1, 8]),
+        lambda data: measure(data, [[20, 20, 20]], 15),
+    ],
+    ids=["gaussian", "moffat", "scales", "measure"],
+)
+def test_a_blob_as_wide_as_its_volume_needs_little_memory(job):
     data = np.random.default_rng(0).normal(30 * gaussian((40, 40, 40), 15))
     detect(data[:20, :20, :20], 2)  # compiles
     tracemalloc.start()
-    table = detect(data, 15)
+    table = job(data)
     _, most = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert table["position_0"] == pytest.approx([20], abs=0.5)
-    assert most < 300e6
+    assert most < 100e6
+
+
+def test_a_template_far_narrower_than_a_sample_needs_no_vast_table():
+    data = np.random.default_rng(0).normal(size=(40, 40))
+    data[12, 30] += 12
+    table = detect(data, 0.01, template="lorentzian")
+    assert table[["position_0", "position_1"]].item() == pytest.approx(
+        (12, 30), abs=0.5
+    )

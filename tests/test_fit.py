@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,13 +14,15 @@ from skshape._detection.correlation import correlate
 from skshape._detection.filtering import Filter
 from skshape._detection.fit import pose
 from skshape._detection.peaks import peak_table, thin
+from skshape._detection.query import Query
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes, as_volume, on_three_axes
 from skshape._detection.spectrum import Spectrum
-from skshape._kernels import canvas, fit_report, least_squares
+from skshape._kernels import canvas, fit_report, least_squares, short_rows
 from skshape._kernels import peaks as kernel
 from skshape._kernels.extrema import find_extrema
 from skshape._kernels.pairs import pairs_within
+from skshape._kernels.smoothing import smooth_at
 from skshape._validation.template import check_templates
 
 import reference
@@ -244,7 +247,7 @@ def test_thinning_keeps_each_point_that_no_higher_kept_one_is_close_to():
 @pytest.mark.parametrize("spectrum", [WHITE, RED], ids=["white", "red"])
 def test_the_filter_is_a_correlation(shape, dtype, error, spectrum):
     shapes = replace(shapes_of(shape, "pulse"), reach=np.full(len(shape), 4))
-    matched = Filter.design(shapes, 0, 1.0, spectrum, 1)
+    matched = Filter.design(Query(shapes, 1, 1, 0.05, shape), 0, 1.0, spectrum)
     values = np.random.default_rng(0).normal(size=shape)
     inside = tuple(slice(n // 2, -(n // 2)) for n in matched.kernel.shape)
     expected = ndimage.correlate(values, matched.kernel)[inside]
@@ -257,7 +260,9 @@ def test_the_filter_is_a_correlation(shape, dtype, error, spectrum):
 @pytest.mark.parametrize("shape", [(301,), (51, 61)])
 @pytest.mark.parametrize("spectrum", [WHITE, RED], ids=["white", "red"])
 def test_the_filter_gives_a_peaks_amplitude_and_is_blind_to_a_slope(shape, spectrum):
-    matched = Filter.design(shapes_of(shape), 0, 1.0, spectrum, 1)
+    matched = Filter.design(
+        Query(shapes_of(shape), 1, 1, 0.05, shape), 0, 1.0, spectrum
+    )
     ramp, peak = (
         np.indices(shape).sum(axis=0),
         templates.gaussian(shape, SIGMA[len(shape)]),
@@ -265,3 +270,37 @@ def test_the_filter_gives_a_peaks_amplitude_and_is_blind_to_a_slope(shape, spect
     assert_allclose(correlate(5.0 + ramp, matched.kernel, np.float64), 0, atol=1e-9)
     response = correlate(7 * peak + ramp, matched.kernel, np.float64)
     assert response.max() == pytest.approx(7)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("square", [False, True])
+def test_a_smoothed_value_is_a_weighted_mean_under_a_gaussian(shape, square):
+    rng, axes = np.random.default_rng(0), [*map(np.arange, shape)]
+    values, weights = rng.normal(size=shape), rng.uniform(0, 2, shape)
+    points, blur = (
+        rng.uniform(0, shape, (5, len(shape))) - 0.5,
+        np.array(SIGMA[len(shape)]),
+    )
+    means = smooth_at(
+        as_volume(values), as_volume(weights), points[None], blur[None], square
+    )
+    for point, mean in zip(points, means[0], strict=True):
+        offsets = np.moveaxis(np.indices(shape), 0, -1) - point
+        is_near = (abs(offsets) <= 3 * blur).all(axis=-1)
+        bell = weights * is_near * reference.peak(axes, point, blur)
+        expected = np.average(values**2 if square else values, weights=bell)
+        assert mean == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n", [0, 1, 7, 8, 9, 30])
+def test_short_rows_touch_only_their_first_entries(n):
+    @numba.njit
+    def compiled(a, b, n):
+        short_rows.add_multiple(a, 3.0, b, n)
+        return short_rows.dot(a, b, n)
+
+    a, b = np.random.default_rng(0).normal(size=(2, 40))
+    b[n:] = np.nan
+    expected = np.r_[a[:n] + 3 * b[:n], a[n:]]
+    assert compiled(a, b, n) == pytest.approx(expected[:n] @ b[:n])
+    assert_allclose(a, expected)

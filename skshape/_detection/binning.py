@@ -1,7 +1,7 @@
-"""Searching for wide spots in the means of blocks, where they are a few samples wide.
+"""Fitting wide peaks in the means of blocks, where they are a few samples wide.
 
-A filter's size and a fit's cost grow with sigma to the power of the axes, and a wide
-Gaussian loses nothing in such means. So time and memory follow the data alone.
+A filter's size and a fit's cost grow with sigma to the power of the axes, and a wide,
+smooth peak loses nothing in such means. So time and memory follow the data alone.
 """
 
 from dataclasses import dataclass, replace
@@ -15,15 +15,23 @@ from skshape._detection.medians import Surface
 from skshape._detection.peaks import mask_of
 from skshape._detection.quality import CORE
 from skshape._detection.query import Query
-from skshape._detection.rows import Measured, blank_rows
+from skshape._detection.rows import Measured
 from skshape._detection.samples import Samples
-from skshape._detection.search import search
-from skshape._detection.tiles import featureless
+from skshape._detection.shapes import Shapes
 from skshape._kernels.pairs import pairs_within
 from skshape._validation.data import copy_into
 
 LEAST_SIGMA = 2.5
 """In blocks. A spot half as wide as was said is then still well sampled."""
+
+LEAST_TABLED_SIGMA = 4
+"""That for the other named templates, whose tables have so many points to a sigma."""
+
+LEAST_SIGNAL_SIGMA = 16
+"""That in a signal, which is cheap, and whose lines may differ much in width."""
+
+LEAST_REACH = 6
+"""Blocks to either side that a window keeps, if the user has made it short."""
 
 FEWEST_BLOCKS = 12
 """On each axis, so that there is some background and noise to measure."""
@@ -38,18 +46,22 @@ class Blocks:
     start: NDArray
 
     @classmethod
-    def plan(cls, query: Query, shape: tuple[int, ...]) -> Self | None:
-        """None if the search needs every sample.
+    def plan(cls, shapes: Shapes, layers: Any, narrowest: NDArray) -> Self | None:
+        """For peaks no narrower than that. None if every sample is needed.
 
-        A signal is cheap as it is, and a user's template may have fine detail.
+        A user's template may have fine detail, and a signal with a coordinate is on a
+        grid that suits its sigma already.
         """
-        shapes, lengths = query.shapes, np.array(shape)
-        if len(shape) == 1 or not shapes.is_flexible or shapes.is_window_given:
+        lengths, has_coordinate = np.array(layers[0].shape), len(layers) > 2
+        if not shapes.is_smooth or has_coordinate:
             return None
-        narrowest = shapes.sigma * min(shapes.scales[0], 1)
-        sizes = np.minimum(narrowest // LEAST_SIGMA, lengths // FEWEST_BLOCKS)
+        least = LEAST_SIGMA if shapes.is_flexible else LEAST_TABLED_SIGMA
+        sizes = narrowest // (LEAST_SIGNAL_SIGMA if len(lengths) == 1 else least)
+        sizes = np.min(
+            [sizes, lengths // FEWEST_BLOCKS, shapes.reach // LEAST_REACH], 0
+        )
         sizes = np.maximum(sizes, 1).astype(int)
-        if len(shape) == 2:  # square blocks keep a spot's elongation and angle
+        if len(lengths) == 2:  # square blocks keep a spot's elongation and angle
             sizes[:] = sizes.min()
         if sizes.max() == 1:
             return None
@@ -68,6 +80,10 @@ class Blocks:
         """The reverse of `to_blocks`."""
         return (positions + 0.5) * self.sizes - 0.5 + self.start
 
+    def blurred(self, widths: NDArray) -> NDArray:
+        """In blocks, the widths of peaks that have these in the array."""
+        return np.sqrt(widths**2 + _blur_variance(self.sizes)) / self.sizes
+
     def at_samples(self, values: NDArray, shape: tuple[int, ...]) -> NDArray:
         """The blocks' values at each sample, by straight lines."""
         first = self.to_samples(np.zeros(len(shape)))
@@ -78,46 +94,68 @@ class Blocks:
         return Surface(values, places).lines_at([np.arange(float(n)) for n in shape])
 
 
-def search_blocks(
-    query: Query, blocks: Blocks, is_noise_known: bool, layers: Any
-) -> Measured:
-    """The search of a region's data and any noise, in their own samples and units."""
-    values = copy_into(np.empty(layers[0].shape), layers[0])
-    weights = np.where(find_missing(values), 0.0, 1.0)
-    if len(layers) > 1:
-        weights *= np.nan_to_num(copy_into(np.empty(values.shape), layers[1]) ** -2.0)
-    coarse = replace(
-        query,
-        shapes=query.shapes.in_blocks(blocks.sizes),
-        size=tuple(np.maximum(query.size // blocks.sizes, 1).tolist()),
-    )
-    mean_weights = blocks.means(weights)
-    mean_weights[mean_weights == 0] = np.nan
-    means = blocks.means(np.where(weights > 0, values, 0) * weights) / mean_weights
-    noise = (blocks.sizes.prod() * mean_weights) ** -0.5
-    has_noise = len(layers) > 1
-    samples = Samples.make(
-        means,
-        coarse.shapes.sigma,
-        noise if has_noise or not weights.all() else None,
-        has_noise and is_noise_known,
-    )
-    if samples is None:
-        return featureless(query, values, blank_rows(0, values.ndim))
+@dataclass(frozen=True)
+class Binned:
+    """A region in blocks, and the way back to its own samples and units."""
 
-    clipped = find_clipped(np.where(weights > 0, values, np.nan))
-    clipped = {sign: blocks.to_blocks(at) for sign, at in clipped.items()}
-    rows, baseline, factor = search(coarse, replace(samples, clipped=clipped))
-    gaps = np.argwhere(blocks.means(weights == 0) > 0)
-    rows["has_gap"] |= _is_near(rows, gaps, coarse.shapes.sigma)
-    rows = _rows_in_samples(rows, blocks)
-    if baseline is None or factor is None:
-        return Measured(rows)
-    if not has_noise and weights.all():  # then it is a block's noise, not a sample's
-        factor = factor * np.sqrt(blocks.sizes.prod())
-    return Measured(
-        rows, *(blocks.at_samples(a, values.shape) for a in (baseline, factor))
-    )
+    query: Query
+    samples: Samples
+    blocks: Blocks
+    shape: tuple[int, ...]  # of the region
+    gaps: NDArray  # the indices of the blocks that lack a sample
+    noise_scale: float  # a sample's noise factor, over the one that the blocks give
+
+    @classmethod
+    def make(
+        cls, query: Query, blocks: Blocks, is_noise_known: bool, layers: Any
+    ) -> Self | None:
+        """From the region's data and any noise. None if they are missing or flat."""
+        values, has_noise = (
+            copy_into(np.empty(layers[0].shape), layers[0]),
+            len(layers) > 1,
+        )
+        weights = np.where(find_missing(values), 0.0, 1.0)
+        if has_noise:
+            weights *= np.nan_to_num(
+                copy_into(np.empty(values.shape), layers[1]) ** -2.0
+            )
+        coarse = replace(
+            query,
+            shapes=query.shapes.in_blocks(blocks.sizes),
+            size=tuple(np.maximum(query.size // blocks.sizes, 1).tolist()),
+        )
+        mean_weights = blocks.means(weights)
+        mean_weights[mean_weights == 0] = np.nan
+        means = blocks.means(np.where(weights > 0, values, 0) * weights) / mean_weights
+        noise, noise_scale = None, np.sqrt(blocks.sizes.prod())
+        if has_noise or not weights.all():
+            noise, noise_scale = (blocks.sizes.prod() * mean_weights) ** -0.5, 1.0
+        is_known = has_noise and is_noise_known
+        samples = Samples.make(means, coarse.shapes.sigma, noise, is_known)
+        if samples is None:
+            return None
+        clipped = find_clipped(np.where(weights > 0, values, np.nan))
+        clipped = {sign: blocks.to_blocks(at) for sign, at in clipped.items()}
+        gaps = np.argwhere(blocks.means(weights == 0) > 0)
+        samples = replace(samples, clipped=clipped)
+        return cls(coarse, samples, blocks, values.shape, gaps, noise_scale)
+
+    def restored(self, measured: Measured) -> Measured:
+        """What was measured in the blocks, for the region's samples."""
+        rows, baseline, factor = measured
+        has_gap = _is_near(rows, self.gaps, self.query.shapes.sigma)
+        rows = _rows_in_samples(rows, self.blocks)
+        rows["has_gap"] |= has_gap
+        if baseline is None or factor is None:
+            return Measured(rows)
+        baseline = self.blocks.at_samples(baseline, self.shape)
+        factor = self.blocks.at_samples(self.noise_scale * factor, self.shape)
+        return Measured(rows, baseline, factor)
+
+
+def _blur_variance(sizes: NDArray) -> NDArray:
+    """What a mean of so many samples adds to a squared width."""
+    return (sizes**2 - 1) / 12
 
 
 def _is_near(rows: NDArray, points: NDArray, sigma: NDArray) -> NDArray:
@@ -128,10 +166,10 @@ def _is_near(rows: NDArray, points: NDArray, sigma: NDArray) -> NDArray:
 
 
 def _rows_in_samples(rows: NDArray, blocks: Blocks) -> NDArray:
-    """A mean of n samples keeps the area, and adds (n^2 - 1) / 12 to a width^2."""
+    """A block's mean keeps a peak's area, but makes it wider and lower."""
     rows, sizes = rows.copy(), blocks.sizes
     blurred = rows["widths"] * sizes
-    rows["widths"] = np.sqrt(np.maximum(blurred**2 - (sizes**2 - 1) / 12, 1))
+    rows["widths"] = np.sqrt(np.maximum(blurred**2 - _blur_variance(sizes), 1))
     for name in ("amplitude", "amplitude_error", "height"):
         rows[name] *= np.prod(blurred / rows["widths"], axis=1)
     sigma = np.exp(np.log(rows["widths"]).mean(axis=1))

@@ -31,9 +31,6 @@ SLOPE_CHANGE_WEIGHT = 2.5
 """A change of slope counts so many times toward the usual rise. The steep front of a
 tailing peak is followed by a slope that soon undoes it, and so is no edge."""
 
-STEADY_REACH = 3 * PLATEAU
-"""Bins to either side over which a curve must last to be the background's own."""
-
 
 @dataclass(frozen=True)
 class Edges:
@@ -99,9 +96,6 @@ def _usual_rise(rise: NDArray, slope: NDArray, axis: int) -> NDArray:
     size = 2 * PLATEAU + 1
     slope_change = ndimage.maximum_filter1d(slope, size, axis)
     slope_change -= ndimage.minimum_filter1d(slope, size, axis)
-    # A steady curve changes the slope all along, and not at one place.
-    steady = running_median(np.gradient(slope, axis=axis), axis, STEADY_REACH)
-    slope_change -= 2 * PLATEAU * abs(steady)
     # Noise alone changes the slopes by about `nearby`; only the rest is a bend.
     bend = SLOPE_CHANGE_WEIGHT * (slope_change - nearby)
     return np.maximum(np.maximum(nearby, bend), median(nearby))

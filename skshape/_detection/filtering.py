@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from skshape._detection.shapes import Shapes
+from skshape._detection.query import Query
 from skshape._detection.spectrum import Spectrum, radial, to_octaves
 from skshape._regression.model import polynomials
 
@@ -32,17 +32,16 @@ class Filter:
     mirrored: list[NDArray]
 
     @classmethod
-    def design(
-        cls, shapes: Shapes, kind: int, scale: float, spectrum: Spectrum, degree: int
-    ) -> Self:
+    def design(cls, query: Query, kind: int, scale: float, spectrum: Spectrum) -> Self:
         """The kernel's transform is the template's over the noise's power.
 
         It is then tapered, so that trouble in one place stays there, and made blind to
-        a slope and to a polynomial of this `degree`.
+        a slope and to a polynomial of the query's degree.
         """
-        half = shapes.filter_reach(scale)
+        shapes, degree = query.shapes, max(query.degree, 1)
+        half = shapes.filter_reach(scale, query.size)
         template = shapes.draw(kind, scale, half)
-        frame = _make_frame(template.shape, tuple(shapes.sigma), max(degree, 1))
+        frame = _make_frame(template.shape, tuple(shapes.sigma), degree)
         size, own = frame.size, tuple(map(slice, template.shape))
         axes, power = range(-len(size), 0), spectrum.at_octaves(frame.octaves)
 

@@ -251,7 +251,7 @@ def _respond(
     false_alarms = query.false_alarms / tests
     responses = []
     for kind, scale in itertools.product(kinds, scales):
-        matched = Filter.design(query.shapes, kind, scale, spectrum, query.degree)
+        matched = Filter.design(query, kind, scale, spectrum)
         response = Response.make(matched, residual, samples, query.size, false_alarms)
         if is_crowd:
             response = _without_whole_crowd(response)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.binning import Binned, Blocks
 from skshape._detection.grid import Grid
 from skshape._detection.options import Options
 from skshape._detection.placed import measure_placed
@@ -150,12 +151,10 @@ def _measure_tiles(
         if not is_own.any() and not query.wants_model:
             return
         layers = [computed(layer) for layer in grid[regions[k]]]
-        samples = as_samples(query, grid.is_noise_known, layers)
         near = positions[is_near] - corners[k]
-        if samples is None:
-            parts[k] = featureless(query, layers[0], _rows_on_flat(layers[0], near))
-        else:
-            parts[k] = measure_placed(query, samples, near, widths[is_near])
+        parts[k] = _measure_layers(
+            query, grid.is_noise_known, layers, near, widths[is_near]
+        )
         rows[is_own] = parts[k].rows[is_own[is_near]]
         rows["position"][is_own] += corners[k]
 
@@ -169,6 +168,22 @@ def _measure_tiles(
         fixed = replace(query, vary=query.vary - {"common_width"})
         return _measure_tiles(grid, fixed, positions, widths, n_jobs)
     return tiles.joined(rows, parts)
+
+
+def _measure_layers(
+    query: Query, is_noise_known: bool, layers: Any, positions: NDArray, widths: NDArray
+) -> Measured:
+    """The same in one region, given its part of each of `Grid.layers`."""
+    narrowest = np.vstack([widths, query.shapes.sigma]).min(axis=0)
+    if blocks := Blocks.plan(query.shapes, layers, narrowest):
+        if binned := Binned.make(query, blocks, is_noise_known, layers):
+            places = blocks.to_blocks(positions), blocks.blurred(widths)
+            return binned.restored(
+                measure_placed(binned.query, binned.samples, *places)
+            )
+    elif samples := as_samples(query, is_noise_known, layers):
+        return measure_placed(query, samples, positions, widths)
+    return featureless(query, layers[0], _rows_on_flat(layers[0], positions))
 
 
 def _is_within(positions: NDArray, start: NDArray, stop: NDArray) -> NDArray:

@@ -60,11 +60,13 @@ def pursue(
     dropped = len(found.peaks) - kept
     # A candidate counts even if its fit dropped it, as others may have waited for it.
     added = max(len(new), len(peaks) - kept)
+    # Without candidates, only the helpers on an edge change: they split and drop in turn.
+    changes = dropped + added if len(new) else 0
     return Progress(
         peaks,
-        rest=fitter.residual + background.values,
+        rest=np.add(fitter.residual, background.values, out=fitter.residual),
         tried=joined(tried, new),
-        changes=dropped + outdated + added,
+        changes=changes + outdated,
         rounds=found.rounds + 1,
     )
 

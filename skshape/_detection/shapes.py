@@ -1,5 +1,6 @@
 """The templates of a search, as the compiled loops take them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -29,6 +30,10 @@ FAINT_WINGS = 0.02
 FILTER_WINDOWS = 4.0
 """Windows that a filter covers: it is then nine tenths as keen as an endless one."""
 
+LARGE_FILTER = 2**18
+"""Samples from which a filter is slow to design. It is then no longer than the data,
+beyond which it would see only their mirror image."""
+
 TABLE_WINDOWS = 16.0
 """Windows that a template's table covers, so that far wings are taken off too."""
 
@@ -55,6 +60,7 @@ class Shapes:
     are_scales_given: bool
     is_window_given: bool  # then it does not grow with a peak
     is_bump: bool  # each template rises to its centre from a level baseline
+    is_smooth: bool  # each is a named one that ends level, and has no finer detail
     # For each kind, at the nominal width:
     given_height: NDArray  # before it was scaled
     area: NDArray  # NaN for a step
@@ -85,6 +91,7 @@ class Shapes:
             are_scales_given=scales is not None,
             is_window_given=window is not None,
             is_bump=is_bump,
+            is_smooth=all(t.is_scalable and not t.is_lasting for t in templates),
             given_height=np.array([table.height for table in tables]),
             area=np.array([table.area for table in tables]),
             gaussian_sigma=np.array([table.width for table in tables]),
@@ -111,20 +118,29 @@ class Shapes:
         return bool(self.compiled.rise.any())
 
     def in_blocks(self, sizes: NDArray) -> Self:
-        """The default Gaussian's shapes, for the means of blocks of these sizes."""
-        sigma = self.sigma / sizes
+        """The same shapes, for the means of blocks of these sizes."""
+        compiled, on_axes = self.compiled, on_three_axes(sizes, 1)
         return replace(
             self,
-            compiled=self.compiled._replace(sigma=on_three_axes(sigma, 1)),
+            compiled=compiled._replace(
+                sigma=compiled.sigma / on_axes,
+                density=compiled.density * on_axes,
+                extent=compiled.extent / on_axes,
+            ),
             reach=np.ceil(self.reach / sizes).astype(int),
             area=self.area / sizes.prod(),
-            gaussian_sigma=sigma[None],
+            gaussian_sigma=self.gaussian_sigma / sizes,
         )
 
-    def filter_reach(self, scale: float) -> NDArray:
-        """Half the size of the filter at this scale."""
+    def filter_reach(
+        self, scale: float, size: tuple[int, ...] | None = None
+    ) -> NDArray:
+        """Half the filter at this scale; if that dwarfs data of this `size`, theirs."""
         stretch = scale * FILTER_WINDOWS ** (1 / len(self.reach))
-        return np.ceil(self.reach * stretch).astype(int)
+        reach = np.ceil(self.reach * stretch).astype(int)
+        if size and np.prod(2.0 * reach + 1) > max(math.prod(size), LARGE_FILTER):
+            return np.minimum(reach, np.maximum(np.array(size) // 2, LEAST_REACH))
+        return reach
 
     def draw(self, kind: int, scale: float, half: NDArray) -> NDArray:
         """A template at a multiple of its width, to `half` samples on either side."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.binning import Blocks, search_blocks
+from skshape._detection.binning import Binned, Blocks
 from skshape._detection.grid import Grid
 from skshape._detection.peaks import greedy
 from skshape._detection.query import Query
@@ -64,15 +64,15 @@ def _search_layers(
     query: Query, is_noise_known: bool, layers: Any, _workspace: object
 ) -> Measured:
     """The search of one region, given its part of each of `Grid.layers`."""
-    blocks = Blocks.plan(query, layers[0].shape)
-    if blocks:
-        return search_blocks(query, blocks, is_noise_known, layers)
-    samples = as_samples(query, is_noise_known, layers)
-    if samples is None:
-        return featureless(query, layers[0], blank_rows(0, layers[0].ndim))
-    if query.is_step:
-        return Measured(find_steps(query, samples))
-    return search(query, samples)
+    shapes = query.shapes
+    if blocks := Blocks.plan(shapes, layers, shapes.sigma * min(shapes.scales[0], 1)):
+        if binned := Binned.make(query, blocks, is_noise_known, layers):
+            return binned.restored(search(binned.query, binned.samples))
+    elif samples := as_samples(query, is_noise_known, layers):
+        if query.is_step:
+            return Measured(find_steps(query, samples))
+        return search(query, samples)
+    return featureless(query, layers[0], blank_rows(0, layers[0].ndim))
 
 
 def _depth_in_tile(rows: NDArray, starts: NDArray, stops: NDArray) -> NDArray:

@@ -20,6 +20,10 @@ TemplateLike = str | Formula | ArrayLike
 TemplatesLike = TemplateLike | Mapping[Any, TemplateLike]
 Shape = tuple[int, ...]
 
+_MOST_DENSITY = 16
+"""A table's points for each sample that it is asked to cover. A shape far narrower than
+a sample gets a shorter table, which still reaches as many of its widths."""
+
 
 def check_template(template: TemplateLike) -> "Template":
     """The object for a name, a function of shape and sigma, or an array."""
@@ -119,7 +123,7 @@ class Template:
     def tabulate(self, half: NDArray, sigma: NDArray) -> tuple[NDArray, NDArray]:
         """The shape to `half` samples on either side, and its points per sample."""
         density = 4 / sigma if self.is_scalable else np.ones(len(sigma))
-        window = 2 * np.ceil(half * density).astype(int) + 1
+        window = 2 * np.ceil(half * np.minimum(density, _MOST_DENSITY)).astype(int) + 1
         widths = (sigma * density).tolist()
         one = widths[0] if len(set(widths)) == 1 else widths
         return self.draw(tuple(window.tolist()), one), density
