@@ -41,14 +41,32 @@ def main():
     X, y = make_stamps(2000, random_state=0)
     np.savez("labelled.npz", X=X, y=y)
     save_tiled("million.npy", X, 1_000_000)
-    save_tiled("image.npy", make_image((1000, 10_000), 2000, random_state=0)[0], 10_000)
+    for name, shape, count in [
+        ("small", (256, 256), 50),
+        ("large", (4000, 4000), 10_000),
+    ]:
+        image, points, _ = make_image(shape, count, random_state=0)
+        np.save(f"{name}.npy", image.astype("f4"))
+        header = "position_0,position_1"
+        np.savetxt(f"{name}.csv", points, delimiter=",", header=header, comments="")
     cases = {
         "`--help`": "--help",
         "`train`, 2,000 stamps of 21x21": "train labelled.npz -o model",
         "`vet`, a million of them from `.npy` to CSV": "vet model million.npy -o a.csv",
-        "`detect`, 10000x10000 with 20,000 spots": "detect image.npy --sigma 1.5",
+        "`train`, 256x256 with 50 spots": (
+            "train small.npy --points small.csv --sigma 1.5 --tolerance 2 -o detector"
+        ),
     }
-    rows = [["`demo`, compiling the kernels", *run("demo", NUMBA_CACHE_DIR="cache")]]
+    for name, size in [
+        ("small", "256x256 with 50 spots"),
+        ("large", "4000x4000 with 10,000 spots"),
+    ]:
+        cases[f"`detect`, {size}"] = f"detect {name}.npy --sigma 1.5"
+        cases[f"`detect --model`, {size}"] = f"detect {name}.npy --model detector"
+        cases[f"`measure`, {size}"] = (
+            f"measure {name}.npy --points {name}.csv --sigma 1.5"
+        )
+    rows = []
     for name, line in cases.items():
         run(line)
         rows.append([name, *run(line)])

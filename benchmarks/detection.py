@@ -1,16 +1,13 @@
-"""`detect` on whole records and in pure noise, and its speed, beside its peers."""
+"""`detect` on whole records and in pure noise, beside its peers."""
 
-import tracemalloc
 import warnings
 from functools import partial
 from time import process_time
 
 import numpy as np
-import sep
 from photutils.detection import DAOStarFinder
 from scipy.ndimage import gaussian_filter
 from scipy.signal import find_peaks, lfilter
-from skimage.feature import blob_log
 from wfdb.processing import xqrs_detect
 
 from skshape import detect
@@ -18,7 +15,7 @@ from skshape.datasets import make_five_peaks, make_image
 from skshape.metrics import match_positions
 from skshape.templates import gaussian
 
-from common import publish, race, real_data, run_parts, table, timed
+from common import publish, real_data, run_parts, table, timed
 from scorecard import white_noise
 
 BEATS = {"sign": "both", "min_distance": 72, "min_amplitude": "auto"}
@@ -188,66 +185,6 @@ def dimensions(shape):
     return "x".join(map(str, shape))
 
 
-def field(shape, n_spots):
-    """Float32 spots of sigma 1.5, from 5 to 50 noise levels high."""
-    return make_image(shape, n_spots, amplitude=(5, 50), random_state=0)[0].astype("f4")
-
-
-def extract(image):
-    background = sep.Background(image)
-    return sep.extract(image - background, 1.5, err=background.globalrms)
-
-
-def speed(side=2048, counts=(0, 5000, 20_000)):
-    sep.set_extract_pixstack(side**2)
-    rows = []
-    for shape, n_spots in [*(((side, side), n) for n in counts), ((10, 200, 200), 100)]:
-        data = field(shape, n_spots)
-        calls = [partial(detect, data, 1.5), partial(blob_log, data, 1.5, 1.5, 1, 1.5)]
-        if data.ndim == 2:
-            calls += [partial(dao, data, 4), partial(extract, data)]
-        ours, *peers = race(*calls, rounds=2)
-        ratios = [f"{t / ours:.2f}x" for t in peers] + [""] * (3 - len(peers))
-        name = f"{dimensions(shape)}, {n_spots:,} spots"
-        rows.append([name, f"{ours * 1e3:.0f}", *ratios])
-    peers = ["speed over `blob_log`", "over `DAOStarFinder`", "over sep"]
-    header = ["`detect(data, 1.5)`", "ms", *peers]
-    publish("performance.md", "detection", table(header, rows))
-
-
-def cost(data):
-    """Seconds and, in a run of its own, the most MB that the search holds."""
-    seconds = timed(partial(detect, data, 1.5))[1]
-    tracemalloc.start()
-    detect(data, 1.5)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak / 1e6
-
-
-def growth(cases=(((1024, 1024), 1250), ((512, 512), 2500))):
-    detect(field((256, 256), 600), 1.5)
-    rows = []
-    for (height, width), n_spots in cases:
-        usual = cost(field((height, width), n_spots))
-        large = cost(field((5 * height, 2 * width), 10 * n_spots))
-        rows.append(
-            [
-                f"{height}x{width}, {n_spots:,} spots",
-                f"{usual[0]:.2f}, {large[0]:.2f}",
-                f"{large[0] / usual[0] / 10:.2f}x",
-                f"{usual[1]:.0f}, {large[1]:.0f}",
-            ]
-        )
-    header = [
-        "as given, and ten times that",
-        "seconds",
-        "time a sample, large over small",
-        "peak MB",
-    ]
-    publish("performance.md", "detection growth", table(header, rows))
-
-
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="photutils")
-    run_parts(false_alarms, sensitivity, speed, growth, real)
+    run_parts(false_alarms, sensitivity, real)

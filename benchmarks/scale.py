@@ -15,10 +15,10 @@ from skshape import (
     BayesTemplateTransformer,
     KLDivergenceTransformer,
     ShapeFeatures,
-    TemplateDetector,
+    detect,
     scan,
 )
-from skshape.datasets import make_stamps
+from skshape.datasets import make_image, make_stamps
 from skshape.templates import gaussian
 
 from common import publish, race, table
@@ -102,7 +102,7 @@ def start_up(folder):
     transformers = KLDivergenceTransformer, BayesTemplateTransformer, ShapeFeatures
     calls = {make.__name__: (make().fit(X).transform, X) for make in transformers}
     calls["scan"] = partial(scan, template=gaussian((9, 9), 1.4)), image
-    calls["TemplateDetector"] = TemplateDetector(1.5).fit(X[:5]).predict, X[:5]
+    calls["detect"] = partial(detect, sigma=1.5), make_image(random_state=0)[0]
     for name, call in calls.items():
         (folder / "call").write_bytes(pickle.dumps(call))
         command = [sys.executable, "-c", START, folder / "call"]

@@ -119,11 +119,12 @@ def test_a_hump_has_no_narrow_rows_on_its_top(seed):
     assert len(table) <= 1 and (table["sigma"] > 50).all()
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_the_baseline_is_the_background_under_each_peak(seed):
+@pytest.mark.parametrize("seed", range(10))
+def test_the_baseline_is_the_background_under_each_peak_and_a_jump_is_no_row(seed):
     clean = 3e-4 * (T - 700) ** 2 + np.where(T > 1200, 80, 0)
     centers = np.array([300, 800, 1150, 1600])
-    table = detect(noisy(clean + 30 * sum(map(bump, centers)), seed), 4, **STRICT)
+    data = noisy(clean + 30 * sum(map(bump, centers)), seed)
+    table = detect(data, 4, min_amplitude=2, **STRICT)
     assert_allclose(table["position_0"], centers, atol=0.5)
     assert_allclose(table["baseline"], clean[centers], atol=1.5)
 

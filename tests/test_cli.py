@@ -8,6 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -15,7 +16,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
 from skshape import ShapeFeatures, detect, io, make_stamp_classifier
+from skshape._detection import tiles
 from skshape.cli import _vet, main
+from skshape.cli._console import showing_waits
 from skshape.cli._parser import make_parser
 from skshape.datasets import make_five_peaks, make_image, make_stamps
 from skshape.templates import gaussian
@@ -205,6 +208,27 @@ def test_a_terminal_gets_a_progress_bar(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     main(["detect", "a.npy", "a.npy", "--sigma", "12"])
     assert "0/2" in capsys.readouterr().err
+
+
+def test_a_terminal_sees_the_tiles_of_one_large_record(capsys, monkeypatch):
+    pytest.importorskip("tqdm")
+    np.save("a.npy", np.tile(SIGNAL, 8))
+    monkeypatch.setattr(tiles, "TILE_SIZE", 4500)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    main(["detect", "a.npy", "--sigma", "12"])
+    assert re.search(r"0/[2-9] .*tile", capsys.readouterr().err)
+
+
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="nothing compiles")
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_only_a_terminal_is_told_of_compiling_and_once(
+    capsys, monkeypatch, is_terminal
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    with showing_waits():
+        for _ in range(2):
+            numba.njit(lambda: 1)()
+    assert capsys.readouterr().err.count("compiling") == (1 if is_terminal else 0)
 
 
 def test_train_then_vet_on_kbmod_files(skshape, monkeypatch):

@@ -275,7 +275,7 @@ def test_peaks_at_the_edge_and_beside_a_gap_are_found_and_no_others():
 def test_a_cut_peak_is_not_lost_to_its_own_sidelobe(height, start, inside):
     data = noise() + 0.2 * T + height * bump(start + inside)
     data[start // 2 : start] = np.nan
-    table = detect(data, 4, sign="both", **STRICT)
+    table = detect(data, 4, sign="both", false_alarms=1e-4)
     assert_allclose(table["position_0"], [start + inside], atol=1)
 
 

@@ -105,3 +105,14 @@ def test_float32_sums_keep_their_precision_on_a_large_stamp():
     stamp[0, 0] = 0
     expected = reference.kl_divergence(stamp, template)
     assert kl_divergence(stamp, template) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2", ">u2"])
+def test_integers_score_as_their_floats_do_even_if_blank_or_masked(dtype):
+    limits = np.iinfo(np.dtype(dtype).newbyteorder("="))
+    X = np.random.default_rng(0).integers(limits.min, limits.max, (5, 9, 9))
+    X[0] = limits.max
+    transformer = KLDivergenceTransformer().fit(X)
+    for stamps in (X, np.ma.masked_greater(X, limits.max // 2)):
+        expected = transformer.transform(stamps.astype(float))
+        assert_allclose(transformer.transform(stamps.astype(dtype)), expected)

@@ -49,6 +49,9 @@ FADE_SHARE = 1 / 6
 EDGE_ERROR = 0.03
 """Of an edge's height: about how far the medians are off on it."""
 
+NOISE_ERROR = 0.7
+"""In noise levels: that in a signal, where they only lean toward the other side."""
+
 CORNER_ERROR = 0.2
 """Of what the long median cuts off a corner: about what the short ones cut off too."""
 
@@ -79,9 +82,12 @@ def estimate_background(
     near_edge = _within(edges, NEAR_EDGE).lines_at(data.places)
     medians = long + on_edge * (short - long)
     values = trend + near_edge * (medians - trend)
-    if rest.ndim == 1:  # a signal's edges have no corners
-        return Background(values, edges)
     heights = ndimage.maximum_filter(edges.heights.values, 3)
+    if rest.ndim == 1:  # a signal's edges have no corners
+        error = np.where(heights > 0, NOISE_ERROR * np.sqrt(samples.white_variance), 0)
+        return Background(
+            values, edges, Surface(error, bins.places).lines_at(data.places)
+        )
     error = EDGE_ERROR * Surface(heights, bins.places).lines_at(data.places)
     error += CORNER_ERROR * on_edge * abs(short - long)
     return Background(values, edges, error)

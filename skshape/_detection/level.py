@@ -177,7 +177,7 @@ def _squares_by_block(
 def _plan_blocks(
     shape: tuple[int, ...], halves: tuple[int, ...]
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """On three axes: at least twice `halves` samples, the blocks, and each's samples."""
+    """On three axes: twice `halves` samples or more, the blocks, and their sizes."""
     counts = 2 * np.array(halves)
     per_block = counts.clip(1, round(LEVEL_VALUES ** (1 / len(shape)) / SPAN))
     blocks = np.ceil(counts / per_block).astype(int)

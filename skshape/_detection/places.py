@@ -16,6 +16,7 @@ from skshape._detection.record import CheckedRecord
 from skshape._detection.rows import Measured, unknown_rows
 from skshape._detection.selection import make_query
 from skshape._detection.tiles import MARGIN, Tiles, as_samples, featureless
+from skshape._execution.progress import observed
 from skshape._execution.threads import run
 from skshape._validation.data import as_positions, column_names, computed, is_table
 from skshape._validation.parameters import check_choice
@@ -158,7 +159,7 @@ def _measure_tiles(
         rows[is_own] = parts[k].rows[is_own[is_near]]
         rows["position"][is_own] += corners[k]
 
-    run(measure_one, range(len(regions)), n_jobs)
+    run(observed(measure_one, len(regions)), range(len(regions)), n_jobs)
     if "common_width" in query.vary and len(regions) > 1:  # each tile found its own
         is_known = np.isfinite(rows["sigma"])
         if is_known.any():

@@ -60,8 +60,11 @@ def pursue(
     dropped = len(found.peaks) - kept
     # A candidate counts even if its fit dropped it, as others may have waited for it.
     added = max(len(new), len(peaks) - kept)
-    # Without candidates, only the helpers on an edge change: they split and drop in turn.
-    changes = dropped + added if len(new) else 0
+    changes = dropped + added
+    if not len(
+        new
+    ):  # the helpers on an edge split and drop in turn, which is no change
+        changes = abs(len(found.peaks) - len(peaks)) if dropped else 0
     return Progress(
         peaks,
         rest=np.add(fitter.residual, background.values, out=fitter.residual),

@@ -14,6 +14,7 @@ from skshape._detection.rows import Measured, blank_rows
 from skshape._detection.search import search
 from skshape._detection.steps import find_steps
 from skshape._detection.tiles import MARGIN, Tiles, as_samples, featureless
+from skshape._execution.progress import observed
 from skshape._execution.tiles import Region, map_parts
 from skshape._kernels.pairs import pairs_within
 from skshape._validation.data import is_lazy
@@ -54,7 +55,7 @@ def _search_regions(
     search_one: Any = partial(_search_layers, query, grid.is_noise_known)
     source: Any = grid
     if not any(is_lazy(layer) for layer in grid.layers):
-        return map_parts(search_one, source, regions, n_jobs)
+        return map_parts(observed(search_one, len(regions)), source, regions, n_jobs)
     # Dask schedules the work if it is given a single array.
     of_all_layers = [(slice(None), *region) for region in regions]
     return map_parts(search_one, np.stack(grid.layers), of_all_layers, n_jobs)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy.fft import next_fast_len
 
 from skshape._execution import lazy
 from skshape._execution.threads import run
@@ -20,12 +21,18 @@ _BATCH_SIZE = 2**20  # values
 
 
 def plan_tiles(
-    shape: Sequence[int], window: Sequence[int], size: int, *, edges: bool = True
+    shape: Sequence[int],
+    window: Sequence[int],
+    size: int,
+    *,
+    edges: bool = True,
+    for_fft: bool = False,
 ) -> list[Region]:
     """Regions that cover `shape`, each about `size` samples with its windows' reach.
 
     Windows that cross an edge cost more, so with `edges` they get thin tiles of
-    their own, unless everything fits in one.
+    their own, unless everything fits in one. `for_fft` gives them lengths that need no
+    padding to be transformed quickly.
     """
     if 0 in shape:
         return []
@@ -36,11 +43,15 @@ def plan_tiles(
         cuts = {0, w // 2, n - (w - 1) // 2, n} if edges and n > 8 * w else {0, n}
         spans.append([range(*ends) for ends in itertools.pairwise(sorted(cuts))])
     return [
-        tile for box in itertools.product(*spans) for tile in _cut(box, window, size)
+        tile
+        for box in itertools.product(*spans)
+        for tile in _cut(box, window, size, for_fft)
     ]
 
 
-def _cut(box: Sequence[range], window: Sequence[int], size: int) -> Iterator[Region]:
+def _cut(
+    box: Sequence[range], window: Sequence[int], size: int, for_fft: bool
+) -> Iterator[Region]:
     """Cut a box along the axes where that adds the least work, until its parts fit."""
     steps = [len(span) for span in box]
     # Rows are kept long, for the vector units and the memory's prefetcher.
@@ -52,7 +63,13 @@ def _cut(box: Sequence[range], window: Sequence[int], size: int) -> Iterator[Reg
         axis = min(axes, key=lambda axis: overlap[axis] / steps[axis])
         count = math.ceil(len(box[axis]) / (steps[axis] * 0.95))
         steps[axis] = min(math.ceil(len(box[axis]) / count), steps[axis] - 1)
-    steps[-1] += -(steps[-1] + window[-1] - 1) % 16 * (steps[-1] > 64)  # whole lines
+    if for_fft:
+        steps = [
+            next_fast_len(n + w - 1, True) - w + 1
+            for n, w in zip(steps, window, strict=True)
+        ]
+    elif steps[-1] > 64:  # whole cache lines
+        steps[-1] += -(steps[-1] + window[-1] - 1) % 16
     parts = [
         [slice(start, min(start + step, span.stop)) for start in span[::step]]
         for span, step in zip(box, steps, strict=True)
@@ -84,7 +101,7 @@ def load(
 def as_floats(
     batch: NDArray, ndim: int, work: Workspace, dtype: type = np.float64
 ) -> NDArray:
-    """A contiguous float stack of the samples in `batch`, copied only if need be."""
+    """A contiguous stack of `batch`'s samples in this dtype, copied only if need be."""
     if (
         type(batch) is not np.ndarray
         or batch.dtype != dtype

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline_part, jit_in_place
+from skshape._kernels.jit import inline, jit_in_place
 from skshape._kernels.short_rows import add_multiple
 
 LANES = 32
@@ -151,7 +151,7 @@ def _window_medians(
                     out[lines[0, lane], middle, lines[1, lane]] = ranks[reach + 1, lane]
 
 
-@inline_part
+@inline
 def _exchange(ranks: NDArray, old: NDArray, new: NDArray, out: NDArray) -> None:
     """The ranks in each lane, with the new value in place of the old one.
 

@@ -10,7 +10,7 @@ from skshape._kernels.order import as_key, from_key
 from skshape._kernels.primitives import prefetch
 
 FLOOR = 1e-12
-# So many values are summed in the stamps' own precision, and those sums in float64.
+# So many values are summed in the template's precision, and those sums in float64.
 _BLOCK = 512
 _AHEAD = 4096  # bytes
 
@@ -34,17 +34,17 @@ def cross_entropy(
     A row gets NaN if it has missing pixels, or if its sum or the inverse of that is
     beyond `limit`.
     """
-    real, size, skipped = stamps.dtype.type, stamps.shape[1], 0
+    real, size, skipped = p.dtype.type, stamps.shape[1], 0
     line, ahead = 64 // stamps.itemsize, _AHEAD // stamps.itemsize
     for i in range(len(stamps)):
         stamp, total, entropy = stamps[i], 0.0, 0.0
         for j in range(0, size // 2, line):
             prefetch(stamp, ahead + j)
-        low = _minimum(stamp) if subtract_min else real(0)
+        low = real(_minimum(stamp)) if subtract_min else real(0)
         for start in range(0, size, _BLOCK):
             part = real(0)
             for j in range(uint64(start), _end(start, size)):
-                part += stamp[j] - low
+                part += real(stamp[j]) - low
             total += part
         scale = real(1 / total)
         if not 1 / limit < scale < limit:
@@ -55,7 +55,7 @@ def cross_entropy(
         for start in range(0, len(p), _BLOCK):
             part = real(0)
             for j in range(uint64(start), _end(start, len(p))):
-                q = (stamp[uint64(first) + j] - low) * scale + real(FLOOR)
+                q = (real(stamp[uint64(first) + j]) - low) * scale + real(FLOOR)
                 part += p[j] * log(q)
             entropy -= part
         out[i] = entropy

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline_part, jit_in_place
+from skshape._kernels.jit import inline, jit_in_place
 
 
 def find_extrema(values: NDArray, least: float) -> NDArray:
@@ -26,7 +26,7 @@ def _keep_extrema(values: NDArray, found: NDArray) -> int:
     return count
 
 
-@inline_part
+@inline
 def _is_extreme(values: NDArray, index: int) -> bool:
     n0, n1, n2 = values.shape
     a, b, c = index // (n1 * n2), index // n2 % n1, index % n2

@@ -28,7 +28,7 @@ LEAST_KEPT = 1e-3
 def report_on(
     amplitudes: NDArray, prior_cost: float, window: Window, work: Work, report: NDArray
 ) -> None:
-    """Report on the peaks whose shapes are in `work.rows`, and which are off the target."""
+    """Report on peaks that are off the target, and whose shapes are in `work.rows`."""
     white = work.target
     cost = whiten(white, window, work) + dot(white, white, window.n_samples)
     for p in range(len(report)):
@@ -52,7 +52,7 @@ def _report_one(
 ) -> None:
     """All arrays are in noise levels. `white` is the residual, less the terms.
 
-    `influence` is the peak's `shape` less the terms: each sample's part in its amplitude.
+    `influence` is the `shape` less the terms: each sample's part in the amplitude.
     """
     n = len(weights)
     information, along = dot(shape, influence, n), dot(shape, white, n)

@@ -6,12 +6,12 @@ in an image or a volume the two are equal, and it is an ellipsoid.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline, inline_part, jit_in_place
+from skshape._kernels.jit import inline, jit_in_place
 
 # What is summed for each peak.
 SHARE, VARIANCE, COUNT, WEIGHT, CORE, CORE_SQUARES, MISSING = range(7)
@@ -38,8 +38,11 @@ def _span(center: float, reach: float, length: int) -> tuple[int, int]:
 
 
 @inline
-def _chord(center: float, width: float, room: float, length: int) -> tuple[int, int]:
-    """The same on the last axis, for the root of `room` widths; none if that is < 0."""
+def _chord(center: float, width: float, room: float, length: int) -> tuple[Any, Any]:
+    """The same on the last axis, for the root of `room` widths; none if that is < 0.
+
+    They are unsigned, which spares each index the check for a negative one.
+    """
     if room <= 0:
         return np.uint64(0), np.uint64(0)
     start, stop = _span(center, math.sqrt(room) * width, length)
@@ -56,7 +59,7 @@ def _claim(amplitude: float, squared: float) -> float:
     return abs(amplitude) / (base * base * base) + 1e-300
 
 
-@inline_part
+@inline
 def _triple(rows: NDArray, p: int) -> tuple[float, float, float]:
     return rows[p, 0], rows[p, 1], rows[p, 2]
 

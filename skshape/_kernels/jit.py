@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -55,11 +56,6 @@ def jit(function: F, **options: bool) -> F:
     return kernel
 
 
-def inline(function: F) -> F:
-    """Compile a scalar helper into its callers, whose loops can then vectorise."""
-    return _compile(forceinline=True, no_cpython_wrapper=True)(function)
-
-
 def jit_in_place(function: F) -> F:
     """`jit` for a kernel that makes no array, and so need not count references.
 
@@ -68,14 +64,23 @@ def jit_in_place(function: F) -> F:
     return jit(function, _nrt=False)
 
 
-def part(function: F) -> F:
-    """Compile a step of such a kernel. Only kernels can call it."""
-    return _compile(_nrt=False, no_cpython_wrapper=True)(function)
+def part(function: F, **options: Any) -> F:
+    """Compile a step of such a kernel. Only kernels can call it.
+
+    It is compiled once for its arguments' types, and not again for each constant.
+    """
+    step: Any = _compile(_nrt=False, no_cpython_wrapper=True, **options)(function)
+    if not numba.config.DISABLE_JIT:
+        for_types = step.get_call_template
+        step.get_call_template = lambda args, kws: for_types(
+            [*map(unliteral, args)], kws
+        )
+    return step
 
 
-def inline_part(function: F) -> F:
-    """Compile a short step of such a kernel into its callers."""
-    return _compile(_nrt=False, forceinline=True, no_cpython_wrapper=True)(function)
+def inline(function: F) -> F:
+    """Compile a short step into its callers, whose loops can then vectorise."""
+    return part(function, forceinline=True)
 
 
 def merged_part(function: F) -> F:
@@ -83,4 +88,4 @@ def merged_part(function: F) -> F:
 
     Each level of calls would otherwise compile all that is below it once more.
     """
-    return _compile(_nrt=False, inline="always")(function)
+    return part(function, inline="always")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from skshape._kernels import products
 from skshape._kernels.canvas import Scratch, add_peaks, make_scratch
 from skshape._kernels.fit_report import N_REPORTED, report_on
-from skshape._kernels.jit import inline_part, jit_in_place, merged_part, part
+from skshape._kernels.jit import inline, jit_in_place, merged_part, part
 from skshape._kernels.normal_equations import (
     Group,
     Priors,
@@ -168,7 +168,7 @@ def _add_to_target(
     work: Work,
     lines: NDArray,
 ) -> None:
-    """Add `factor` times the peaks. Row p of `work.rows` is left with peak p's shape."""
+    """Add `factor` times the peaks. `work.rows` is left with the shape of each."""
     n0, n1, n2 = size_of(box)
     for p in range(len(peaks)):
         evaluate(shapes, peaks[p], box, lines, work.rows[p : p + 1])
@@ -222,7 +222,7 @@ def _iterate(
     return prior_cost
 
 
-@inline_part
+@inline
 def _are_products(shapes: Shapes, peaks: NDArray) -> bool:
     for p in range(len(peaks)):  # noqa: SIM110, as numba has no `all`
         if not is_product(shapes, peaks[p]):

@@ -23,10 +23,8 @@ LONGEST_STEP, LONGEST_WINGS_STEP = 0.5, 1.0
 """In ln(width) or the tail, and in the wings. A position moves a width at the most."""
 
 # Parameters that share their line on the last axis stand together.
-_ORDER = np.array(
-    [AMPLITUDE, POSITION, LOG_WIDTH, POSITION + 1, LOG_WIDTH + 1]
-    + [POSITION + 2, LOG_WIDTH + 2, WINGS, TAIL]
-)
+_ON_AXES = [first + axis for axis in range(3) for first in (POSITION, LOG_WIDTH)]
+_ORDER = np.array([AMPLITUDE, *_ON_AXES, WINGS, TAIL])
 
 
 class Priors(NamedTuple):
@@ -145,8 +143,8 @@ def solve_step(system: System, n: int, damping: float) -> float:
             system.factor[i, j] = system.normal[i, j]
         system.factor[i, i] = system.normal[i, i] * (1 + damping)
         system.change[i] = system.gradient[i]
-    eliminate(system.factor, np.int64(0), n, n, np.int64(0))
-    solve(system.factor, np.int64(0), system.change[:n])
+    eliminate(system.factor, 0, n, n, 0)
+    solve(system.factor, 0, system.change[:n])
     return dot(system.gradient, system.change, n)
 
 
@@ -184,7 +182,7 @@ def write_covariance(free: NDArray, system: System, covariance: NDArray) -> None
     for i in range(n):
         for j in range(n):
             column[j] = 1.0 if j == i else 0.0
-        solve(system.factor, np.int64(0), column)
+        solve(system.factor, 0, column)
         for j in range(n):
             if free[j, 0] == free[i, 0]:
                 covariance[free[i, 0], free[i, 1], free[j, 1]] = column[j]

@@ -15,7 +15,9 @@ from skshape._kernels.jit import inline, jit
 
 @inline
 def as_key(x: Any) -> Any:
-    """An integer of the float's size and order."""
+    """An integer of the float's size and order. An integer is its own key."""
+    if isinstance(x, (np.uint8, np.uint16, np.int16)):
+        return x
     if isinstance(x, np.float32):
         return _flip32(np.float32(x).view(np.int32))
     return _flip64(np.float64(x).view(np.int64))
@@ -24,6 +26,8 @@ def as_key(x: Any) -> Any:
 @inline
 def from_key(key: Any) -> Any:
     """The inverse of `as_key`."""
+    if isinstance(key, (np.uint8, np.uint16, np.int16)):
+        return key
     if isinstance(key, np.int32):
         return np.int32(_flip32(key)).view(np.float32)
     return np.int64(_flip64(key)).view(np.float64)

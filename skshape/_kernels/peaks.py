@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline, inline_part, jit, part
+from skshape._kernels.jit import inline, jit, part
 from skshape._kernels.products import Size, spread_out
 
 AMPLITUDE, POSITION, LOG_WIDTH, WINGS, TAIL, KIND = 0, 1, 4, 7, 8, 9
@@ -80,7 +80,7 @@ def _spline(at: float, length: int, tap: int) -> tuple[int, float, float]:
     return min(max(index, 0), length - 1), (outer**3 - 4 * inner**3) / 6, slope
 
 
-@inline_part
+@inline
 def _tabled(table: NDArray, x: float, y: float, z: float) -> tuple[float, ...]:
     """The table's value and gradient, at an offset from its centre."""
     n0, n1, n2 = table.shape
@@ -101,13 +101,13 @@ def _tabled(table: NDArray, x: float, y: float, z: float) -> tuple[float, ...]:
     return value, by_x, by_y, by_z
 
 
-@inline_part
+@inline
 def size_of(box: NDArray) -> Size:
     """The shape of a box, which is its three starts and its three stops."""
     return box[3] - box[0], box[4] - box[1], box[5] - box[2]
 
 
-@inline_part
+@inline
 def is_product(shapes: Shapes, peak: NDArray) -> bool:
     """Whether it is a plain Gaussian, and so the product of a line along each axis."""
     return shapes.is_gaussian[int(peak[KIND])] and peak[WINGS] == 0 and peak[TAIL] == 0

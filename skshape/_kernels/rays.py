@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._kernels.jit import inline_part, jit_in_place, part
+from skshape._kernels.jit import inline, jit_in_place, part
 from skshape._kernels.smoothing import Probe, make_probe, mean_under
 
 LEAST_WIDTH = 0.7
@@ -24,7 +24,7 @@ N_NEAR = 11
 """Such points, from the top on. By 5 widths a peak has reached its foot."""
 
 DISTANCES = np.r_[RAY_STEP * np.arange(N_NEAR), 6.5, 8, 10, 12]
-"""Those and further points, to the end of the longest flat top that is no background."""
+"""Those and further ones, to the end of the longest flat top that is no background."""
 
 FALL = 0.2
 """By how much the data must fall from a top."""
@@ -89,7 +89,8 @@ def _test_lines(
             tops.rises[p],
             _height(data, weights, tops, p, directions[0], 0.0, probe),
         )
-        for line in directions:
+        for d in range(len(directions)):
+            line = directions[d]
             for side in range(2):
                 rays[side, 0], n = np.nan if math.isnan(top) else 0.0, 1
                 while n < len(DISTANCES) and not rays[side, n - 1] < -FALL:
@@ -133,7 +134,7 @@ def _height(
         if not -0.5 <= at <= data.shape[3 - len(direction) + k] - 0.5:
             return np.nan
         probe.point[k], probe.blur[k] = at, tops.blurs[p, k]
-    return mean_under(probe, data, weights, np.bool_(False)) / tops.amplitudes[p]
+    return mean_under(probe, data, weights, False) / tops.amplitudes[p]
 
 
 @part
@@ -176,7 +177,7 @@ def _is_round(rays: NDArray) -> bool:
     return False
 
 
-@inline_part
+@inline
 def _on_line(rays: NDArray, n: int) -> float:
     """Point n of the line that the two rays make; those below 0 lie behind."""
     return rays[0, n] if n >= 0 else rays[1, -n]

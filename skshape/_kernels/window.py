@@ -240,7 +240,7 @@ def _eliminate_terms(window: Window, work: Work) -> None:
             products.spread_out(work.lines, factor, size, work.spare)
             with_terms(work.spare, window, work, gram[t])
         gram[t, t] += work.priors[t]
-    eliminate(gram, np.int64(0), window.n_terms, window.n_terms, window.n_orthogonal)
+    eliminate(gram, 0, window.n_terms, window.n_terms, window.n_orthogonal)
 
 
 @part

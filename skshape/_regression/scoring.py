@@ -99,7 +99,8 @@ class Scorer:
             scores = self.score(self.fit_region(data, region, work, noise), work)
             out[region] = scores.reshape(out[region].shape)
 
-        run(task, plan_tiles(data.shape, window, self.sliding.tile_size), n_jobs)
+        size, uses_fft = self.sliding.tile_size, self.sliding.uses_fft
+        run(task, plan_tiles(data.shape, window, size, for_fft=uses_fft), n_jobs)
         return out
 
     def fit_region(

@@ -35,7 +35,7 @@ class SlidingFit:
             template = (model.template_norm * model.basis[-1]).reshape(model.shape)
         self._terms = [*model.terms, template]
         self._filters = [Filter(term) for term in self._terms]
-        self._uses_fft = any(f.uses_fft for f in self._filters)
+        self.uses_fft = any(f.uses_fft for f in self._filters)
 
         terms = np.reshape(self._terms, (-1, size))
         self._norms = np.linalg.norm(terms, axis=1)
@@ -45,7 +45,7 @@ class SlidingFit:
         self._whitening = np.linalg.inv(np.linalg.cholesky(gram))
         self._conditioning = (model.template_norm / self._norms[-1]) ** 2
         self._guards = {
-            dtype: Guard(model, tolerance, dtype, self._uses_fft)
+            dtype: Guard(model, tolerance, dtype, self.uses_fft)
             for dtype in (np.float32, np.float64)
         }
         # Small tiles stay in the cache; large ones spend less on their overlap.
@@ -71,7 +71,7 @@ class SlidingFit:
 
         out, frame = work.empty(4, math.prod(shape)), probe(tile.ravel())
         fit, n_failed = Fit(*out), out.shape[1]
-        needs_float64 = noise is not None and self._uses_fft  # for the weights' sums
+        needs_float64 = noise is not None and self.uses_fft  # for the weights' sums
         if tile.dtype == np.float32 and 1e-30 < frame[1] < 1e30 and not needs_float64:
             with work.scope():
                 fit, n_failed = self._attempt(tile, noise, frame, out, work)
@@ -172,7 +172,7 @@ class SlidingFit:
             return Fit(out[0], out[1], *self._of_complete), n_failed
         gram = self._gram.of_tile(tile, n_missing, weights, work)
         bound = guard.bound(energy, origin / unit, gram.roundings)
-        normal = gram.sums, gram.count, self._squares, gram.is_shared or self._uses_fft
+        normal = gram.sums, gram.count, self._squares, gram.is_shared or self.uses_fft
         return Fit(*out), solve_incomplete(sums, *normal, *bound, unit, out)
 
 

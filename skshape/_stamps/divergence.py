@@ -8,6 +8,9 @@ from skshape._execution.workspace import Workspace
 from skshape._kernels.divergence import cross_entropy
 from skshape._validation.data import result_dtype
 
+_CAMERA_TYPES = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int16)
+"""The kernel reads these as they are: to convert them takes as long as to score."""
+
 
 class Divergence:
     """Scores each stamp in a batch against a clean template."""
@@ -22,7 +25,10 @@ class Divergence:
 
     def __call__(self, batch: NDArray, work: Workspace) -> NDArray:
         ndim, dtype = len(self._shape), result_dtype(batch)
-        stamps = as_floats(batch, ndim, work, dtype)
+        own_type = batch.dtype.type if batch.dtype in _CAMERA_TYPES else dtype
+        stamps = as_floats(
+            batch, ndim, work, dtype if np.ma.is_masked(batch) else own_type
+        )
         stamps = stamps.reshape(len(stamps), -1)
         if not self._subtract_min and np.any((stamps < 0) & (stamps > -np.inf)):
             raise ValueError(
@@ -35,7 +41,7 @@ class Divergence:
         limit = float(np.finfo(dtype).max) ** 0.9
         if cross_entropy(stamps, *template, self._subtract_min, limit, scores):
             skipped = np.isnan(scores)
-            mended, again = self._mend(stamps[skipped]), scores[skipped]
+            mended, again = self._mend(stamps[skipped].astype(dtype)), scores[skipped]
             cross_entropy(
                 as_floats(mended, 1, work, dtype), *template, False, limit, again
             )

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from skshape.cli._console import USER_ERRORS, describe, say
+from skshape.cli._console import USER_ERRORS, describe, say, showing_waits
 from skshape.cli._parser import make_parser
 
 __all__ = ["main"]
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command; returns the exit status."""
     args = make_parser().parse_args(argv)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), showing_waits():
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.showwarning = lambda text, *_, **__: say(f"warning: {text}")
             status = import_module(f"skshape.cli._{args.command}").run(args)

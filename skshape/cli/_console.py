@@ -3,12 +3,15 @@
 import shlex
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar
 
+from skshape._execution.progress import TILE_OBSERVER
 from skshape._validation.errors import OptionError
 
 Item = TypeVar("Item")
@@ -53,8 +56,52 @@ def about(path: Path) -> Iterator[None]:
 
 def progress(items: Collection[Item], unit: str) -> Iterable[Item]:
     """The items, with a bar if standard error is a terminal and tqdm is there."""
-    if not sys.stderr.isatty() or not find_spec("tqdm"):
+    if not _can_show_bars():
         return items
     from tqdm import tqdm
 
     return tqdm(items, unit=unit, leave=False)
+
+
+@contextmanager
+def showing_waits() -> Iterator[None]:
+    """On a terminal, say when kernels are compiled, and show a large record's tiles."""
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            stack.enter_context(_announcing_compilation())
+        if _can_show_bars():
+            stack.callback(TILE_OBSERVER.reset, TILE_OBSERVER.set(_start_tile_bar))
+        yield
+
+
+def _can_show_bars() -> bool:
+    return sys.stderr.isatty() and find_spec("tqdm") is not None
+
+
+def _start_tile_bar(n_tiles: int) -> Callable[[], None]:
+    from tqdm import tqdm
+
+    bar, lock = tqdm(total=n_tiles, unit="tile", leave=False), Lock()
+
+    def advance() -> None:
+        with lock:
+            bar.update()
+            if bar.n == n_tiles:
+                bar.close()
+
+    return advance
+
+
+def _announcing_compilation() -> AbstractContextManager:
+    from numba.core import event
+
+    say_once = cache(say)
+
+    class Announcer(event.Listener):
+        def on_start(self, _: object) -> None:
+            say_once("compiling for this machine, once; that may take half a minute")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Announcer())
