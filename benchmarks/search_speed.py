@@ -2,6 +2,7 @@
 
 import tracemalloc
 import warnings
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -54,7 +55,8 @@ def fit_lines(signal, peaks):
 
     for at in peaks:
         x = np.arange(max(at - 16, 0), min(at + 17, len(signal)))
-        curve_fit(line, x, signal[x], [signal[at], at, 4, 0], maxfev=10_000)
+        with suppress(RuntimeError):  # it did not converge
+            curve_fit(line, x, signal[x], [signal[at], at, 4, 0])
 
 
 def find_and_fit_lines(signal):

@@ -104,3 +104,19 @@ def test_a_template_far_narrower_than_a_sample_needs_no_vast_table():
     assert table[["position_0", "position_1"]].item() == pytest.approx(
         (12, 30), abs=0.5
     )
+
+
+def test_an_axis_that_is_not_binned_keeps_its_narrow_width():
+    sigma = (0.8, 6, 6)
+    data = np.random.default_rng(0).normal(50 * gaussian((15, 65, 65), sigma))
+    (row,) = detect(data, sigma, false_alarms=1e-3)
+    assert (row["sigma_0"], row["amplitude"]) == pytest.approx((0.8, 50), rel=0.03)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_the_unit_of_the_data_and_their_noise_does_not_matter(unit):
+    data = np.random.default_rng(0).normal(CLEAN)
+    table = detect(unit * data, 8, noise=unit)
+    assert_allclose(
+        table["amplitude"] / unit, detect(data, 8, noise=1)["amplitude"], 1e-3
+    )

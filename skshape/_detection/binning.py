@@ -115,10 +115,11 @@ class Binned:
             len(layers) > 1,
         )
         weights = np.where(find_missing(values), 0.0, 1.0)
+        unit = 1.0  # of the noise, whose own square may overflow
         if has_noise:
-            weights *= np.nan_to_num(
-                copy_into(np.empty(values.shape), layers[1]) ** -2.0
-            )
+            given = copy_into(np.empty(values.shape), layers[1])
+            unit = min(np.fmin.reduce(given, None), np.finfo(float).max)
+            weights *= np.nan_to_num((unit / given) ** 2)
         coarse = replace(
             query,
             shapes=query.shapes.in_blocks(blocks.sizes),
@@ -129,7 +130,7 @@ class Binned:
         means = blocks.means(np.where(weights > 0, values, 0) * weights) / mean_weights
         noise, noise_scale = None, np.sqrt(blocks.sizes.prod())
         if has_noise or not weights.all():
-            noise, noise_scale = (blocks.sizes.prod() * mean_weights) ** -0.5, 1.0
+            noise, noise_scale = unit / np.sqrt(blocks.sizes.prod() * mean_weights), 1.0
         is_known = has_noise and is_noise_known
         samples = Samples.make(means, coarse.shapes.sigma, noise, is_known)
         if samples is None:
@@ -169,7 +170,8 @@ def _rows_in_samples(rows: NDArray, blocks: Blocks) -> NDArray:
     """A block's mean keeps a peak's area, but makes it wider and lower."""
     rows, sizes = rows.copy(), blocks.sizes
     blurred = rows["widths"] * sizes
-    rows["widths"] = np.sqrt(np.maximum(blurred**2 - _blur_variance(sizes), 1))
+    least = np.minimum(blurred**2, 1)  # noise may make a peak narrower than the blur
+    rows["widths"] = np.sqrt(np.maximum(blurred**2 - _blur_variance(sizes), least))
     for name in ("amplitude", "amplitude_error", "height"):
         rows[name] *= np.prod(blurred / rows["widths"], axis=1)
     sigma = np.exp(np.log(rows["widths"]).mean(axis=1))

@@ -92,7 +92,7 @@ class _Lines(NamedTuple):
             for each, sums in zip(self.rest, source.reshape(count, -1), strict=True):
                 earlier += each.passes(strides[:-1], sums)
             shifts = (room * np.arange(count)[:, None] + shifts).ravel()
-        plan = np.array([[0, 1, 0, len(out), 0, len(shifts)]])
+        plan = np.array([[0, 1, 0, len(out), 0, len(shifts)]])  # one row, with all taps
         taps = self.taps.astype(np.float32).ravel()
         return [*earlier, _Pass(plan, taps, shifts, source, out)]
 

@@ -12,7 +12,7 @@ from skshape._kernels.jit import part
 from skshape._kernels.short_rows import dot
 
 RIDGE = 1e-12
-"""The share by which each diagonal entry is raised. It is well above the rounding, so
+"""The share by which each pivot's entry is raised. It is well above the rounding, so
 a column that depends on the others gets a tiny pivot and not a negative one."""
 
 LEAST_PIVOT = 1e-30
@@ -31,7 +31,8 @@ def eliminate(
     """
     for i in range(first, stop):
         row = matrix[i]
-        row[i] *= 1 + RIDGE
+        if i < n_pivots:
+            row[i] *= 1 + RIDGE
         if i >= n_orthogonal:
             for j in range(n_orthogonal):
                 row[j] *= matrix[j, j]

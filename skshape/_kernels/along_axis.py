@@ -135,7 +135,7 @@ def _window_medians(
                 window[r % size, lane] = np.inf
         for step in range(length + 2 * reach):
             at, slot = step - reach, step % size
-            source = np.uint64(last - abs(last - abs(at)))
+            source = np.uint64(last - abs(last - abs(at)))  # mirrored at the ends
             is_turned, end = is_odd and not 0 <= at <= last, 0 if at < 0 else last
             for lane in range(lanes):
                 value = values[lines[0, lane], source, lines[1, lane]]

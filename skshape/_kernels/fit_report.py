@@ -13,7 +13,7 @@ SNR = 1  # the amplitude over its ERROR
 ERROR = 2  # of the amplitude, if the position and the width were known
 SCATTER = 3  # the sandwich error over that one
 EXCESS = 4  # chi-square under the peak, less its number of samples
-ALONG, ACROSS = 5, 6  # the data's parts; without cosines, the published regression's
+ALONG, ACROSS = 5, 6  # the whitened data's lengths along the peak, and at right angles
 COUNT = 7  # of the samples that have weight
 N_REPORTED = 8
 

@@ -70,7 +70,7 @@ def part(function: F, **options: Any) -> F:
     It is compiled once for its arguments' types, and not again for each constant.
     """
     step: Any = _compile(_nrt=False, no_cpython_wrapper=True, **options)(function)
-    if not numba.config.DISABLE_JIT:
+    if step is not function:  # as it is with the JIT off
         for_types = step.get_call_template
         step.get_call_template = lambda args, kws: for_types(
             [*map(unliteral, args)], kws

@@ -19,7 +19,7 @@ from skshape._kernels.normal_equations import (
     Group,
     Priors,
     System,
-    chi_square,
+    reduce_to_residual,
     cost_of_priors,
     keep_as_best,
     list_free,
@@ -147,7 +147,7 @@ def _fit_groups(
             free = system.free[
                 : list_free(peaks, priors, shapes.first_axis, system.free)
             ]
-            group = Group(peaks, groups.centers[own], free)
+            group = Group(peaks, groups.centers[own], free, box)
             prior_cost = _iterate(
                 shapes, priors, group, box, window, work, system, scratch.lines
             )
@@ -199,7 +199,7 @@ def _iterate(
         else:
             _gram_from_samples(shapes, peaks, free, box, window, work, lines)
         chi2, of_priors = (
-            chi_square(group, window, work.gram),
+            reduce_to_residual(group, window, work.gram),
             cost_of_priors(group, priors),
         )
         if step == 0 or chi2 + misfit * of_priors <= cost:
@@ -216,7 +216,7 @@ def _iterate(
             if damping > MOST_DAMPING:
                 break
         solve_step(system, len(free), damping)
-        take_step(group, priors, shapes.sigma, box, system)
+        take_step(group, priors, shapes.sigma, system)
     for i in range(len(free)):
         peaks[free[i, 0], free[i, 1]] = system.best[i]
     return prior_cost
@@ -240,24 +240,26 @@ def _gram_from_lines(
     work: Work,
 ) -> None:
     """The unknowns' rows of `work.gram`, for plain Gaussians on even samples."""
-    target, lines = window.n_terms, work.lines
-    factors = work.factors[: target + 1 + len(free)]
+    target_row, lines = window.n_terms, work.lines
+    factors = work.factors[: target_row + 1 + len(free)]
     for i in range(len(free)):
         p, q = free[i, 0], free[i, 1]
         start = window.n_lines + LINES_OF_A_PEAK * p
-        if q == AMPLITUDE:
+        if q == AMPLITUDE:  # each peak's first unknown
             gaussian_lines(shapes, peaks[p], box, lines[start:])
         for axis in range(3):
             is_used = axis >= shapes.first_axis
-            factors[target + 1 + i, axis] = start + line_of(q, axis) if is_used else 0
+            factors[target_row + 1 + i, axis] = (
+                start + line_of(q, axis) if is_used else 0
+            )
     for axis in range(3):  # the target is no product: its column is written below
-        factors[target, axis] = 0
+        factors[target_row, axis] = 0
     size, gram = window.size, work.gram
-    products.with_each_other(lines, factors, size, target + 1, work.of_lines, gram)
-    own = factors[target + 1 :]
+    products.with_each_other(lines, factors, size, target_row + 1, work.of_lines, gram)
+    own = factors[target_row + 1 :]
     products.with_values(lines, own, size, work.target, work.plane, work.vector)
     for i in range(len(free)):
-        gram[target + 1 + i, target] = work.vector[i]
+        gram[target_row + 1 + i, target_row] = work.vector[i]
 
 
 @part
@@ -271,14 +273,14 @@ def _gram_from_samples(
     lines: NDArray,
 ) -> None:
     """The same for any peaks and weights. `work.rows` gets the peaks' derivatives."""
-    target, n, rows = window.n_terms, window.n_samples, work.rows
+    target_row, n, rows = window.n_terms, window.n_samples, work.rows
     for i in range(len(free)):
         p, q = free[i, 0], free[i, 1]
-        if q == AMPLITUDE:
+        if q == AMPLITUDE:  # each peak's first unknown
             evaluate(shapes, peaks[p], box, lines, rows[p * N_FITTED :])
-        out = work.gram[target + 1 + i]
+        out = work.gram[target_row + 1 + i]
         with_terms(rows[p * N_FITTED + q], window, work, out)
-        out[target] = dot(work.weighted, work.target, n)
+        out[target_row] = dot(work.weighted, work.target, n)
         for j in range(i + 1):
             other = rows[free[j, 0] * N_FITTED + free[j, 1]]
-            out[target + 1 + j] = dot(work.weighted, other, n)
+            out[target_row + 1 + j] = dot(work.weighted, other, n)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._kernels.algebra import eliminate, solve
-from skshape._kernels.jit import part
+from skshape._kernels.jit import inline, part
 from skshape._kernels.peaks import (
     AMPLITUDE,
     LOG_WIDTH,
@@ -42,6 +42,7 @@ class Group(NamedTuple):
     peaks: NDArray
     centers: NDArray  # the means of their priors
     free: NDArray  # for each unknown: its peak, and which parameter it is
+    box: NDArray  # of their window
 
 
 class System(NamedTuple):
@@ -51,7 +52,7 @@ class System(NamedTuple):
     best: NDArray
     normal: NDArray
     gradient: NDArray
-    factor: NDArray  # scratch, for the normal matrix's Cholesky factor
+    cholesky: NDArray  # of the normal matrix, at the last damping
     change: NDArray
 
 
@@ -76,28 +77,31 @@ def list_free(peaks: NDArray, priors: Priors, first_axis: int, free: NDArray) ->
 
 
 @part
-def chi_square(group: Group, window: Window, gram: NDArray) -> float:
-    """Project the terms out, and turn the target's column into the residual's."""
-    peaks, _, free = group
-    target, first = window.n_terms, window.n_terms + 1
-    eliminate(gram, first, first + len(free), target, window.n_orthogonal)
-    total = gram[target, target]
+def reduce_to_residual(group: Group, window: Window, gram: NDArray) -> float:
+    """Project the terms out, and turn the target's column into the residual's.
+
+    That is done once to each filling of `gram`. Returns chi-square.
+    """
+    peaks, free = group.peaks, group.free
+    target_row, first = window.n_terms, window.n_terms + 1
+    eliminate(gram, first, first + len(free), target_row, window.n_orthogonal)
+    total = gram[target_row, target_row]
     for i in range(len(free)):
-        with_target = gram[first + i, target]
+        with_target = gram[first + i, target_row]
         for j in range(len(free)):
             if free[j, 1] == AMPLITUDE:
                 with_peak = gram[first + max(i, j), first + min(i, j)]
-                gram[first + i, target] -= peaks[free[j, 0], AMPLITUDE] * with_peak
+                gram[first + i, target_row] -= peaks[free[j, 0], AMPLITUDE] * with_peak
         if free[i, 1] == AMPLITUDE:
             amplitude = peaks[free[i, 0], AMPLITUDE]
-            total -= amplitude * (with_target + gram[first + i, target])
+            total -= amplitude * (with_target + gram[first + i, target_row])
     return total * window.precision
 
 
 @part
 def cost_of_priors(group: Group, priors: Priors) -> float:
     """What they add to chi-square."""
-    peaks, centers, free = group
+    peaks, centers, free, _ = group
     total = 0.0
     for i in range(len(free)):
         p, q = free[i, 0], free[i, 1]
@@ -115,17 +119,19 @@ def keep_as_best(
     system: System,
 ) -> None:
     """Keep these parameters as the best, with their normal matrix and gradient."""
-    peaks, centers, free = group
-    target, first = window.n_terms, window.n_terms + 1
-    scales = system.change  # the columns are for a height of 1
+    peaks, centers, free, _ = group
+    target_row, first = window.n_terms, window.n_terms + 1
+    # The columns are for a height of 1. Their scales borrow the change's room.
+    scales = system.change
     for i in range(len(free)):
         p, q = free[i, 0], free[i, 1]
         scale = 1.0 if q == AMPLITUDE else peaks[p, AMPLITUDE]
         precision = misfit * priors.precision[q]
-        gradient = scale * window.precision * gram[first + i, target]
+        gradient = scale * window.precision * gram[first + i, target_row]
         gradient -= precision * (peaks[p, q] - centers[p, q])
         # A parameter that presses on its bound stays there, and moves no other.
-        is_held = peaks[p, q] == (priors.upper[q] if gradient > 0 else priors.lower[q])
+        low, high = _bounds(q, priors, group.box)
+        is_held = peaks[p, q] == (high if gradient > 0 else low)
         scales[i] = 0.0 if is_held else scale
         for j in range(i):
             product = scales[i] * scales[j] * gram[first + i, first + j]
@@ -140,11 +146,11 @@ def solve_step(system: System, n: int, damping: float) -> float:
     """Find `system.change`. Returns the fall in chi-square that it promises."""
     for i in range(n):
         for j in range(i):
-            system.factor[i, j] = system.normal[i, j]
-        system.factor[i, i] = system.normal[i, i] * (1 + damping)
+            system.cholesky[i, j] = system.normal[i, j]
+        system.cholesky[i, i] = system.normal[i, i] * (1 + damping)
         system.change[i] = system.gradient[i]
-    eliminate(system.factor, 0, n, n, 0)
-    solve(system.factor, 0, system.change[:n])
+    eliminate(system.cholesky, 0, n, n, 0)
+    solve(system.cholesky, 0, system.change[:n])
     return dot(system.gradient, system.change, n)
 
 
@@ -153,24 +159,30 @@ def take_step(
     group: Group,
     priors: Priors,
     sigma: NDArray,
-    box: NDArray,
     system: System,
 ) -> None:
     """Move the peaks from the best by the change, as far as they may go."""
-    peaks, _, free = group
+    peaks, free = group.peaks, group.free
     for i in range(len(free)):
         p, q = free[i, 0], free[i, 1]
-        low, high, most = priors.lower[q], priors.upper[q], LONGEST_STEP
+        (low, high), most = _bounds(q, priors, group.box), LONGEST_STEP
         if q == AMPLITUDE:
             most = np.inf
         elif q == WINGS:
             most = LONGEST_WINGS_STEP
         elif q < LOG_WIDTH:
             axis = q - POSITION
-            low, high = box[axis] - 0.5, box[3 + axis] - 0.5
             most = sigma[axis] * math.exp(peaks[p, LOG_WIDTH + axis])
         change = min(max(system.change[i], -most), most)
         peaks[p, q] = min(max(system.best[i] + change, low), high)
+
+
+@inline
+def _bounds(parameter: int, priors: Priors, box: NDArray) -> tuple[float, float]:
+    """A position stays within its window."""
+    if POSITION <= parameter < LOG_WIDTH:
+        return box[parameter - POSITION] - 0.5, box[3 + parameter - POSITION] - 0.5
+    return priors.lower[parameter], priors.upper[parameter]
 
 
 @part
@@ -182,7 +194,7 @@ def write_covariance(free: NDArray, system: System, covariance: NDArray) -> None
     for i in range(n):
         for j in range(n):
             column[j] = 1.0 if j == i else 0.0
-        solve(system.factor, 0, column)
+        solve(system.cholesky, 0, column)
         for j in range(n):
             if free[j, 0] == free[i, 0]:
                 covariance[free[i, 0], free[i, 1], free[j, 1]] = column[j]

@@ -49,8 +49,8 @@ class Work(NamedTuple):
     lines: NDArray  # see `products`
     factors: NDArray  # of each column: the terms, the target, and the parameters
     gram: NDArray  # the columns' weighted inner products, with the terms eliminated
-    priors: NDArray  # each term's precision, over that of a sample of weight 1
-    rows: NDArray  # the peaks' values and derivatives at each sample
+    term_precisions: NDArray  # of their priors, over that of a sample of weight 1
+    rows: NDArray  # at each sample: the peaks' derivatives, and at last their values
     vector: NDArray  # this and the rest are scratch
     spare: NDArray
     weighted: NDArray
@@ -81,7 +81,7 @@ def make_work(sizes: NDArray, n_monomials: int, n_unknowns: int, n_lines: int) -
         lines=np.empty((n_lines, 3, longest)),
         factors=np.zeros((n_columns, 3), np.int64),
         gram=np.empty((n_columns, n_columns)),
-        priors=np.empty(n_columns),
+        term_precisions=np.empty(n_columns),
         rows=np.empty((n_unknowns, n)),
         vector=np.empty(n_columns),
         spare=np.empty(n),
@@ -104,11 +104,11 @@ def open_window(
     size, powers = size_of(box), setting.powers
     is_even = _read_samples(data, setting.weights, shapes.locations, box, work)
     n_cosines, floor = _choose_cosines(
-        setting, shapes.sigma, size, work.factors, work.priors
+        setting, shapes.sigma, size, work.factors, work.term_precisions
     )
     n_terms = n_cosines + len(powers)
     for t in range(n_cosines, n_terms):
-        work.priors[t] = 0
+        work.term_precisions[t] = 0
         for axis in range(3):
             work.factors[t, axis] = powers[t - n_cosines, axis]
     window = Window(
@@ -239,7 +239,7 @@ def _eliminate_terms(window: Window, work: Work) -> None:
             factor = factors[t, 0], factors[t, 1], factors[t, 2]
             products.spread_out(work.lines, factor, size, work.spare)
             with_terms(work.spare, window, work, gram[t])
-        gram[t, t] += work.priors[t]
+        gram[t, t] += work.term_precisions[t]
     eliminate(gram, 0, window.n_terms, window.n_terms, window.n_orthogonal)
 
 
@@ -259,5 +259,5 @@ def whiten(values: NDArray, window: Window, work: Work) -> float:
         values[m] *= math.sqrt(work.weights[m] * window.precision)
     cost = 0.0
     for t in range(window.n_terms):
-        cost += work.priors[t] * multiples[t] ** 2
+        cost += work.term_precisions[t] * multiples[t] ** 2
     return cost * window.precision
