@@ -16,6 +16,7 @@ EXTRAS = {
     "pandas",
     "skops",
     "tifffile",
+    "trackpy",
 }
 
 

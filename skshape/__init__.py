@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from skshape.detection import TemplateDetector, cut_stamps, detect
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
     from skshape.measuring import measure
+    from skshape.peak_features import PeakFeatures
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
 __all__ = [
     "BayesTemplateTransformer",
     "KLDivergenceTransformer",
+    "PeakFeatures",
     "ShapeFeatures",
     "TemplateDetector",
     "cut_stamps",
@@ -40,13 +42,15 @@ __all__ = [
     "templates",
 ]
 
+_HOMES = "divergence", "bayes", "vetting", "detection", "measuring", "peak_features"
+
 
 def __getattr__(name: str) -> object:
     """Load names on first use: `skshape --help` need not import scikit-learn."""
     if name in ("datasets", "io", "metrics", "plot", "templates"):
         return import_module(f"skshape.{name}")
     if name in __all__:
-        for home in ("divergence", "bayes", "vetting", "detection", "measuring"):
+        for home in _HOMES:
             if name in vars(module := import_module(f"skshape.{home}")):
                 return vars(module)[name]
     raise AttributeError(f"module 'skshape' has no attribute {name!r}")

@@ -29,6 +29,7 @@ __all__ = [
     "inject_sources",
     "make_five_peaks",
     "make_image",
+    "make_runs",
     "make_signal",
     "make_stamps",
 ]
@@ -278,6 +279,75 @@ def make_signal(
         random_state=random_state,
     )
     return signal, positions[:, 0], amplitudes
+
+
+def make_runs(
+    n_samples: int = 200,
+    *,
+    length: int = 1000,
+    n_peaks: int = 10,
+    sigma: float = 4.0,
+    amplitude: tuple[float, float] = (10.0, 300.0),
+    drift: float = 3.0,
+    stretch: float = 0.01,
+    absent: float = 0.2,
+    random_state: Seed = None,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Chromatograms whose peaks drift from run to run, in noise of unit variance.
+
+    Parameters
+    ----------
+    n_samples : int, default=200
+        Number of runs.
+    length : int, default=1000
+        Number of points in each.
+    n_peaks : int, default=10
+        Number of Gaussian peaks. They lie at least 6 sigma apart.
+    sigma : float, default=4.0
+        Their width, in points.
+    amplitude : tuple of float, default=(10.0, 300.0)
+        The typical heights of the least peak and of the greatest. In a run, each has
+        from a fifth of its own to nine fifths.
+    drift : float, default=3.0
+        The most by which a run is shifted either way, in sigmas.
+    stretch : float, default=0.01
+        The most by which its times are stretched or shrunk besides, as a share.
+    absent : float, default=0.2
+        The chance that a peak is absent from a run.
+    random_state : int or RandomState, default=None
+        Seed, for the same runs on every call.
+
+    Returns
+    -------
+    X : ndarray of shape (n_samples, length)
+        The runs.
+    areas : ndarray of shape (n_samples, n_peaks)
+        True areas.
+    positions : ndarray of shape (n_peaks,)
+        The centres without any drift, in rising order.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_runs
+    >>> X, areas, positions = make_runs(50, random_state=0)
+    >>> X.shape, areas.shape
+    ((50, 1000), (50, 10))
+    """
+    rng = check_random_state(random_state)
+    margin = int(2 * (drift * sigma + stretch * length))
+    layout = make_signal(length - 2 * margin, n_peaks, sigma=sigma, random_state=rng)
+    positions, size = margin + layout[1], (n_samples, n_peaks)
+    heights = rng.permutation(np.geomspace(*amplitude, n_peaks)) * rng.uniform(
+        0.2, 1.8, size
+    )
+    heights[rng.uniform(size=size) < absent] = 0
+    shifts, stretches = rng.uniform(-1, 1, (2, n_samples, 1))
+    centers = positions * (1 + stretch * stretches) + drift * sigma * shifts
+    X = rng.normal(size=(n_samples, length))
+    for height, center in zip(heights.T, centers.T, strict=True):
+        distances = (np.arange(length) - center[:, None]) / sigma
+        X += height[:, None] * np.exp(-(distances**2) / 2)
+    return X, np.sqrt(2 * np.pi) * sigma * heights, positions
 
 
 def make_image(

@@ -1,6 +1,6 @@
 """From a signal, image or volume to a table of what is in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -13,6 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from skshape._base import VersionedEstimator
 from skshape._detection import learning
 from skshape._detection.features import FEATURES, describe
+from skshape._detection.frames import (
+    as_frames,
+    map_records,
+    stacked,
+    with_frame_numbers,
+)
 from skshape._detection.grid import on_own_grid
 from skshape._detection.labels import Labels, as_labels, as_records
 from skshape._detection.model import make_model
@@ -63,6 +69,7 @@ def detect(
     false_alarms: float = 0.05,
     min_amplitude: float | str | None = None,
     min_distance: float | None = None,
+    frames: bool = False,
     return_model: bool = False,
     n_jobs: int | None = None,
 ) -> Any:
@@ -114,6 +121,10 @@ def detect(
         the bright population, following slow changes in its height.
     min_distance : float, default=None
         Of peaks closer than this many samples, list only the greatest.
+    frames : bool, default=False
+        Whether the first axis counts frames, each of which is searched on its own,
+        with its own `false_alarms`. All share one `sigma`. A `coordinate` may be the
+        same for all, or have the data's shape.
     return_model : bool, default=False
         Whether to return the model too.
     n_jobs : int, default=None
@@ -124,6 +135,7 @@ def detect(
     table : structured ndarray of shape (n_detections,)
         In array order, with the fields
 
+        - ``frame``: with `frames`, its number from 0;
         - ``position_0``, ``position_1``, ...: the centre, between samples;
         - ``amplitude``: the multiple of the template, negative for a dip;
         - ``sigma``: the fitted width; the geometric mean, if there is one per axis;
@@ -156,7 +168,12 @@ def detect(
     >>> detect(signal, sigma=12)["position_0"].round(-1)
     array([100., 250., 510., 670., 840.])
     """
-    record = CheckedRecord.make(data, noise, coordinate)
+    if frames not in (True, False):
+        raise ValueError(f"frames must be True or False; got {frames!r}.")
+    if frames:
+        records = as_frames(as_array(data, "data"), noise, coordinate)
+    else:
+        records = [CheckedRecord.make(data, noise, coordinate)]
     options = Options(
         sigma=sigma,
         template=template,
@@ -169,10 +186,18 @@ def detect(
         min_distance=min_distance,
         n_jobs=n_jobs,
     )
-    options = with_sigma_settled(options, [record])
-    found = list_detections(options, record, return_model)
-    table = public_table(found.rows, record, template)
-    return (table, make_model(options, record, found)) if return_model else table
+
+    def search(options: Options, record: CheckedRecord, _: int) -> tuple[NDArray, Any]:
+        found = list_detections(options, record, return_model)
+        model = make_model(options, record, found) if return_model else None
+        return public_table(found.rows, record, template), model
+
+    results = map_records(search, with_sigma_settled(options, records), records)
+    tables, models = map(list, zip(*results, strict=True))
+    table = with_frame_numbers(tables) if frames else tables[0]
+    if not return_model:
+        return table
+    return table, stacked(models) if frames else models[0]
 
 
 def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
@@ -539,20 +564,22 @@ class TemplateDetector(VersionedEstimator):
 
     def _search(
         self, X: Any, noise: Any, coordinate: Any, wants_model: bool = False
-    ) -> Iterator[tuple[CheckedRecord, Measured, NDArray | None]]:
+    ) -> list[tuple[CheckedRecord, Measured, NDArray | None]]:
         """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
         self._check_threshold()
-        options = self._fitted_options()
-        for record in as_records(X, noise, coordinate, self.template_.ndim):
-            if self.feature_names_:
-                found = list_candidates(options, record, wants_model)
-                probability = self._probability(options, record, found.rows)
-                is_listed = probability >= self.threshold
-                listed = found._replace(rows=found.rows[is_listed])
-                yield record, listed, probability[is_listed]
-            else:
-                yield record, list_detections(options, record, wants_model), None
+
+        def search(options: Options, record: CheckedRecord, _: int) -> Any:
+            if not self.feature_names_:
+                return record, list_detections(options, record, wants_model), None
+            found = list_candidates(options, record, wants_model)
+            probability = self._probability(options, record, found.rows)
+            is_listed = probability >= self.threshold
+            listed = found._replace(rows=found.rows[is_listed])
+            return record, listed, probability[is_listed]
+
+        records = as_records(X, noise, coordinate, self.template_.ndim)
+        return map_records(search, self._fitted_options(), records)
 
     def _probability(
         self, options: Options, record: CheckedRecord, candidates: NDArray

@@ -1,13 +1,12 @@
 """From data and known positions to a table of what is there."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Bunch
+from numpy.typing import ArrayLike
 
+from skshape._detection.frames import as_frames, map_records, stacked
 from skshape._detection.model import make_model
 from skshape._detection.options import Options
 from skshape._detection.places import Places, check_order, check_vary, measure_places
@@ -15,8 +14,7 @@ from skshape._detection.record import CheckedRecord
 from skshape._detection.rows import Measured
 from skshape._detection.scale import with_sigma_settled
 from skshape._detection.table import public_table
-from skshape._execution.threads import run
-from skshape._validation.data import as_array, as_positions, check_noise, is_table
+from skshape._validation.data import as_array, as_positions, is_table
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
 
@@ -94,7 +92,7 @@ def measure(
     values = as_array(data, "data")
     has_frames = _has_frames(values.shape, positions, frames)
     if has_frames:
-        records = _as_frames(values, noise, coordinate)
+        records = as_frames(values, noise, coordinate)
     else:
         records = [CheckedRecord.make(values, noise, coordinate)]
     options = Options.for_measuring(sigma, template, width, background, n_jobs)
@@ -106,11 +104,7 @@ def measure(
     if not return_model:
         return table
     models = [make_model(options, record, found) for record, found in pairs]
-    if not has_frames:
-        return table, models[0]
-    return table, Bunch(
-        **{key: np.stack([m[key] for m in models]) for key in models[0]}
-    )
+    return table, stacked(models) if has_frames else models[0]
 
 
 def measure_records(
@@ -132,15 +126,10 @@ def measure_records(
         options = with_sigma_settled(options, records)
         places = [each.without_widths() for each in places]
 
-    # Threads go to the frames if there are several, and else to the tiles.
-    for_one = options if len(records) == 1 else replace(options, n_jobs=None)
-    results = {}
+    def measure_one(options: Options, record: CheckedRecord, k: int) -> Measured:
+        return measure_places(options, record, places[k], varied, wants_model)
 
-    def measure_one(k: int, _workspace: object) -> None:
-        results[k] = measure_places(for_one, records[k], places[k], varied, wants_model)
-
-    run(measure_one, range(len(records)), options.n_jobs)
-    return options, [results[k] for k in range(len(records))]
+    return options, map_records(measure_one, options, records)
 
 
 def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> bool:
@@ -169,20 +158,3 @@ def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> 
             f"array of shape (k, {len(frame_shape)}), with a row for each position."
         )
     return has_frames
-
-
-def _as_frames(values: NDArray, noise: Any, coordinate: Any) -> list[CheckedRecord]:
-    """A record for each frame, with its part of the noise and of the coordinate."""
-    if len(values) == 0:
-        raise ValueError(f"data has no frames: its shape is {values.shape}.")
-    noise = check_noise(noise, values.shape, allow_zero=False)
-    is_own = np.shape(coordinate) == values.shape
-    return [
-        CheckedRecord.make(
-            values[k],
-            None if noise is None else noise[k],
-            np.asanyarray(coordinate)[k] if is_own else coordinate,
-            "each frame of data",
-        )
-        for k in range(len(values))
-    ]

@@ -12,8 +12,9 @@ from test_cli_search import save
 
 from skshape import TemplateDetector, io
 from skshape.cli import main
-from skshape.cli._frames import Frame, Source
+from skshape.cli._frames import Source
 from skshape.cli._points import read_points
+from skshape.io._frames import Frame
 from skshape.metrics import precision_recall_f1
 
 # ruff: noqa: F811

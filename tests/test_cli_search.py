@@ -9,8 +9,8 @@ from test_cli import column, skshape  # noqa: F401
 
 from skshape import TemplateDetector, detect, io
 from skshape.cli import main
-from skshape.cli._sampling import places_in_samples
 from skshape.datasets import make_image
+from skshape.io._sampling import places_in_samples
 from skshape.templates import pulse
 
 # ruff: noqa: F811

@@ -15,10 +15,15 @@ DOCS = Path(__file__).parents[1] / "docs"
 examples = runpy.run_path(str(DOCS / "examples.py"))
 
 CLAIMS = {
-    "README": lambda n: n["search"].best_score_ > 0.93,
+    "README": lambda n: n["search"].best_score_ > 0.93 and n["r2"] > 0.95,
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
     "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),
+    "features": lambda n: (
+        n["r2"] > 0.95
+        and n["tracks"].groupby("particle").size().tolist() == [20] * 4
+        and np.bincount(n["steps"]["frame"]).tolist() == [2] * 4
+    ),
     "measuring": lambda n: (
         np.all(abs(n["table"]["area"] - n["areas"]) < 3 * n["table"]["area_error"])
         and n["lines"]["shape"].tolist() == ["gaussian", "lorentzian"]

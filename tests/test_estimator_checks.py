@@ -7,13 +7,19 @@ from sklearn.utils import estimator_checks as checks
 from skshape import (
     BayesTemplateTransformer,
     KLDivergenceTransformer,
+    PeakFeatures,
     ShapeFeatures,
     TemplateDetector,
     make_stamp_classifier,
 )
 from skshape.templates import gaussian
 
-ESTIMATORS = [KLDivergenceTransformer(), BayesTemplateTransformer(), ShapeFeatures()]
+ESTIMATORS = [
+    KLDivergenceTransformer(),
+    BayesTemplateTransformer(),
+    ShapeFeatures(),
+    PeakFeatures(),
+]
 
 NO_COLUMNS = "records may differ in length, so there is no number of features"
 TOO_SHORT = "its rows have 2 samples, and a signal needs 3; it passes on longer ones"
@@ -30,7 +36,7 @@ NOT_FOR_RECORDS = {
 }
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:A window of", "ignore:X (has|does not have)"
+    "ignore:A window of", "ignore:No peak was found", "ignore:X (has|does not have)"
 )
 
 

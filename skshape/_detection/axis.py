@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +49,7 @@ class Axis:
         """Whether it holds dates or durations."""
         return _holds_times(self.origin)
 
-    @property
+    @cached_property
     def step(self) -> float:
         """The median distance between neighbouring values."""
         distinct = np.unique(self.values[np.isfinite(self.values)])

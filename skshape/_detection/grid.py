@@ -85,14 +85,15 @@ class Gridded:
 
     def _rows_in_record(self, rows: NDArray) -> NDArray:
         rows = rows.copy()
-        rows["position"] = self._positions_in_record(rows["position"])
+        rows["position"] = self.to_record_positions(rows["position"])
         for name in ("sigma", "sigma_error", "widths", "error"):
             rows[name] *= self.step
         for name in ("area", "area_error"):
             rows[name] *= self.step**self.grid.data.ndim
         return rows
 
-    def _positions_in_record(self, positions: NDArray) -> NDArray:
+    def to_record_positions(self, positions: NDArray) -> NDArray:
+        """The reverse of `to_grid`."""
         if self.places is None:
             return (positions + 0.5) * self.step - 0.5
         nearest = np.round(positions).astype(int).clip(0, len(self.places) - 1)

@@ -189,7 +189,9 @@ def estimate_noise(
     old_color = previous.color if previous else np.ones(len(COLOR_FREQUENCIES))
     color = spectrum(COLOR_FREQUENCIES) / spectrum.white_power
     has_new_color = abs(np.log(color / old_color)).max() > np.log(COLOR_CHANGE)
-    scales = _scales_to_search(shapes, found.peaks)
+    scales = shapes.scales[:1]  # a search needs more; measuring reads only the first
+    if not query.are_placed:
+        scales = _scales_to_search(shapes, found.peaks)
     return Noise(
         residual,
         measured,

@@ -21,6 +21,10 @@ from skshape._detection.samples import Samples
 from skshape._detection.visibility import is_covered, smoothed
 from skshape._kernels.peaks import LOG_WIDTH, WINGS
 
+COMMON_STRETCH = "common_stretch"
+"""In `Query.vary`: the given widths keep their ratios, but follow the brightest
+peaks'."""
+
 WIDTH_PASSES = 3
 """Of the first fit, if widths are fitted: a window grows with its peak between them."""
 
@@ -82,6 +86,9 @@ def _measure(
     peaks = _fit_first(query, fitter, select(peaks, has_data))
     if query.shapes.is_bump and query.vary.isdisjoint({"width", "common_width"}):
         stretch = _stretch_of_brightest(fitter, peaks)
+    if COMMON_STRETCH in query.vary:
+        peaks = _with_widths(fitter, peaks, peaks["log_width"] + np.log(stretch))
+        stretch = np.ones(len(stretch))
     if query.shapes.is_flexible and samples.values.ndim == 1:
         # A line's wings reach beyond any footprint. Spots get an aperture correction.
         peaks["threshold"] = noise.responses[0].threshold
@@ -128,10 +135,15 @@ def _fit_first(query: Query, fitter: Fitter, peaks: NDArray) -> NDArray:
         peaks, _, covariance = with_widths.fit(peaks, fitter.groups(peaks))
     if "common_width" not in query.vary:
         return peaks
-    alike = select(peaks)
-    alike["log_width"] = _weighted_median(peaks["log_width"], covariance)
-    fitter.exchange(peaks, alike)
-    return ordinary.fit(alike, fitter.groups(alike)).peaks
+    return _with_widths(fitter, peaks, _weighted_median(peaks["log_width"], covariance))
+
+
+def _with_widths(fitter: Fitter, peaks: NDArray, log_widths: NDArray) -> NDArray:
+    """Fit the peaks again, at these widths."""
+    new = select(peaks)
+    new["log_width"] = log_widths
+    fitter.exchange(peaks, new)
+    return fitter.ordinary().fit(new, fitter.groups(new)).peaks
 
 
 def _stretch_of_brightest(fitter: Fitter, peaks: NDArray) -> NDArray:

@@ -114,12 +114,7 @@ def measure_places(
     gridded = options.gridded(record)
     query = make_query(options, record, gridded)
     query = replace(query, vary=vary, are_placed=True, wants_model=wants_model)
-    half_step = record.step / 2
-    is_inside = np.all(
-        (places.positions >= -half_step)
-        & (places.positions < record.extent - half_step),
-        axis=1,
-    )
+    is_inside = record.holds(places.positions)
     positions, first, index = np.unique(
         places.positions[is_inside], axis=0, return_index=True, return_inverse=True
     )
@@ -159,7 +154,7 @@ def _measure_tiles(
         rows[is_own] = parts[k].rows[is_own[is_near]]
         rows["position"][is_own] += corners[k]
 
-    run(observed(measure_one, len(regions)), range(len(regions)), n_jobs)
+    run(observed(measure_one, len(regions), "tile"), range(len(regions)), n_jobs)
     if "common_width" in query.vary and len(regions) > 1:  # each tile found its own
         is_known = np.isfinite(rows["sigma"])
         if is_known.any():

@@ -44,6 +44,13 @@ class CheckedRecord:
             return np.nanmax(self.axis.values, keepdims=True) + self.step
         return np.array(self.data.shape)
 
+    def holds(self, positions: NDArray) -> NDArray:
+        """Whether each position lies within half a step of the samples."""
+        half_step = self.step / 2
+        return np.all(
+            (positions >= -half_step) & (positions < self.extent - half_step), axis=1
+        )
+
     def from_length(self, length: Any, name: str) -> Any:
         """The parameter `name`, which is a length or None, in the record's units."""
         if self.axis:

@@ -55,7 +55,9 @@ def _search_regions(
     search_one: Any = partial(_search_layers, query, grid.is_noise_known)
     source: Any = grid
     if not any(is_lazy(layer) for layer in grid.layers):
-        return map_parts(observed(search_one, len(regions)), source, regions, n_jobs)
+        return map_parts(
+            observed(search_one, len(regions), "tile"), source, regions, n_jobs
+        )
     # Dask schedules the work if it is given a single array.
     of_all_layers = [(slice(None), *region) for region in regions]
     return map_parts(search_one, np.stack(grid.layers), of_all_layers, n_jobs)

@@ -72,3 +72,10 @@ def compute_each(
 
     task = dask.delayed(function, pure=False)
     return list(dask.compute(*(task(data[part]) for part in parts)))
+
+
+def compute_together(arrays: Any) -> Any:
+    """A list of tuples, with the lazy arrays among them computed in one go."""
+    import dask
+
+    return dask.compute(arrays)[0]

@@ -1,21 +1,21 @@
-"""Telling whoever waits, such as a progress bar, that a tile is done."""
+"""Telling whoever waits, such as a progress bar, that a tile or a frame is done."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-TILE_OBSERVER: ContextVar[Callable[[int], Callable[[], object]] | None] = ContextVar(
-    "tile_observer", default=None
-)
-"""Given the number of tiles in a record, it returns what to call after each."""
+Observer = Callable[[int, str], Callable[[], object]]
+
+OBSERVER: ContextVar[Observer | None] = ContextVar("observer", default=None)
+"""Given the number of pieces and what they are, it returns what to call after each."""
 
 
-def observed(work: Callable[..., Any], n_tiles: int) -> Callable[..., Any]:
-    """The `work` on one tile, reported to the calling thread's observer, if any."""
-    observer = TILE_OBSERVER.get()
-    if observer is None or n_tiles == 1:
+def observed(work: Callable[..., Any], count: int, unit: str) -> Callable[..., Any]:
+    """The `work` on one piece, reported to the calling thread's observer, if any."""
+    observer = OBSERVER.get()
+    if observer is None or count == 1:
         return work
-    advance = observer(n_tiles)
+    advance = observer(count, unit)
 
     def work_and_report(*args: Any) -> Any:
         result = work(*args)

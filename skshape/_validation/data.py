@@ -15,6 +15,9 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+LEAST_LENGTH = 3
+"""Samples on each axis of what is searched: a peak is a top with two sides."""
+
 
 def is_lazy(data: object) -> bool:
     """Whether `data` is a Dask array; told without importing Dask."""
@@ -126,11 +129,11 @@ def as_searchable(data: ArrayLike, name: str) -> NDArray:
     """A clean signal, image or volume."""
     values = as_array(data, name)
     check_known_lengths(values.shape, name)
-    if not 1 <= values.ndim <= 3 or min(values.shape) < 3:
+    if not 1 <= values.ndim <= 3 or min(values.shape) < LEAST_LENGTH:
         raise ValueError(
             f"{name} must be a signal, an image or a volume, with 3 or more samples on "
             f"each axis; got shape {values.shape}. For a signal in a column or a row, "
-            "pass data.ravel(); for several, search each in turn."
+            "pass data.ravel(); for a stack of them, frames=True."
         )
     if values.ndim == 3 and values.shape[-1] <= 4:
         raise ValueError(

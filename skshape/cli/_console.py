@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TypeVar
 
-from skshape._execution.progress import TILE_OBSERVER
+from skshape._execution.progress import OBSERVER
 from skshape._validation.errors import OptionError
 
 Item = TypeVar("Item")
@@ -65,12 +65,12 @@ def progress(items: Collection[Item], unit: str) -> Iterable[Item]:
 
 @contextmanager
 def showing_waits() -> Iterator[None]:
-    """On a terminal, say when kernels are compiled, and show a large record's tiles."""
+    """On a terminal, say when kernels are compiled, and count frames and tiles."""
     with ExitStack() as stack:
         if sys.stderr.isatty():
             stack.enter_context(_announcing_compilation())
         if _can_show_bars():
-            stack.callback(TILE_OBSERVER.reset, TILE_OBSERVER.set(_start_tile_bar))
+            stack.callback(OBSERVER.reset, OBSERVER.set(_start_bar))
         yield
 
 
@@ -78,15 +78,15 @@ def _can_show_bars() -> bool:
     return sys.stderr.isatty() and find_spec("tqdm") is not None
 
 
-def _start_tile_bar(n_tiles: int) -> Callable[[], None]:
+def _start_bar(count: int, unit: str) -> Callable[[], None]:
     from tqdm import tqdm
 
-    bar, lock = tqdm(total=n_tiles, unit="tile", leave=False), Lock()
+    bar, lock = tqdm(total=count, unit=unit, leave=False), Lock()
 
     def advance() -> None:
         with lock:
             bar.update()
-            if bar.n == n_tiles:
+            if bar.n == count:
                 bar.close()
 
     return advance

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from skshape import TemplateDetector, plot
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._console import progress
 from skshape.cli._frames import Source, arguments, read_source
 
 
@@ -50,10 +49,7 @@ def _search(
             f"The model searches {detector.template_.ndim}-D data, and these have "
             f"shape {shape}. For a stack, see --frames and --no-frames."
         )
-    tables = [
-        detector.detect(**arguments([frame]), return_model=residual is not None)[0]
-        for frame in (progress(frames, "frame") if source.has_frames else frames)
-    ]
+    tables = detector.detect(**arguments(frames), return_model=residual is not None)
     if residual:
         tables, models = map(list, zip(*tables, strict=True))
         _results.write_residual(source, models, residual)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from skshape import TemplateDetector, io
 from skshape._validation.data import as_positions
-from skshape.cli._frames import Frame, Source, arguments
+from skshape.cli._frames import Source, arguments
+from skshape.io._frames import Frame
 from skshape.metrics import match_positions
 
 _RANGE = re.compile(r"(?:(\w+)=)?(\d*):(\d*)")

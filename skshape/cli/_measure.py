@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from skshape import TemplateDetector, measure
 from skshape.cli import _detector, _examples, _outputs, _results
 from skshape.cli._console import about, progress
-from skshape.cli._frames import Frame, Source, arguments, read_source
+from skshape.cli._frames import Source, arguments, read_source
 from skshape.cli._points import read_points
+from skshape.io._frames import Frame
 
 _OPTIONS = ("sigma", "width", "background", "n_jobs")
 _CLICK_ERROR = 3  # samples by which a point may miss its peak

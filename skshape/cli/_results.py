@@ -1,7 +1,7 @@
 """What ``skshape detect`` and ``skshape measure`` write: one table, and residuals."""
 
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,8 @@ from skshape import io
 from skshape._extras import require
 from skshape.cli import _outputs
 from skshape.cli._console import USER_ERRORS, about, describe, progress, say
-from skshape.cli._frames import Frame, Source
+from skshape.cli._frames import Source
+from skshape.io._frames import Frame
 from skshape.io._record import interpolate
 from skshape.io._write import as_strings, write_array
 
@@ -51,10 +52,10 @@ def write_all(args: Namespace, columns_of: Callable[[int], Columns]) -> int:
         except USER_ERRORS as error:
             say(f"error: {describe(error)}")
             continue
-        name = Column(np.full(len(columns["snr"].values), str(path)))
+        name = Column(np.full(_length(columns), str(path)))
         results.append({"file": name} | columns if len(args.files) > 1 else columns)
     if results:
-        columns = _concatenate(results)
+        columns = concatenate(results)
         _outputs.write_result(
             {name: column.values for name, column in columns.items()},
             args.output,
@@ -76,7 +77,18 @@ def as_columns(
         axes.insert(0, "frame")
     located = source.record.locate(np.column_stack([values[axis] for axis in axes]))
     columns = {name: Column(v, units.get(name, "")) for name, v in values.items()}
-    return columns | {k: Column(*v) for k, v in located.items() if k not in columns}
+    columns |= {k: Column(*v) for k, v in located.items() if k not in columns}
+    if source.has_frames:
+        for name, column in source.record.columns.items():
+            columns[unused_name(name, columns)] = Column(
+                np.asanyarray(column)[values["frame"]]
+            )
+    return columns
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """The name; with an underscore at its end, if one of our own columns has it."""
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def write_residual(source: Source, models: Sequence[Bunch], path: Path) -> None:
@@ -129,12 +141,16 @@ def _product(first: str, second: str) -> str:
         return f"{first} * {second}"
 
 
-def _concatenate(results: list[Columns]) -> Columns:
+def concatenate(results: list[Columns]) -> Columns:
     """One table, with gaps in the columns that a file does not have."""
     rank = {"file": 0, "frame": 1, "point": 2, "position": 3, "coordinate": 4}
     names = list(dict.fromkeys(name for columns in results for name in columns))
     names.sort(key=lambda name: rank.get(name.partition("_")[0], len(rank)))
     return {name: _joined(results, name) for name in names}
+
+
+def _length(columns: Columns) -> int:
+    return len(next(iter(columns.values())).values)
 
 
 def _joined(results: list[Columns], name: str) -> Column:
@@ -145,10 +161,7 @@ def _joined(results: list[Columns], name: str) -> Column:
     gap = "" if is_text else np.nan
     if not is_text and not kinds.isdisjoint("mM"):
         gap = given[0].values.dtype.type("NaT")
-    parts = [
-        c[name].values if name in c else np.full(len(c["snr"].values), gap)
-        for c in results
-    ]
+    parts = [c[name].values if name in c else np.full(_length(c), gap) for c in results]
     units = {column.unit for column in given}
     values = np.concatenate(list(map(as_strings, parts)) if is_text else parts)
     return Column(values, units.pop() if len(units) == 1 else "")

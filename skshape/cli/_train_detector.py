@@ -17,8 +17,9 @@ from skshape._validation.data import as_positions
 from skshape.cli import _detector, _examples, _outputs
 from skshape.cli._console import about, progress
 from skshape.cli._examples import Example, at
-from skshape.cli._frames import Frame, arguments, read_source
+from skshape.cli._frames import arguments, read_source
 from skshape.cli._points import read_points
+from skshape.io._frames import Frame
 from skshape.metrics import match_positions
 
 _N_FOLDS = 5

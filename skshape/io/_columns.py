@@ -26,6 +26,7 @@ class Style(NamedTuple):
 
     decimal: str | None
     may_run_along_rows: bool
+    in_rows: bool  # each holds a signal
     has_commas: bool = False  # between its cells
     has_spaces: bool = False  # likewise
     doubts_points: bool = False  # as they may part thousands

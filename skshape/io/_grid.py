@@ -116,7 +116,10 @@ def _table(
     filled = {len(kinds.strip(EMPTY)) for kinds, fit in fits.items() if fit.is_full}
     is_single = filled == {1}
     rows = [row for row in rows if is_single or row.kinds.strip(EMPTY)]
-    above, body = _split([r for r in rows if not r.is_comment], pattern, fits)
+    plain = [row for row in rows if not row.is_comment]
+    start = _end_of_header_of_numbers(plain, pattern) if style.in_rows else 0
+    above, body = _split(plain[start:], pattern, fits)
+    above += plain[:start]
     above += [row for row in rows if row.is_comment and row.line < body[0].line]
     above.sort()
     headers = _headers(above[-_HEADER_ROWS:], pattern)
@@ -142,6 +145,25 @@ def _table(
         for i, column in enumerate(cells):
             column += row.cells[i::width] if i < width else [""] * row.n_lines
     return named_entries([Cells.of(column, lines) for column in cells], headers, style)
+
+
+def _end_of_header_of_numbers(rows: list[Row], pattern: str) -> int:
+    """The index after it; 0 if there is none. Its numbers rise or fall throughout."""
+    first = next(
+        k
+        for k, row in enumerate(rows)
+        if 2 * row.kinds.count(NUMBER) >= pattern.count(NUMBER)
+    )
+    row = rows[first]
+    numbers = [
+        c for c, kind in zip(row.cells, row.kinds, strict=False) if kind == NUMBER
+    ]
+    try:
+        steps = np.diff([float(number.replace(",", ".")) for number in numbers])
+    except ValueError:  # marks between thousands, which no name has
+        return 0
+    is_header = first + 1 < len(rows) and ((steps > 0).all() or (steps < 0).all())
+    return first + 1 if is_header else 0
 
 
 def _split(

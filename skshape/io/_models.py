@@ -19,6 +19,7 @@ _TRUSTED = (
     "skshape.bayes.BayesTemplateTransformer",
     "skshape.detection.TemplateDetector",
     "skshape.divergence.KLDivergenceTransformer",
+    "skshape.peak_features.PeakFeatures",
     "skshape.vetting.NetworkAndTrees",
     "skshape.vetting.ShapeFeatures",
 )

@@ -25,6 +25,7 @@ _OPENERS = {
     **dict.fromkeys([".hdf5", ".h5", ".hdf", ".nxs"], _tables.open_hdf5),
 }
 _LEAST_NUMBERED = 9  # columns that make an array: the pixels of a 3x3 stamp
+_NUMBER_IN_NAME = re.compile(r"(?:[^\W\d]+[ .]?)?(-?\d+(?:[.,]\d+)?)")
 
 
 @contextmanager
@@ -52,7 +53,10 @@ def _numbered(entries: Entries) -> Entries:
             if stem != entry.name:
                 families[name.removesuffix(entry.name), stem or "all"].append(entry)
     for columns in families.values():
-        columns.sort(key=lambda column: [*map(int, re.findall(r"\d+", column.name))])
+        if _axis_of(columns) is None:
+            columns.sort(
+                key=lambda column: [*map(int, re.findall(r"\d+", column.name))]
+            )
     return {
         prefix + stem: Entry(
             (*columns[0].shape, len(columns)),
@@ -61,11 +65,28 @@ def _numbered(entries: Entries) -> Entries:
             group=columns[0].group,
             table=columns[0].table,
             is_spare=True,
+            coordinate=_axis_of(columns),
             parts=tuple(prefix + column.name for column in columns),
         )
         for (prefix, stem), columns in families.items()
         if len(columns) >= _LEAST_NUMBERED and prefix + stem not in entries
     }
+
+
+def _axis_of(columns: list[Entry]) -> Entry | None:
+    """The numbers in names such as 400.5 or nm_400.5, if they are a coordinate.
+
+    They must rise or fall, and not merely count the columns from 0 or 1.
+    """
+    matches = [_NUMBER_IN_NAME.fullmatch(column.name) for column in columns]
+    if not all(matches):
+        return None
+    values = np.array([float(m[1].replace(",", ".")) for m in matches if m])
+    steps = np.diff(values)
+    is_count = values.min() <= 1 and (abs(steps) == 1).all()
+    if is_count or not ((steps > 0).all() or (steps < 0).all()):
+        return None
+    return Entry(values.shape, lambda: values)
 
 
 def _side_by_side(columns: list[Entry]) -> NDArray:

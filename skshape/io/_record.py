@@ -50,6 +50,8 @@ class Record:
     """Whether the first axis counts separate records, as in a time-lapse."""
     others: dict[str, NDArray] = field(default_factory=dict)
     """The further columns or extensions that were asked for."""
+    columns: dict[str, NDArray] = field(default_factory=dict)
+    """Whatever else has a value for each row of a table's data, such as an id."""
     _locate: Locate | None = field(default=None, repr=False)
 
     def locate(self, positions: Any) -> dict[str, tuple[NDArray, str]]:
@@ -83,6 +85,7 @@ def read_record(
     *,
     coordinate: str | None = None,
     others: Sequence[str] = (),
+    in_rows: bool = False,
     sep: str | None = None,
     decimal: str | None = None,
     skip_rows: int = 0,
@@ -105,6 +108,9 @@ def read_record(
         named must rise or fall, unless it holds dates or has a name such as "time".
     others : sequence of str, default=()
         Further columns or extensions of the data's shape to read, such as errors.
+    in_rows : bool, default=False
+        Whether a table has a signal in each row, in columns whose names are numbers or
+        end in them. Such numbers are its coordinate, unless they only count.
     sep : str, default=None
         The separator in text, if it is not to be inferred.
     decimal : {".", ","}, default=None
@@ -128,9 +134,18 @@ def read_record(
     >>> record.data, record.unit, record.coordinate.dtype.kind
     (array([1.5, 0. ]), 'mm', 'M')
     """
-    form = Form(sep, decimal, skip_rows, encoding, may_run_along_rows=True)
+    form = Form(
+        sep,
+        decimal,
+        skip_rows,
+        encoding,
+        may_run_along_rows=not in_rows,
+        in_rows=in_rows,
+    )
     with open_file(path, form) as contents:
         names = contents.candidates(key)
+        if in_rows and key is None:
+            names = [n for n, each in contents.entries.items() if each.parts] or names
         named = [*others, *filter(None, [coordinate])]
         taken = [name for other in named for name in contents.candidates(other)]
         free = [name for name in names if name not in taken] or names
@@ -142,8 +157,11 @@ def read_record(
         axis_name = axis_name or coordinate_beside(contents, name, taken)
 
         data = _numbers(entry)
+        if in_rows and entry.parts:  # even of a single row
+            data = data.reshape(entry.shape)
         axis = contents.entries[axis_name] if axis_name else None
-        if axis is None and data.ndim == 1 and data.shape == entry.shape[-1:]:
+        is_signal = data.ndim == 1 and data.shape == entry.shape[-1:]
+        if axis is None and (is_signal or (in_rows and entry.parts)):
             axis = entry.coordinate
         values = None
         if axis is not None:
@@ -166,6 +184,9 @@ def read_record(
             data.ndim > 1
             and (axis is not None or (entry.has_frames and entry.shape[0] > 1)),
             extras,
+            _columns_beside(contents, entry, [*taken, axis_name])
+            if len(entry.shape) > 1
+            else {},
             _unsqueezing(entry),
         )
 
@@ -208,6 +229,20 @@ def _nearest(contents: Contents, key: str, entry: Entry, option: str) -> str:
     names = contents.candidates(key)
     near = [name for name in names if contents.group(name) == entry.group]
     return contents.only(near or names, option)
+
+
+def _columns_beside(
+    contents: Contents, entry: Entry, used: Sequence[str | None]
+) -> dict[str, NDArray]:
+    """What has a value for each of the entry's rows. A table's ids stay text."""
+    columns = {}
+    for name, other in contents.entries.items():
+        is_beside = other.group == entry.group and other.shape == entry.shape[:1]
+        if is_beside and name not in (*used, *entry.parts):
+            columns[other.name] = (
+                other.table()[other.name] if other.table else other.load()
+            )
+    return columns
 
 
 def _numbers(entry: Entry, like: NDArray | None = None) -> NDArray:

@@ -49,6 +49,7 @@ class Form:
     skip_rows: int = 0
     encoding: str = "utf-8-sig"
     may_run_along_rows: bool = False
+    in_rows: bool = False  # each row holds a signal, so the header may be numbers
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -67,6 +68,7 @@ def open_text(path: Path, form: Form) -> Contents:
     style = Style(
         form.decimal,
         form.may_run_along_rows,
+        form.in_rows,
         has_commas=sep == ",",
         has_spaces=sep == _SPACES,
         doubts_points=sep == ";" and not form.sep,
@@ -91,7 +93,7 @@ def open_xlsx(path: Path, form: Form) -> Contents:
                     if line > form.skip_rows
                 ]
                 sheets[sheet.title] = list(dropwhile(lambda r: not any(r.cells), rows))
-    style = Style(form.decimal, form.may_run_along_rows)
+    style = Style(form.decimal, form.may_run_along_rows, form.in_rows)
     return _contents(
         [
             (f"{name} ({i})" if i > 1 else name, table)

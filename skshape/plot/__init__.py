@@ -4,6 +4,7 @@ A Display holds the numbers. Its ``from_...`` methods compute them and draw; `pl
 draws them again, on any axes. They need matplotlib, the ``plot`` extra.
 """
 
+from skshape.plot._alignment import AlignmentDisplay
 from skshape.plot._fit import FitDisplay
 from skshape.plot._gallery import GalleryDisplay
 from skshape.plot._histograms import ProbabilityDisplay, ScoreDisplay
@@ -11,6 +12,7 @@ from skshape.plot._peaks import PeakFitDisplay
 from skshape.plot._scan import ScanDisplay
 
 __all__ = [
+    "AlignmentDisplay",
     "FitDisplay",
     "GalleryDisplay",
     "PeakFitDisplay",

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from skshape import __version__
-from skshape.cli._parser.search import add_detect, add_measure
+from skshape.cli._parser.search import add_detect, add_features, add_measure
 from skshape.cli._parser.stamps import add_train, add_vet
 
 _COMMANDS = {
@@ -20,6 +20,11 @@ _COMMANDS = {
         "measure peaks at known positions, in every file and frame",
         "skshape measure night*.fits --points stars.csv --vary position,common_width",
         "skshape measure spectrum.csv --points lines.csv --sigma 4 --residual rest.csv",
+    ),
+    "features": (
+        "align many spectra or images, and give each a row of its peaks' areas",
+        "skshape features spectra.csv -o areas.csv --plot aligned.png",
+        "skshape features run*.txt --sigma 0.05 --units coordinate -o areas.csv",
     ),
     "train": (
         "fit a classifier of stamps, or a detector from lists of points",
@@ -59,9 +64,10 @@ def make_parser() -> argparse.ArgumentParser:
     }
     add_detect(commands["detect"])
     add_measure(commands["measure"])
+    add_features(commands["features"])
     add_train(commands["train"])
     add_vet(commands["vet"])
-    for name in ("detect", "measure", "train", "vet"):
+    for name in ("detect", "measure", "features", "train", "vet"):
         text = "number of threads; -1 is one per core (default: 1)"
         commands[name].add_argument("--n-jobs", type=int, metavar="N", help=text)
     commands["demo"].add_argument(

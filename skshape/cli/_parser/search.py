@@ -1,4 +1,4 @@
-"""The options of ``detect`` and ``measure``, and of ``train`` for a detector."""
+"""The options of the commands that search and measure, ``train`` among them."""
 
 import argparse
 from collections.abc import Callable
@@ -78,6 +78,54 @@ def add_measure(parser: argparse.ArgumentParser) -> None:
     _add_how_to_read(parser)
 
 
+def add_features(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="one with a spectrum or an image in each row, or one for each sample",
+    )
+    add("-o", "--output", type=Path, help=TABLE_HELP)
+    add(
+        "--plot",
+        type=Path,
+        metavar="PICTURE",
+        help="save a picture of the samples before and after alignment",
+    )
+
+    add = parser.add_argument_group("what to measure").add_argument
+    add(
+        "--sigma",
+        type=numbers,
+        help="rough width of a peak, or one per axis (default: found)",
+    )
+    add(
+        "--features",
+        type=lambda text: text.split(","),
+        default=["area"],
+        metavar="NAMES",
+        help="columns of skshape detect, as in area,amplitude (default: area)",
+    )
+    add(
+        "--min-share",
+        type=float,
+        metavar="P",
+        help="of the samples, in which a peak must be found (default: 0.1)",
+    )
+    add(
+        "--max-shift",
+        type=float,
+        metavar="D",
+        help="the most by which peaks drift; 0 aligns nothing (default: learned)",
+    )
+    _add_units_and_template(add)
+    _add_sign(add)
+    _add_how_to_read(parser, has_noise=False)
+    parser.set_defaults(noise=None)
+
+
 def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     add, options = recording(parser.add_argument_group("to train a detector"))
     add(
@@ -110,6 +158,7 @@ def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]
     )
     _add_shape(add)
     _add_limits(add)
+    _add_noise(add)
     _add_reading(add)
     return options
 
@@ -132,7 +181,7 @@ def _add_files(add: Callable[..., Any]) -> None:
     )
 
 
-def _add_how_to_read(parser: argparse.ArgumentParser) -> None:
+def _add_how_to_read(parser: argparse.ArgumentParser, has_noise: bool = True) -> None:
     add = parser.add_argument_group("how to read the files").add_argument
     add(
         "--key",
@@ -140,10 +189,12 @@ def _add_how_to_read(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="which array, extension, table, column or channel holds the data",
     )
+    if has_noise:
+        _add_noise(add)
     _add_reading(add)
 
 
-def _add_shape(add: Callable[..., Any]) -> None:
+def _add_units_and_template(add: Callable[..., Any]) -> None:
     add(
         "--units",
         choices=["samples", "coordinate"],
@@ -156,6 +207,10 @@ def _add_shape(add: Callable[..., Any]) -> None:
         "learned, or an array's file; of several, as in gaussian,pulse, each peak "
         "takes the best",
     )
+
+
+def _add_shape(add: Callable[..., Any]) -> None:
+    _add_units_and_template(add)
     add("--width", type=numbers, help="size of the window that is fitted")
     add(
         "--background",
@@ -165,13 +220,17 @@ def _add_shape(add: Callable[..., Any]) -> None:
     )
 
 
-def _add_limits(add: Callable[..., Any]) -> None:
-    add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
+def _add_sign(add: Callable[..., Any]) -> None:
     add(
         "--sign",
         choices=["positive", "negative", "both"],
         help="peaks (default), dips or both",
     )
+
+
+def _add_limits(add: Callable[..., Any]) -> None:
+    add("--scales", type=numbers, help="multiples of sigma to search at, as in 1,2,4")
+    _add_sign(add)
     add(
         "--false-alarms",
         type=float,
@@ -192,16 +251,19 @@ def _add_limits(add: Callable[..., Any]) -> None:
     )
 
 
-def _add_reading(add: Callable[..., Any]) -> None:
+def _add_noise(add: Callable[..., Any]) -> None:
     add(
         "--noise",
         metavar="LEVEL|NAME",
         help="the samples' standard deviation: a number, a column or an extension",
     )
+
+
+def _add_reading(add: Callable[..., Any]) -> None:
     add(
         "--frames",
         action=argparse.BooleanOptionalAction,
-        help="take each image of a stack on its own, or the stack as a volume "
+        help="take each row or image on its own, or all as one image or volume "
         "(default: frames if the file says so)",
     )
     add(

@@ -1,0 +1,82 @@
+"""Learning the reference from the records' own landmarks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._alignment.clusters import find_clusters
+from skshape._alignment.landmarks import MOST_LANDMARKS, Landmarks
+from skshape._alignment.warp import Span, Warp, align
+
+GROWTH = 3
+"""The reference is renewed each time that this many times more records are aligned."""
+
+FIRST_LIMIT, FIRST_LIMIT_SHARE = 10.0, 0.05
+"""The shift that is allowed while the drift is unknown: the greater of so many sigmas
+and this share of the record's length."""
+
+DRIFT_MARGIN, LEAST_LIMIT = 1.5, 2.0
+"""New records may drift so many times as far as any did in training, and so many
+sigmas besides."""
+
+LONE_PEAK = 1.0
+"""In votes. That one given position could be moved onto a peak is no reason to."""
+
+
+def learn_reference(
+    records: list[Landmarks], extent: NDArray, limit: NDArray | None
+) -> tuple[Landmarks, Span]:
+    """The landmarks that they have in common, at their median places; and their drift.
+
+    The reference starts as the richest record's, and grows with those that are aligned
+    to it. So records that share no peak with the first soon have one of their own.
+    """
+    records = sorted(records, key=lambda marks: -abs(marks.weights).sum())
+    first = (
+        np.maximum(FIRST_LIMIT, FIRST_LIMIT_SHARE * extent) if limit is None else limit
+    )
+    # That record may lie at one end of the drift, and another at the other.
+    wide = Span(extent, np.minimum(2 * first, extent), is_known=limit is not None)
+    reference, count = records[0], 1
+    while count < len(records):
+        count *= GROWTH
+        warps = [align(marks, reference, wide) for marks in records[:count]]
+        reference = _in_common(records[:count], warps)
+
+    if limit is None:
+        warps = [
+            align(marks, reference, wide._replace(limit=first)) for marks in records
+        ]
+        limit = limit_for(warps, reference.points)
+    span = Span(extent, limit, is_known=True)
+    return _in_common(
+        records, [align(marks, reference, span) for marks in records]
+    ), span
+
+
+def limit_for(warps: list[Warp], points: NDArray) -> NDArray:
+    """On each axis, the shift to allow in new records, after these in training."""
+    drift = np.max(
+        [abs(warp.shifts(points)).max(0, initial=0) for warp in warps], axis=0
+    )
+    return DRIFT_MARGIN * drift + LEAST_LIMIT
+
+
+def _in_common(records: list[Landmarks], warps: list[Warp]) -> Landmarks:
+    """A rare landmark weighs less, by the root of its share of the records."""
+    pairs = zip(records, warps, strict=True)
+    aligned = [warp.to_reference(marks.points) for marks, warp in pairs]
+    weights = np.concatenate([marks.weights for marks in records])
+    clusters = find_clusters(aligned, np.ones(len(weights)), np.sign(weights))
+    points = clusters.medians(np.concatenate(aligned))
+    weights = clusters.medians(weights[:, None])[:, 0] * np.sqrt(clusters.shares)
+    kept = np.argsort(-abs(weights), kind="stable")[:MOST_LANDMARKS]
+    typical_shifts = np.median([warp.shifts(points[kept]) for warp in warps], axis=0)
+    return Landmarks(points[kept] + typical_shifts, weights[kept])
+
+
+def moved_to(points: NDArray, reference: Landmarks, span: Span, sign: int) -> Landmarks:
+    """The reference, drifted as the user's points are, which may be one run's."""
+    signs = [sign] if sign else [1, -1]
+    given = Landmarks(np.tile(points, (len(signs), 1)), np.repeat(signs, len(points)))
+    warp = align(given, reference, span, doubt=LONE_PEAK)
+    return reference._replace(points=warp.to_record(reference.points))

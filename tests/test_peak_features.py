@@ -1,0 +1,219 @@
+"""From many drifting records to one matrix."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from skshape import PeakFeatures, detect, io
+from skshape.datasets import make_runs
+from skshape.plot import AlignmentDisplay
+
+import reference
+
+X, AREAS, POSITIONS = make_runs(30, n_peaks=8, random_state=1)
+T = np.arange(1000)
+CLOSE = {"rtol": 0.03, "atol": 20}  # the noise of an area is about 5
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return PeakFeatures(4).fit(X[:20])
+
+
+def runs(centers, heights, widths=4.0):
+    """A noisy run for each row of centres."""
+    profiles = np.exp(-(((T - np.asarray(centers)[..., None]) / widths) ** 2) / 2)
+    clean = (np.asarray(heights)[..., None] * profiles).sum(axis=1)
+    return np.random.default_rng(0).normal(clean)
+
+
+def test_each_peak_is_one_column_also_in_new_runs_and_where_it_is_absent(fitted):
+    assert (AREAS == 0).any()
+    assert_allclose(fitted.transform(X), AREAS, **CLOSE)
+    assert_allclose(fitted.positions_, POSITIONS, atol=6)
+    assert_allclose(fitted.sigmas_, 4, rtol=0.05)
+
+
+def test_a_row_depends_on_its_own_sample_alone(fitted):
+    threads = pickle.loads(pickle.dumps(fitted)).set_params(n_jobs=2)
+    assert_array_equal(fitted.transform(X[25:26]), threads.transform(X[22:])[3:4])
+
+
+def test_it_is_stored_small_and_opens_from_a_model_file(fitted):
+    assert len(pickle.dumps(fitted)) < 2000
+    io.save_model(fitted, "features.skops")
+    assert_array_equal(
+        io.load_model("features.skops").transform(X[:2]), fitted.transform(X[:2])
+    )
+
+
+def test_a_grid_search_tunes_it_and_predicts_the_smallest_peak():
+    model = make_pipeline(PeakFeatures(4), RidgeCV())
+    grid = {"peakfeatures__max_shift": [0, None]}
+    search = GridSearchCV(model, grid, cv=2).fit(X, AREAS[:, AREAS.mean(0).argmin()])
+    assert search.best_params_ == {"peakfeatures__max_shift": None}
+    assert search.best_score_ > 0.95
+
+
+def test_a_bent_drift_and_a_common_broadening_are_followed():
+    rng, centers = (
+        np.random.default_rng(0),
+        np.linspace(80, 920, 14) + np.arange(14) % 3 * 9,
+    )
+    bends = rng.uniform(-8, 8, (12, 1)) * np.sin(centers / 160)
+    heights, widths = rng.uniform(20, 200, (12, 14)), rng.uniform(3.5, 5, (12, 1, 1))
+    features = PeakFeatures(4).fit_transform(runs(centers + bends, heights, widths))
+    assert_allclose(
+        features, np.sqrt(2 * np.pi) * widths[:, 0] * heights, rtol=0.05, atol=20
+    )
+
+
+def test_two_kinds_of_sample_with_a_lone_peak_each_are_not_drawn_together():
+    features = PeakFeatures(4).fit(runs([[300], [330]] * 5, [[50]]))
+    assert_allclose(features.positions_, [300, 330], atol=0.5)
+
+
+@pytest.mark.parametrize(("min_share", "count"), [(0.1, 4), (0.3, 3)])
+def test_min_share_decides_on_a_rare_peak(min_share, count):
+    heights = np.full((10, 4), 50.0)
+    heights[2:, 1] = 0
+    data = runs([[100, 350, 600, 800]], heights)
+    assert len(PeakFeatures(4, min_share=min_share).fit(data).positions_) == count
+
+
+@pytest.mark.parametrize("sign", ["negative", "both"])
+def test_dips_have_negative_areas(sign):
+    assert_allclose(
+        PeakFeatures(4, sign=sign).fit_transform(-X[:12]), -AREAS[:12], **CLOSE
+    )
+
+
+def test_a_falling_coordinate_gives_its_units_and_the_names():
+    angle = 60 - T / 50
+    features = PeakFeatures(0.08, coordinate=angle, features=["area", "sigma"])
+    matrix = features.fit_transform(X[:12])
+    assert_allclose(50 * matrix[:, :8], AREAS[:12, ::-1], rtol=0.05, atol=30)
+    assert_allclose(matrix[:, 8:][AREAS[:12, ::-1] > 500], 0.08, rtol=0.05)
+    names = [
+        f"{name}_{at:.2f}" for name in ("area", "sigma") for at in features.positions_
+    ]
+    assert features.get_feature_names_out().tolist() == names
+
+
+def test_dates_are_a_coordinate():
+    times = np.datetime64("2024-01-01T00:00") + T
+    features = PeakFeatures(np.timedelta64(4, "m"), coordinate=times)
+    assert_allclose(features.fit_transform(X[:12]) / 60, AREAS[:12], **CLOSE)
+    assert features.get_feature_names_out()[0].startswith("area_2024-01-01T")
+
+
+def test_positions_from_one_drifted_run_serve_for_all():
+    k = (AREAS > 0).all(axis=1).argmax()
+    table = detect(X[k], 4, false_alarms=1e-3)
+    features = PeakFeatures(positions=table)
+    assert_allclose(features.fit_transform(X), AREAS, rtol=0.05, atol=25)
+    assert_array_equal(features.positions_, table["position_0"])
+
+
+def test_a_given_position_beside_a_peak_is_not_moved_onto_it():
+    data = runs([[300, 600]] * 6, [[80, 80]])
+    assert abs(PeakFeatures(4, positions=[330]).fit_transform(data)).max() < 20
+
+
+def test_images_are_shifted():
+    rng, axes = np.random.default_rng(0), [np.arange(70), np.arange(90)]
+    spots = np.array([[15, 20], [22, 70], [40, 40], [52, 18], [55, 66]])
+    heights, shifts = rng.uniform(15, 60, (8, 5)), rng.uniform(-4, 4, (8, 2))
+    heights[3, 2] = 0
+    images = [
+        rng.normal(
+            sum(
+                h * reference.peak(axes, at + shift, 1.5)
+                for h, at in zip(row, spots, strict=True)
+            )
+        )
+        for row, shift in zip(heights, shifts, strict=True)
+    ]
+    features = PeakFeatures(1.5, features="amplitude")
+    assert_allclose(features.fit_transform(images), heights, rtol=0.05, atol=1.5)
+    row, column = features.positions_[0]
+    assert features.get_feature_names_out()[0] == f"amplitude_{row:.0f}_{column:.0f}"
+    display = AlignmentDisplay.from_estimator(features, images)
+    assert (
+        np.nanmean(display.after, axis=0)[10:-10, 10:-10].max()
+        > 2 * display.before.mean(axis=0).max()
+    )
+
+
+def test_a_blank_gives_zeros_and_only_a_gap_at_a_peak_gives_nan(fitted):
+    data = np.array([np.zeros(1000), runs([[0]], [[0]])[0], X[25], X[25], T * np.nan])
+    data[2, ::17] = np.nan
+    data[3, int(POSITIONS[0]) - 35 : int(POSITIONS[0]) + 25] = np.nan
+    zeros, noise, holed, cut, empty = fitted.transform(data)
+    assert not zeros.any() and abs(noise).max() < 20 and np.isnan(empty).all()
+    assert_allclose(holed, AREAS[25], **CLOSE)
+    assert np.isnan(cut[0])
+    assert_allclose(cut[2:], AREAS[25, 2:], **CLOSE)
+
+
+def test_odd_samples_do_not_disturb_the_fit():
+    data = np.vstack([np.zeros(1000), T * np.nan, X[:12]])
+    assert_allclose(PeakFeatures().fit_transform(data)[2:], AREAS[:12], **CLOSE)
+
+
+def test_a_peak_that_drifts_out_of_some_runs_leaves_no_hole():
+    shifts = np.linspace(-12, 12, 10)[:, None]
+    matrix = PeakFeatures(4).fit_transform(
+        runs(np.add([200, 450, 520, 800, 992], shifts), [[60] * 5])
+    )
+    assert matrix.shape == (10, 4) and np.isfinite(matrix).all()
+
+
+def test_a_batch_without_peaks_has_no_columns_and_says_so():
+    with pytest.warns(UserWarning, match="No peak was found"):
+        features = PeakFeatures(4, min_share=0.5).fit(runs([[0]] * 6, [[0]]))
+    assert features.transform(X[:3]).shape == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "message"),
+    [
+        ({}, [X[0], X[1, :900]], "ragged.*pad them with NaN"),
+        ({"features": ["height"]}, X[:2], "Each of features must be one of"),
+        ({"features": []}, X[:2], "must not be empty"),
+        ({"min_share": 10}, X[:2], "from 0 to 1"),
+        ({"max_shift": -1}, X[:2], "max_shift"),
+        ({"sign": "up"}, X[:2], "sign"),
+        ({"positions": [5, 5]}, X[:2], "repeat"),
+        ({"positions": [2000]}, X[:2], "outside the samples"),
+        ({"coordinate": [T, T]}, X[:2], "share one"),
+    ],
+)
+def test_bad_input_is_named(options, data, message):
+    with pytest.raises(ValueError, match=message):
+        PeakFeatures(4, **options).fit(data)
+
+
+def test_samples_of_another_length_are_refused(fitted):
+    with pytest.raises(ValueError, match=r"900 features.*expecting 1000"):
+        fitted.transform(X[:2, :900])
+
+
+def test_the_display_shows_the_tops_on_their_marks():
+    model = make_pipeline(FunctionTransformer(np.negative), PeakFeatures(4)).fit(
+        -X[:12]
+    )
+    display = AlignmentDisplay.from_estimator(model, -X[:12])
+    at = display.positions.round().astype(int)
+    assert_allclose(
+        display.after[:, at], AREAS[:12] / (4 * np.sqrt(2 * np.pi)), rtol=0.03, atol=4
+    )
+    assert [len(ax.lines) for ax in display.axes_] == [12, 12]
+    with pytest.raises(ValueError, match="no fitted PeakFeatures"):
+        AlignmentDisplay.from_estimator(RidgeCV(), X)
