@@ -17,6 +17,7 @@ from skshape._alignment.peaks import common_peaks, places_in_record, within_all
 from skshape._alignment.reference import (
     learn_reference,
     moved_to,
+    open_limit,
 )
 from skshape._alignment.warp import Span, Warp, align
 from skshape._base import VersionedEstimator
@@ -40,9 +41,12 @@ _FEWEST_SEARCHED = 100
 _SIGHTINGS = 12
 """It searches enough to see a peak of `min_share` so often."""
 
+_LEAST_SIGMA = 0.25
+"""In points. No peak is narrower, so such a sigma is in other units."""
+
 _VARIED_FOR = {"position": ("position", "coordinate", "error"), "width": ("sigma",)}
-"""What is fitted only if a feature whose name starts so asks for it. A free peak that
-is absent would take a neighbour's place or part."""
+"""Position and width are fitted only if a feature's name starts so. Otherwise an absent
+peak would slide or widen onto its neighbour."""
 
 
 class PeakFeatures(TransformerMixin, VersionedEstimator):
@@ -69,7 +73,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         Whether to look for peaks, dips or both.
     max_shift : float, default=None
         The most by which a sample's peaks may lie from their typical places. None
-        learns it, up to 10 sigma or 5% of the length. 0 aligns nothing.
+        allows 10 sigma or 10% of the length, whichever is more. 0 aligns nothing.
     min_share : float, default=0.1
         The share of the samples in which a peak must be found.
     features : str or sequence of str, default=("area",)
@@ -87,7 +91,8 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
     sigma_ : float or sequence of float
         The width in use for the search.
     max_shift_ : float
-        The limit in use.
+        `max_shift`, or the drift that `fit` came to expect. A sample is then moved
+        farther only if several of its peaks agree.
     landmarks_ : ndarray of shape (n_landmarks, ndim)
         The tops to which samples are aligned, in sigmas from the start of each axis.
     landmark_weights_ : ndarray of shape (n_landmarks,)
@@ -167,7 +172,8 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         if not len(self.positions_):
             warnings.warn(
                 f"No peak was found in min_share={self.min_share} of the samples, so "
-                "there are no features. Check sigma and sign, or give positions.",
+                "there are no features. Check sigma and sign, or give positions. X "
+                f"was read as {len(batch)} samples of shape {batch.shape[1:]}.",
                 stacklevel=2,
             )
         return self
@@ -246,11 +252,16 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         options = with_sigma_settled(options, records)
         options.shapes(first, first.step)  # raises if the template does not suit
         self.sigma_, sigmas = options.sigma, options.sigmas(first)
+        if (sigmas < _LEAST_SIGMA * first.step).all():
+            raise ValueError(
+                f"sigma={self.sigma_} is far less than the step between points. Give "
+                "it in points, or give the coordinate whose units it is in."
+            )
 
         marks = map_records(lambda _, each, __: self._landmarks(each), options, records)
-        limit = (
-            None if self.max_shift is None else self._span(first, self.max_shift).limit
-        )
+        limit = None
+        if self.max_shift is not None:
+            limit = self._span(first, self.max_shift).limit
         reference, span = learn_reference(marks, first.extent / sigmas, limit)
         if given:
             reference = moved_to(
@@ -277,7 +288,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         self.landmarks_, self.landmark_weights_ = reference
         self.max_shift_ = self.max_shift
         if self.max_shift is None:
-            length = float((span.limit * sigmas).max())
+            length = float(span.usual * sigmas.max())
             self.max_shift_ = axis.to_length(length) if axis else length
         positions, widths = places.positions, places.widths
         if first.data.ndim == 1:
@@ -358,7 +369,10 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
             check_positive(length, "max_shift", zero=True), record.extent
         )
         sigmas = self._sigmas(record)
-        return Span(record.extent / sigmas, limit / sigmas, is_known=True)
+        extent, limit = record.extent / sigmas, limit / sigmas
+        if self.max_shift is None:
+            return Span(extent, open_limit(extent, limit.min()), limit.min())
+        return Span(extent, limit, limit.max())
 
     def _landmarks(self, record: CheckedRecord) -> Landmarks:
         return find_landmarks(record, self._sigmas(record), SIGNS[self.sign])

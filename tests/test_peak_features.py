@@ -217,3 +217,36 @@ def test_the_display_shows_the_tops_on_their_marks():
     assert [len(ax.lines) for ax in display.axes_] == [12, 12]
     with pytest.raises(ValueError, match="no fitted PeakFeatures"):
         AlignmentDisplay.from_estimator(RidgeCV(), X)
+
+
+def drifting(places, drift=0):
+    rng = np.random.default_rng(0)
+    areas = rng.uniform(300, 1500, (20, len(places)))
+    offsets = np.arange(1000) - np.c_[places] - rng.uniform(-drift, drift, (20, 1, 1))
+    peaks = np.exp(-(offsets**2) / 32) / np.sqrt(32 * np.pi)
+    return rng.normal((areas[..., None] * peaks).sum(axis=1)), areas
+
+
+FIVE = [150, 330, 480, 700, 850]
+
+
+@pytest.mark.parametrize("gap", [12, 16, 26])
+def test_a_neighbour_does_not_pull_a_peak_off_its_place(gap):
+    X, areas = drifting([200, 200 + gap])
+    np.testing.assert_allclose(PeakFeatures(4).fit_transform(X), areas, rtol=0.05)
+
+
+def test_a_later_run_may_drift_farther_than_any_in_training():
+    X, areas = drifting(FIVE, 2)
+    found = PeakFeatures(4).fit(X).transform(np.roll(X[:1], 20))
+    np.testing.assert_allclose(found, areas[:1], rtol=0.05)
+
+
+def test_a_drift_of_twenty_sigmas_is_followed():
+    X, areas = drifting(FIVE, 80)
+    np.testing.assert_allclose(PeakFeatures(4).fit_transform(X), areas, rtol=0.06)
+
+
+def test_a_sigma_in_other_units_is_refused():
+    with pytest.raises(ValueError, match="far less than the step"):
+        PeakFeatures(0.04).fit(drifting(FIVE)[0])

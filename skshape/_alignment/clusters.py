@@ -62,6 +62,7 @@ def find_clusters(points: list[NDArray], widths: NDArray, signs: NDArray) -> Clu
     density = np.bincount(i, counts[j] * np.exp(-((distance / SCATTER) ** 2) / 2))
     is_center = greedy(i, j, density)
 
+    # Each cell joins the densest centre in reach; a record counts once in a cluster.
     densest_first = np.flatnonzero(is_center[i])[np.argsort(-density[i[is_center[i]]])]
     _, firsts = np.unique(j[densest_first], return_index=True)
     labels = np.unique(i[densest_first][firsts], return_inverse=True)[1][cell_of]

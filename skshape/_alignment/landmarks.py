@@ -11,6 +11,7 @@ from skshape._detection.mask import find_missing
 from skshape._detection.record import CheckedRecord
 from skshape._detection.robust import quiet_spread
 from skshape._detection.samples import grain_of
+from skshape._detection.sampling import between_samples
 from skshape._detection.shapes import as_volume
 from skshape._kernels.extrema import find_extrema
 from skshape._validation.data import copy_into
@@ -58,7 +59,7 @@ def find_landmarks(record: CheckedRecord, sigmas: NDArray, sign: int) -> Landmar
     tops = tops[response.flat[tops] * sign >= 0]
     tops = tops[np.argsort(-abs(response.flat[tops]))[:MOST_LANDMARKS]]
 
-    positions = gridded.to_record_positions(_between_samples(response, tops))
+    positions = gridded.to_record_positions(between_samples(response, tops))
     return Landmarks(positions / sigmas, _weights(response.flat[tops]))
 
 
@@ -71,18 +72,6 @@ def _blurred(values: NDArray, is_present: NDArray, widths: NDArray) -> NDArray:
         for each in (np.where(is_present, values, 0), is_present.astype(float))
     )
     return total / np.where(weight > 0, weight, 1)
-
-
-def _between_samples(response: NDArray, tops: NDArray) -> NDArray:
-    """The positions of these flat indices, by a parabola along each axis."""
-    at = np.column_stack(np.unravel_index(tops, response.shape))
-    positions, last = at.astype(float), np.subtract(response.shape, 1)
-    for axis, step in enumerate(np.eye(response.ndim, dtype=int)):
-        before = response[tuple(np.maximum(at - step, 0).T)]
-        after = response[tuple(np.minimum(at + step, last).T)]
-        bend = 2 * response.flat[tops] - before - after
-        positions[:, axis] += (after - before) / np.where(bend == 0, np.inf, 2 * bend)
-    return positions.clip(at - 0.5, at + 0.5)
 
 
 def _weights(heights: NDArray) -> NDArray:

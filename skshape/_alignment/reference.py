@@ -10,16 +10,17 @@ from skshape._alignment.warp import Span, Warp, align
 GROWTH = 3
 """The reference is renewed each time that this many times more records are aligned."""
 
-FIRST_LIMIT, FIRST_LIMIT_SHARE = 10.0, 0.05
-"""The shift that is allowed while the drift is unknown: the greater of so many sigmas
+FIRST_LIMIT, FIRST_LIMIT_SHARE = 10.0, 0.1
+"""The shift that is allowed unless the user limits it: the greater of so many sigmas
 and this share of the record's length."""
 
 DRIFT_MARGIN, LEAST_LIMIT = 1.5, 2.0
-"""New records may drift so many times as far as any did in training, and so many
-sigmas besides."""
+"""New records are expected to drift up to so many times as far as any did in training,
+and so many sigmas besides."""
 
 LONE_PEAK = 1.0
-"""In votes. That one given position could be moved onto a peak is no reason to."""
+"""Votes that it takes to move the reference onto given positions: more than one
+match."""
 
 
 def learn_reference(
@@ -31,11 +32,13 @@ def learn_reference(
     to it. So records that share no peak with the first soon have one of their own.
     """
     records = sorted(records, key=lambda marks: -abs(marks.weights).sum())
-    first = (
-        np.maximum(FIRST_LIMIT, FIRST_LIMIT_SHARE * extent) if limit is None else limit
+    span = (
+        Span(extent, open_limit(extent))
+        if limit is None
+        else Span(extent, limit, limit.max())
     )
     # That record may lie at one end of the drift, and another at the other.
-    wide = Span(extent, np.minimum(2 * first, extent), is_known=limit is not None)
+    wide = Span(extent, np.minimum(2 * span.limit, extent), 2 * span.usual)
     reference, count = records[0], 1
     while count < len(records):
         count *= GROWTH
@@ -43,18 +46,20 @@ def learn_reference(
         reference = _in_common(records[:count], warps)
 
     if limit is None:
-        warps = [
-            align(marks, reference, wide._replace(limit=first)) for marks in records
-        ]
-        limit = limit_for(warps, reference.points)
-    span = Span(extent, limit, is_known=True)
-    return _in_common(
-        records, [align(marks, reference, span) for marks in records]
-    ), span
+        warps = [align(marks, reference, span) for marks in records]
+        usual = limit_for(warps, reference.points).max()
+        span = Span(extent, open_limit(extent, usual), usual)
+    warps = [align(marks, reference, span) for marks in records]
+    return _in_common(records, warps), span
+
+
+def open_limit(extent: NDArray, usual: float = 0) -> NDArray:
+    """On each axis, the shift to allow if the user sets no limit."""
+    return np.maximum(FIRST_LIMIT_SHARE * extent, max(FIRST_LIMIT, usual))
 
 
 def limit_for(warps: list[Warp], points: NDArray) -> NDArray:
-    """On each axis, the shift to allow in new records, after these in training."""
+    """On each axis, the shift to expect in new records, after these in training."""
     drift = np.max(
         [abs(warp.shifts(points)).max(0, initial=0) for warp in warps], axis=0
     )

@@ -36,8 +36,8 @@ FAR = 3.0
 unless the records are known to drift farther."""
 
 FAR_COST = 1.2
-"""In votes: the price of a shift, and of a stretch, far beyond that. One pair cannot
-pay it. Where chance gives more votes, it is their spread."""
+"""In votes: the penalty for a large shift, and for a large stretch. It exceeds one
+pair's vote, and rises to the votes' standard deviation where that is more."""
 
 TOLERANCES = (1.5, 1.0, 0.7, 0.5)
 """Sigmas within which a pair counts as joined, at each step of the refinement."""
@@ -49,13 +49,16 @@ LIKENESS = 1
 """The power of the ratio of their weights by which a pair of unlike heights counts."""
 
 UNMATCHED = 0.5
-"""Of a pair that is joined exactly: the odds that a landmark belongs to no pair."""
+"""The weight of "no partner" beside a perfect match. It discounts distant pairs."""
 
 NUDGE = 1.5
 """Sigmas by which a single peak may lie off the warp."""
 
 BLEND = 2.0
-"""Sigmas within which a second peak moves a landmark."""
+"""Sigmas within which two peaks give one landmark."""
+
+PULL_REACH, MOST_PULL = 6.0, 0.5
+"""In sigmas: within the first a neighbour moves a landmark, by up to the second."""
 
 
 class Span(NamedTuple):
@@ -63,7 +66,7 @@ class Span(NamedTuple):
 
     extent: NDArray
     limit: NDArray
-    is_known: bool  # shifts up to the limit are to be expected, and not merely allowed
+    usual: float = 0  # shifts up to this are to be expected, and not merely allowed
 
 
 class Warp(NamedTuple):
@@ -128,14 +131,18 @@ def nudged(points: NDArray, marks: Landmarks) -> NDArray:
     """Each point, moved onto a record's landmark that is near it and near no other.
 
     Peaks also wander on their own, which no smooth warp follows. A landmark between two
-    points is their blend, and says nothing of either.
+    points is their blend, and says nothing of either; nor does a small offset that a
+    neighbour may have caused.
     """
     j, i = pairs_within(marks.points, np.full(len(marks.points), BLEND), points)
     is_alone = np.bincount(j, minlength=len(marks.points))[j] == 1
     i, j = i[is_alone], j[is_alone]
-    is_near = lengths(marks.points[j] - points[i]) < NUDGE
+    offsets = lengths(marks.points[j] - points[i])
+    around, _ = pairs_within(marks.points[j], np.full(len(j), PULL_REACH), marks.points)
+    has_neighbour = np.bincount(around, minlength=len(j)) > 1
+    is_own = (offsets < NUDGE) & ~(has_neighbour & (offsets < MOST_PULL))
     moved = points.copy()
-    moved[i[is_near]] = marks.points[j[is_near]]
+    moved[i[is_own]] = marks.points[j[is_own]]
     return moved
 
 
@@ -181,7 +188,7 @@ def _vote(pairs: _Pairs, span: Span) -> tuple[NDArray, float]:
     ) ** ndim  # so that a pair gives its weight
 
     of_stretch, *of_shift = np.ix_(stretches**2, *(axis**2 for axis in axes))
-    far = max(FAR, span.limit.max()) if span.is_known else FAR
+    far = max(FAR, span.usual)
     farness = sum(square / (square + far**2) for square in (of_stretch, sum(of_shift)))
     scores = votes - max(FAR_COST, votes.std()) * farness
     best_stretch, *best_shift = np.unravel_index(scores.argmax(), scores.shape)

@@ -49,6 +49,18 @@ def windows_around(
     return values.take(flat)
 
 
+def between_samples(response: NDArray, tops: NDArray) -> NDArray:
+    """The positions of the extremes at these flat indices, by parabolas."""
+    at = np.column_stack(np.unravel_index(tops, response.shape))
+    positions, last = at.astype(float), np.subtract(response.shape, 1)
+    for axis, step in enumerate(np.eye(response.ndim, dtype=int)):
+        before = response[tuple(np.maximum(at - step, 0).T)]
+        after = response[tuple(np.minimum(at + step, last).T)]
+        bend = 2 * response.flat[tops] - before - after
+        positions[:, axis] += (after - before) / np.where(bend == 0, np.inf, 2 * bend)
+    return positions.clip(at - 0.5, at + 0.5)
+
+
 def thinned(values: NDArray) -> NDArray:
     """Single samples from all over the array, enough for a median."""
     most = 2 * round(THINNED_SIZE ** (1 / values.ndim) / 2)  # even, for the symmetry

@@ -8,11 +8,14 @@ import numpy as np
 from skshape import PeakFeatures, plot
 from skshape._alignment.names import feature_names
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._console import about, progress
+from skshape.cli._console import about, describe, progress
 from skshape.cli._frames import Source, read_source
 from skshape.io._frames import Frame, as_one_array
 
 _OPTIONS = ("sigma", "sign", "max_shift", "min_share", "features", "n_jobs")
+_ONE_FILE = (
+    "A single file needs a sample in each row; transpose one that has them in columns."
+)
 
 
 def run(args: Namespace) -> int:
@@ -49,7 +52,12 @@ def run(args: Namespace) -> int:
 
 def _read(path: Path, args: Namespace) -> Source:
     with about(path):
-        return read_source(path, args)
+        try:
+            return read_source(path, args)
+        except ValueError as error:
+            if len(args.files) > 1:
+                raise
+            raise ValueError(f"{describe(error)} {_ONE_FILE}") from error
 
 
 def _names(features: PeakFeatures, model: Frame) -> list[str]:
