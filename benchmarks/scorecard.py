@@ -1,6 +1,7 @@
 """F1 on labelled jobs: with no labels, with a few and with all, beside two peers."""
 
 import json
+import warnings
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from time import process_time
@@ -83,10 +84,22 @@ class Job:
                 break
         return replace(self, records=records)
 
-    def folds(self, count):
-        """For each half of the records: its first labels, and the other's indices."""
+    def scattered(self, count):
+        """The job of someone who clicked `count` events anywhere, with no region."""
+        is_clicked = np.random.default_rng(0).permutation(self.n_labels) < count
+        ends = np.cumsum([len(record.true) for record in self.records])
+        records = [
+            replace(record, true=record.true[mask])
+            for record, mask in zip(
+                self.records, np.split(is_clicked, ends), strict=False
+            )
+        ]
+        return replace(self, records=[record for record in records if len(record.true)])
+
+    def folds(self, count, choose=first):
+        """For each half of the records: some of its labels, and the other's indices."""
         for half in (0, 1):
-            train = replace(self, records=self.records[half::2]).first(count)
+            train = choose(replace(self, records=self.records[half::2]), count)
             yield train, range(1 - half, len(self.records), 2)
 
     def tally(self, found):
@@ -135,11 +148,11 @@ def most_labels(job):
 
 
 @cache
-def _learned(job, count):
+def _learned(job, count, choose=Job.first):
     rules = "min_amplitude", "false_alarms"  # which the labels replace
     settings = {key: value for key, value in job.call.items() if key not in rules}
     found, proposed, fitting, searching = {}, {}, 0, 0
-    for train, held_out in job.folds(count):
+    for train, held_out in job.folds(count, choose):
         X, y, region = zip(
             *((r.data, r.true, r.region) for r in train.records), strict=True
         )
@@ -249,14 +262,27 @@ def labels():
         f1, seconds = untrained(job)
         pairs = [(learned(job, count)[0], tuned(job, count)) for count in counts]
         fitting, searching = learned(job)[2:]
-        figures.append([f1, *np.ravel(pairs), fitting / searching, fitting / seconds])
+        scattered = _learned(job, LABEL_COUNTS[0], Job.scattered)[0]
+        figures.append(
+            [f1, scattered, *np.ravel(pairs), fitting / searching, fitting / seconds]
+        )
     rows = []
-    for name, (none, *pairs, own, plain) in with_mean(figures):
+    for name, (none, scattered, *pairs, own, plain) in with_mean(figures):
         cells = [f"{a:.3f} ({b:.3f})" for a, b in np.reshape(pairs, (-1, 2))]
-        rows.append([name, f"{none:.3f}", *cells, f"{own:.1f}x", f"{plain:.1f}x"])
+        rows.append(
+            [
+                name,
+                f"{none:.3f}",
+                f"{scattered:.3f}",
+                *cells,
+                f"{own:.1f}x",
+                f"{plain:.1f}x",
+            ]
+        )
     header = [
         "F1 by labels",
         "none",
+        f"{LABEL_COUNTS[0]}, scattered",
         *LABEL_COUNTS,
         "all",
         "`fit` over its search",
@@ -266,4 +292,5 @@ def labels():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "The true positions look like a sample")
     run_parts(scores, labels)

@@ -1,6 +1,6 @@
 """The stamp classifier on real survey stamps, with its defaults, beside a CNN.
 
-Name `accuracy`, `learning`, `unlabelled` or `speed` to run only that.
+Name `accuracy`, `learning`, `reviewing`, `unlabelled` or `speed` to run only that.
 """
 
 import sys
@@ -15,11 +15,13 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from skshape import KLDivergenceTransformer, make_stamp_classifier
+from skshape._review.stamps import most_doubtful
 from skshape.datasets import inject_sources, make_stamps
 
 import cnn
 from common import FOLDS, publish, race, real_data, table
 
+PAGE, REVIEWED = 30, (30, 60, 120, 180, 240, 360, 480)
 DEFAULT = make_stamp_classifier(channel_axis=1, random_state=0)
 LINEAR = make_stamp_classifier(
     estimator=LogisticRegression(max_iter=999), channel_axis=1
@@ -83,6 +85,33 @@ def learning(data):
     publish("vetting.md", "learning", table(["AUC by number of labels", *sizes], rows))
 
 
+def review(features, y, train, test, by_doubt, seed):
+    """Held-out AUC after each page of a review. The first page is shuffled."""
+    pool, seen, aucs = np.random.default_rng(seed).permutation(train), [], []
+    for _ in range(max(REVIEWED) // PAGE):
+        seen, pool = [*seen, *pool[:PAGE]], pool[PAGE:]
+        model = clone(DEFAULT[1:]).fit(features[seen], y[seen])
+        aucs.append(roc_auc_score(y[test], model.predict_proba(features[test])[:, 1]))
+        if by_doubt:
+            pool = pool[most_doubtful(model.predict_proba(features[pool])[:, 1], 0.5)]
+    return [aucs[count // PAGE - 1] for count in REVIEWED]
+
+
+def reviewing(data):
+    rows = []
+    for name in ("DES", "DES, difference"):
+        X, y, groups = data[name]
+        features = clone(DEFAULT[0]).fit_transform(X)  # these never see the labels
+        for order, by_doubt in {"most doubtful": True, "random": False}.items():
+            aucs = [
+                review(features, y, train, test, by_doubt, seed)
+                for seed, (train, test) in enumerate(FOLDS.split(X, y, groups))
+            ]
+            rows.append([name, order, *(f"{auc:.3f}" for auc in np.mean(aucs, axis=0))])
+    header = ["AUC by number of labels", "order", *REVIEWED]
+    publish("review.md", "reviewing", table(header, rows))
+
+
 def without_labels(make_examples, X, y, groups):
     """Mean AUC, and the shares kept and rejected at a threshold for 95% of sources."""
     results = []
@@ -143,7 +172,7 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    parts = [accuracy, learning, unlabelled, speed]
+    parts = [accuracy, learning, reviewing, unlabelled, speed]
     with threadpool_limits(1):
         for part in [part for part in parts if part.__name__ in sys.argv] or parts:
             part(surveys())

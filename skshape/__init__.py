@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 
 if TYPE_CHECKING:
     from skshape import datasets, io, metrics, plot, templates
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from skshape.detection import TemplateDetector, cut_stamps, detect
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
     from skshape.measuring import measure
+    from skshape.model_selection import cross_validate_detector
     from skshape.peak_features import PeakFeatures
+    from skshape.review import review_detections, review_stamps
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
 __all__ = [
@@ -26,6 +28,7 @@ __all__ = [
     "PeakFeatures",
     "ShapeFeatures",
     "TemplateDetector",
+    "cross_validate_detector",
     "cut_stamps",
     "datasets",
     "detect",
@@ -38,11 +41,22 @@ __all__ = [
     "measure",
     "metrics",
     "plot",
+    "review_detections",
+    "review_stamps",
     "scan",
     "templates",
 ]
 
-_HOMES = "divergence", "bayes", "vetting", "detection", "measuring", "peak_features"
+_HOMES = (
+    "divergence",
+    "bayes",
+    "vetting",
+    "detection",
+    "measuring",
+    "peak_features",
+    "model_selection",
+    "review",
+)
 
 
 def __getattr__(name: str) -> object:

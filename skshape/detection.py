@@ -1,5 +1,6 @@
 """From a signal, image or volume to a table of what is in it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, Self
@@ -12,6 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshape._base import VersionedEstimator
 from skshape._detection import learning
+from skshape._detection.acceptance import (
+    Acceptance,
+    learn_from_positions,
+    learn_from_verdicts,
+)
 from skshape._detection.features import FEATURES, describe
 from skshape._detection.frames import (
     as_frames,
@@ -21,12 +27,14 @@ from skshape._detection.frames import (
 )
 from skshape._detection.grid import on_own_grid
 from skshape._detection.labels import Labels, as_labels, as_records
+from skshape._detection.misplaced import check_on_peaks
 from skshape._detection.model import make_model
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
 from skshape._detection.rows import Measured
+from skshape._detection.rules import GIVEN, accepted_by
 from skshape._detection.scale import with_sigma_settled
-from skshape._detection.selection import is_accepted, list_candidates, list_detections
+from skshape._detection.selection import list_candidates, list_detections
 from skshape._detection.table import public_table
 from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
@@ -44,6 +52,12 @@ from skshape._validation.window import is_oversized
 
 _LONGEST_STAMP = 10
 """In lengths of the data. A longer stamp is nearly all NaN, and surely a mistake."""
+
+_SAMPLE_WARNING = (
+    "The true positions look like a sample: many peaks without a label are just like "
+    "them, and are not taken for false. To teach it more, label all the peaks in a "
+    "region, or reject some false ones."
+)
 
 _FORMAT_1_FEATURES = (
     "brightness",
@@ -277,7 +291,8 @@ class TemplateDetector(VersionedEstimator):
     X is a list of records: signals, images or volumes, whose sizes may differ. y is a
     list of their true positions. Fitted with y, it lists candidates well below the
     noise threshold, and a classifier picks among them; the fewer the labels, the more
-    it follows the rules of `detect`. Fitted without y, it follows them alone.
+    it follows the rules of `detect`. Fitted without y, it follows them alone. y need
+    not be complete: a few scattered clicks are taken for a sample of the true peaks.
 
     Parameters
     ----------
@@ -321,7 +336,14 @@ class TemplateDetector(VersionedEstimator):
     classifier_ : estimator or None
         The model that accepts candidates; None if the rules do.
     classifier_weight_ : float
-        Its share in `probability`, from 0 to 1. The rules have the rest.
+        Its share in `probability`, from 0 to 1. The rule has the rest.
+    rule_ : {"given", "bright", "lenient"}
+        The rule that suits the labels: that of the parameters, that of
+        ``min_amplitude="auto"``, or the first with a lower noise threshold.
+    is_partly_labelled_ : bool
+        Whether y was taken for a sample, so that the other peaks were not false.
+    height_unit_ : float
+        The typical height of a true peak in training, in the data's units.
     has_coordinate_ : bool
         Whether it was fitted on a `coordinate`, in whose units its lengths then are.
     feature_names_ : list of str
@@ -373,6 +395,7 @@ class TemplateDetector(VersionedEstimator):
         X: Sequence[ArrayLike],
         y: Sequence[ArrayLike] | None = None,
         *,
+        rejected: Sequence[Any] | None = None,
         region: Sequence[Any] | None = None,
         noise: Sequence[Any] | None = None,
         coordinate: Sequence[Any] | None = None,
@@ -385,6 +408,8 @@ class TemplateDetector(VersionedEstimator):
             Signals, images or volumes.
         y : list of array-like, default=None
             For each, the true positions, of shape (k, ndim) or, in a signal, (k,).
+        rejected : list of array-like, default=None
+            For each, positions known to be false. No other peak then counts as false.
         region : list, default=None
             For each, the part that was labelled: a boolean mask, slices as in
             ``np.s_[:100, 50:]``, or None for all. Nothing outside counts as false.
@@ -398,7 +423,14 @@ class TemplateDetector(VersionedEstimator):
             The fitted detector.
         """
         records = as_records(X, noise, coordinate)
-        labels = None if y is None else as_labels(records, y, region, self.tolerance)
+        if y is None and rejected is None:
+            return self._fit(records, None)
+        y = [[] for _ in records] if y is None else y
+        return self._fit(
+            records, as_labels(records, y, region, self.tolerance, rejected)
+        )
+
+    def _fit(self, records: list[CheckedRecord], labels: list[Labels] | None) -> Self:
         self._check_threshold()
         if self.estimator is not None and not hasattr(self.estimator, "fit"):
             raise ValueError(
@@ -413,14 +445,31 @@ class TemplateDetector(VersionedEstimator):
             options = self._options(self.sigma, self.template)
             options = with_sigma_settled(options, records)
 
-        self.classifier_, self.classifier_weight_, self.feature_names_ = None, 0.0, []
+        acceptance, self.feature_names_, self.height_unit_ = Acceptance(), [], 1.0
         if labels is not None:
             options, candidates = learning.propose(options, labels)
-            features, is_true = learning.examples(options, labels, candidates)
-            self.feature_names_ = list(FEATURES)
-            self.classifier_, self.classifier_weight_ = learning.learn(
-                self.estimator, features, is_true
+            check_on_peaks(
+                [known.positions for known in labels],
+                [rows["position"][rows["is_sure"]] for rows in candidates],
+                labels[0].tolerance,
             )
+            unit = learning.height_unit(labels, candidates)
+            has_verdicts = labels[0].rejected is not None
+            learn = learn_from_verdicts if has_verdicts else learn_from_positions
+            acceptance = learn(
+                self.estimator, learning.examples(options, labels, candidates, unit)
+            )
+            self.feature_names_, self.height_unit_ = list(FEATURES), unit
+        if acceptance.is_from_sample:
+            warnings.warn(_SAMPLE_WARNING, stacklevel=3)
+        self.classifier_, self.classifier_weight_ = (
+            acceptance.classifier,
+            acceptance.weight,
+        )
+        self.rule_, self.is_partly_labelled_ = (
+            acceptance.rule,
+            acceptance.is_from_sample,
+        )
         self.sigma_ = options.sigma
         self.template_ = options.first_template(records[0])
         self.has_coordinate_ = records[0].axis is not None
@@ -488,15 +537,10 @@ class TemplateDetector(VersionedEstimator):
         positions : list of ndarray
             Each of shape (k, ndim) or, for a signal, (k,); on its coordinate, if any.
         """
-        found = []
-        for record, measured, _ in self._search(X, noise, coordinate):
-            positions = measured.rows["position"].copy()
-            if record.data.ndim == 1:
-                positions = positions.ravel()
-            if record.axis:
-                positions = record.axis.to_coordinate(positions)
-            found.append(positions)
-        return found
+        return [
+            record.as_given(found.rows["position"].copy())
+            for record, found, _ in self._search(X, noise, coordinate)
+        ]
 
     def score(
         self,
@@ -542,13 +586,16 @@ class TemplateDetector(VersionedEstimator):
         return tags
 
     def _migrate(self, version: int) -> None:
-        """Format 1 did not name its features; events had only the first three."""
-        self.threshold, self.estimator = 0.5, None
-        if hasattr(self, "classifier_"):
+        is_fitted = hasattr(self, "classifier_")
+        if version < 2:
+            self.threshold, self.estimator = 0.5, None
+        if version < 2 and is_fitted:  # it did not name its features
             n_features = getattr(self.classifier_, "n_features_in_", 0)
             self.feature_names_ = list(_FORMAT_1_FEATURES[:n_features])
             self.classifier_weight_ = 0.0 if self.classifier_ is None else 1.0
             self.has_coordinate_ = False
+        if version < 3 and is_fitted:
+            self.rule_, self.is_partly_labelled_, self.height_unit_ = GIVEN, False, 1.0
 
     def _check_threshold(self) -> None:
         if check_positive(self.threshold, "threshold", zero=True) > 1:
@@ -567,30 +614,36 @@ class TemplateDetector(VersionedEstimator):
     ) -> list[tuple[CheckedRecord, Measured, NDArray | None]]:
         """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
+        records = as_records(X, noise, coordinate, self.template_.ndim)
+        return self._search_records(records, wants_model)
+
+    def _search_records(
+        self, records: list[CheckedRecord], wants_model: bool = False
+    ) -> list[tuple[CheckedRecord, Measured, NDArray | None]]:
         self._check_threshold()
 
         def search(options: Options, record: CheckedRecord, _: int) -> Any:
             if not self.feature_names_:
                 return record, list_detections(options, record, wants_model), None
-            found = list_candidates(options, record, wants_model)
-            probability = self._probability(options, record, found.rows)
+            found, probability = self._judge(options, record, wants_model)
             is_listed = probability >= self.threshold
             listed = found._replace(rows=found.rows[is_listed])
             return record, listed, probability[is_listed]
 
-        records = as_records(X, noise, coordinate, self.template_.ndim)
         return map_records(search, self._fitted_options(), records)
 
-    def _probability(
-        self, options: Options, record: CheckedRecord, candidates: NDArray
-    ) -> NDArray:
-        """The probability that each of a record's candidates is true."""
-        return learning.probability(
-            self.classifier_,
-            self.classifier_weight_,
-            describe(options, record, candidates, self.feature_names_),
-            is_accepted(candidates, options, record),
-        )
+    def _judge(
+        self, options: Options, record: CheckedRecord, wants_model: bool = False
+    ) -> tuple[Measured, NDArray]:
+        """A record's candidates, and the probability that each is true."""
+        names = self.feature_names_
+        found = list_candidates(options, record, wants_model, "contrast" in names)
+        is_accepted = accepted_by(self.rule_, found.rows, options, record)
+        features = np.empty((0, 0))
+        if self.classifier_ is not None:
+            features = describe(options, record, found.rows, names, self.height_unit_)
+        acceptance = Acceptance(self.classifier_, self.classifier_weight_, self.rule_)
+        return found, acceptance.probability(features, is_accepted)
 
 
 def _learn_template(

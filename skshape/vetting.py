@@ -141,7 +141,7 @@ class ShapeFeatures(SampleTransformer):
         return tuple(n for axis, n in axes if axis != self.channel_axis_)
 
     def _migrate(self, version: int) -> None:
-        if hasattr(self, "templates_"):
+        if version < 2 and hasattr(self, "templates_"):
             self._always_float64 = True
             self.columns_ = [
                 *(

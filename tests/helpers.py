@@ -38,3 +38,16 @@ def run_python(code, cwd, **env):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def field(seed, shape=(100, 100)):
+    """Spots to find, among as many faint ones that the rules would list too."""
+    rng = np.random.default_rng(seed)
+    grid = np.mgrid[10 : shape[0] - 5 : 16, 10 : shape[1] - 5 : 16].reshape(2, -1).T
+    centers = rng.permutation(grid + rng.uniform(-3, 3, grid.shape))
+    rows, columns = np.indices(shape)
+    image = rng.normal(size=shape)
+    for k, (y, x) in enumerate(centers):
+        spot = np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / 4.5)
+        image += (6 if k % 2 else 40) * spot
+    return image, centers[::2]

@@ -55,7 +55,15 @@ def test_help_has_a_working_example_of_each_command_and_imports_no_numpy(tmp_pat
     text = run_python(code, tmp_path)
     examples = re.findall(r"^  skshape (.*)", text, re.M)
     commands = [make_parser().parse_args(line.split()).command for line in examples]
-    assert commands == ["detect", "measure", "features", "train", "vet", "demo"]
+    assert commands == [
+        "detect",
+        "measure",
+        "features",
+        "train",
+        "review",
+        "vet",
+        "demo",
+    ]
     assert text.endswith("False\n")
 
 

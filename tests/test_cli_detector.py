@@ -12,25 +12,11 @@ from test_cli_search import save
 
 from skshape import TemplateDetector, io
 from skshape.cli import main
-from skshape.cli._frames import Source
-from skshape.cli._points import read_points
-from skshape.io._frames import Frame
 from skshape.metrics import precision_recall_f1
 
+from helpers import field
+
 # ruff: noqa: F811
-
-
-def field(seed, shape=(100, 100)):
-    """Spots to find, among as many faint ones that the rules would list too."""
-    rng = np.random.default_rng(seed)
-    grid = np.mgrid[10 : shape[0] - 5 : 16, 10 : shape[1] - 5 : 16].reshape(2, -1).T
-    centers = rng.permutation(grid + rng.uniform(-3, 3, grid.shape))
-    rows, columns = np.indices(shape)
-    image = rng.normal(size=shape)
-    for k, (y, x) in enumerate(centers):
-        spot = np.exp(-((rows - y) ** 2 + (columns - x) ** 2) / 4.5)
-        image += (6 if k % 2 else 40) * spot
-    return image, centers[::2]
 
 
 IMAGE, POINTS = field(0)
@@ -63,7 +49,8 @@ def test_clicks_teach_a_detector_what_the_rules_get_wrong(skshape):
         np.save(name, image)
     imagej("a.csv", POINTS[:, ::-1])
     napari("b.csv", clicks)
-    out = skshape("train a.npy b.npy --points a.csv b.csv -o m")
+    out = skshape("train a.npy b.npy --points a.csv b.csv -o m --report r.html")
+    assert Path("r.html").read_text().count("<img") == 2
     assert "Folds: 2, of whole records" in out
     assert min(figures(out)) > 0.9
 
@@ -95,8 +82,9 @@ def test_one_file_is_split_within_its_labelled_region(skshape, capsys, region):
     if region == "mask.npy":
         assert main(line.split()) == 0
         out, warning = capsys.readouterr()
-        assert min(figures(out)) < 0.6
-        assert "name it with --region" in warning
+        assert "precision: unknown" in out
+        assert "look like a sample" in warning
+        assert io.load_model("m").score([image], [points]) > 0.9
 
 
 @pytest.mark.parametrize("pixel", [0.1, 1])
@@ -144,9 +132,7 @@ def test_a_model_keeps_the_units_of_its_training(skshape, header):
 )
 def test_points_are_read_in_array_order(text, expected):
     Path("p.csv").write_text(text)
-    data = np.zeros((9, 9, 9))
-    source = Source(io.Record(data), [Frame(data, None)], has_frames=False)
-    (points,) = read_points(Path("p.csv"), source, Path("a.tif"), "samples", False)
+    (points,), _ = io.read_points("p.csv", np.zeros((9, 9, 9)))
     assert points.tolist() == expected
 
 
@@ -180,6 +166,14 @@ def test_a_mistake_in_the_points_is_named(skshape, options, cause):
     imagej("tall.csv", POINTS[POINTS[:, 0] < 50])
     np.savetxt("bare.csv", POINTS)
     skshape(f"train --sigma 1.5 -o m {options}", error=cause)
+    assert not Path("m").exists()
+
+
+def test_a_model_that_finds_none_of_its_points_is_not_saved(capsys):
+    np.save("a.npy", IMAGE)
+    napari("a.csv", np.array([[2, 2], [2, 50], [50, 2], [98, 98]]))
+    assert main(["train", "a.npy", "--points", "a.csv", "--sigma=1.5", "-om"]) == 1
+    assert "finds none of its own points" in capsys.readouterr().err
     assert not Path("m").exists()
 
 

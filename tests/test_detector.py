@@ -252,9 +252,9 @@ def test_indices_are_no_positions_on_dates():
         )
 
 
-def test_positions_in_the_wrong_order_get_a_warning():
+def test_positions_in_the_wrong_order_are_refused():
     image, positions, _ = make_image((100, 100), 9, random_state=0)
-    with pytest.warns(UserWarning, match="row, column"):
+    with pytest.raises(ValueError, match="row, column"):
         TemplateDetector(1.5, tolerance=1).fit([image], [positions[:, ::-1]])
 
 

@@ -31,6 +31,7 @@ CLAIMS = {
         and len(n["flares"]) == len(n["pulses"]) == 1
     ),
     "methods": lambda n: n["scan"](n["signal"], n["template"]).argmax() == 507,
+    "review": lambda n: n["before"] < 0.85 < 0.93 < n["after"],
     "searching": lambda n: (
         precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95
         and len(n["candidates"]) > len(n["sources"]) + 5

@@ -16,7 +16,9 @@ LAYERS = [
     "_detection",
     "_alignment",
     "bayes divergence vetting detection measuring peak_features",
+    "model_selection",
     "io plot",
+    "_review review",
     "cli",
     "__main__",
 ]

@@ -1,4 +1,5 @@
-"""What a classifier is told about each candidate. All of it is free of units."""
+"""What a classifier is told about each candidate. Only the contrast depends on
+units."""
 
 from collections.abc import Sequence
 
@@ -7,8 +8,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from skshape._detection.bright import greatest_nearby, typical_of
+from skshape._detection.mask import find_missing
 from skshape._detection.options import Options
 from skshape._detection.record import CheckedRecord
+from skshape._validation.data import computed, copy_into
 
 FEATURES = (
     "brightness",  # its height over that of the bright population
@@ -22,7 +25,16 @@ FEATURES = (
     "is_sure",  # whether the noise test alone would list it
     "evidence",  # its ln BF
     "prominence",  # how far it stands above the median around it, over its amplitude
+    "is_unfitted",  # whether only the Laplacian proposed it
+    "share",  # its height over the standard deviation of its record
+    "contrast",  # the Laplacian's response, over the true peaks' height in training
 )
+
+CONTRAST_KNEE = 0.5
+"""Of the true peaks' height: the contrast counts linearly below, and as a log above."""
+
+SPREAD_SAMPLES = 2**20
+"""About so many of a record's samples give its standard deviation."""
 
 RATIO_RANGE = (1e-3, 1e3)
 """Ratios are clipped to this before their logarithm is taken, so that it is finite and
@@ -44,7 +56,11 @@ enough to follow a heart rate as it changes."""
 
 
 def describe(
-    options: Options, record: CheckedRecord, rows: NDArray, names: Sequence[str]
+    options: Options,
+    record: CheckedRecord,
+    rows: NDArray,
+    names: Sequence[str],
+    height_unit: float,
 ) -> NDArray:
     """The named features of the candidates, of shape (len(rows), len(names))."""
     height, typical = rows["height"], typical_of(rows)
@@ -60,6 +76,7 @@ def describe(
         "elongation": stretch.max(axis=1) / stretch.min(axis=1),
         "gain": abs(rows["amplitude"]) / height,
         "scatter": np.maximum(rows["scatter"], LEAST_SCATTER),
+        "share": height / _spread(record),
     }
     least, most = RATIO_RANGE
     features = {name: np.log(ratio.clip(least, most)) for name, ratio in ratios.items()}
@@ -67,7 +84,20 @@ def describe(
     # These may be of either sign; arcsinh is like a logarithm on both sides of 0.
     features["evidence"] = np.arcsinh(np.nan_to_num(rows["log_bayes"]))
     features["prominence"] = np.arcsinh(rows["prominence"])
+    features["contrast"] = np.arcsinh(rows["contrast"] / (CONTRAST_KNEE * height_unit))
+    features["is_unfitted"] = rows["is_unfitted"].astype(float)
     return np.column_stack([features[name] for name in names])
+
+
+def _spread(record: CheckedRecord) -> float:
+    """The standard deviation of the data, peaks and background included."""
+    data = record.data
+    step = int(np.ceil((data.size / SPREAD_SAMPLES) ** (1 / data.ndim)))
+    some = computed(data[(slice(None, None, step),) * data.ndim])
+    values = copy_into(np.empty(some.shape), some)
+    values = values[~find_missing(values)]
+    unit = abs(values).max(initial=0)  # their squares may overflow
+    return float(unit and unit * (values / unit).std()) or 1.0
 
 
 def _room(positions: NDArray, is_landmark: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
 """The lists that `TemplateDetector` takes: records, true positions and regions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from skshape._detection.misplaced import check_inside
 from skshape._detection.record import CheckedRecord
 from skshape._validation.data import as_positions, is_table
 from skshape._validation.parameters import check_positive
@@ -25,25 +26,60 @@ class Labels:
     positions: NDArray  # of shape (k, ndim)
     tolerance: float  # how far from one of them a true detection may lie
     region: LabelledRegion  # the part that was labelled
+    rejected: NDArray | None = None  # if given, the only positions that are false
 
     def judge(self, found: NDArray) -> tuple[NDArray, NDArray]:
         """Masks of the positions that are true, and of those that count at all.
 
         Each label makes at most one position true. A position that matches no label
-        counts as false inside the labelled region, and does not count outside it.
+        counts as false inside the labelled region, and does not count outside it; but
+        where positions are rejected, only those that match one count as false.
         """
         _, matched = match_positions(self.positions, found, self.tolerance)
         is_true = np.isin(np.arange(len(found)), matched)
-        return is_true, is_true | self._is_in_region(found)
+        if self.rejected is None:
+            return is_true, is_true | self._is_in_region(found)
+        others, is_judged = np.flatnonzero(~is_true), is_true.copy()
+        _, matched = match_positions(self.rejected, found[others], self.tolerance)
+        is_judged[others[matched]] = True
+        return is_true, is_judged
+
+    def outcomes(self, found: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+        """The hits, the misses and the false detections."""
+        is_true, is_judged = self.judge(found)
+        matched, _ = match_positions(self.positions, found, self.tolerance)
+        misses = np.delete(self.positions, matched, axis=0)
+        return found[is_true], misses, found[is_judged & ~is_true]
+
+    def within(self, mask: NDArray) -> "Labels":
+        """Those that lie in this mask of the data's shape."""
+        whole = replace(self, region=mask)
+        region = self.region
+        if isinstance(region, list):
+            region = np.zeros(mask.shape, bool)
+            region[np.ix_(*self.region)] = True  # type: ignore[misc]
+        rejected = self.rejected
+        return replace(
+            self,
+            positions=self.positions[whole._is_in_region(self.positions)],
+            region=mask if region is None else mask & region,
+            rejected=None
+            if rejected is None
+            else rejected[whole._is_in_region(rejected)],
+        )
+
+    def indices(self, positions: NDArray) -> NDArray:
+        """Those of the nearest samples."""
+        if self.record.axis:
+            positions = self.record.axis.to_index(positions)
+        last = np.subtract(self.record.data.shape, 1)
+        return np.round(positions).astype(int).clip(0, last)
 
     def _is_in_region(self, positions: NDArray) -> NDArray:
         """Mask of the positions whose nearest sample lies in the labelled region."""
         if self.region is None:
             return np.ones(len(positions), bool)
-        if self.record.axis:
-            positions = self.record.axis.to_index(positions)
-        last = np.subtract(self.record.data.shape, 1)
-        indices = np.round(positions).astype(int).clip(0, last)
+        indices = self.indices(positions)
         if isinstance(self.region, np.ndarray):
             return self.region[tuple(indices.T)]
         is_in_span = [
@@ -78,7 +114,11 @@ def as_records(
 
 
 def as_labels(
-    records: list[CheckedRecord], y: Any, region: Any, tolerance: Any
+    records: list[CheckedRecord],
+    y: Any,
+    region: Any,
+    tolerance: Any,
+    rejected: Any = None,
 ) -> list[Labels]:
     """The labels of each record, from the arguments of `fit` or `score`."""
     if tolerance is None:
@@ -88,14 +128,20 @@ def as_labels(
         )
     truths = _one_for_each(y, len(records), "y")
     regions = _one_for_each(region, len(records), "region")
+    rejections = _one_for_each(rejected, len(records), "rejected")
     labels = []
     for k, record in enumerate(records):
         distance = record.from_length(tolerance, "tolerance")
         distance = check_positive(distance, "tolerance", zero=True)
-        positions = _as_true_positions(truths[k], record, f"y[{k}]")
+        positions = as_true_positions(truths[k], record, f"y[{k}]")
         _check_inside(positions, record, f"y[{k}]", distance)
         labelled = _as_region(regions[k], record.data.shape)
-        labels.append(Labels(record, positions, distance, labelled))
+        false = None
+        if rejected is not None:
+            given = [] if rejections[k] is None else rejections[k]
+            false = as_true_positions(given, record, f"rejected[{k}]")
+            _check_inside(false, record, f"rejected[{k}]", distance)
+        labels.append(Labels(record, positions, distance, labelled, false))
     return labels
 
 
@@ -130,7 +176,7 @@ def _one_for_each(values: Any, count: int, name: str) -> list[Any]:
     return list(values)
 
 
-def _as_true_positions(given: Any, record: CheckedRecord, name: str) -> NDArray:
+def as_true_positions(given: Any, record: CheckedRecord, name: str) -> NDArray:
     """One entry of y as an array of shape (k, ndim), in the record's units."""
     if np.isscalar(given):  # a signal's only event
         given = [given]
@@ -147,23 +193,8 @@ def _check_inside(
     positions: NDArray, record: CheckedRecord, name: str, tolerance: float
 ) -> None:
     """Raise if a true position lies where no detection could match it."""
-    is_outside = _is_outside(positions, record, tolerance)
-    if not is_outside.any():
-        return
-    if _is_outside(positions[:, ::-1], record, tolerance).any():
-        cure = "Give them in samples, or on the coordinate if there is one."
-    else:
-        cure = "Their axes seem swapped: give (row, column), not (x, y)."
-    raise ValueError(
-        f"{is_outside.sum()} positions in {name} lie outside its data, of shape "
-        f"{record.data.shape}. {cure}"
-    )
-
-
-def _is_outside(positions: NDArray, record: CheckedRecord, tolerance: float) -> NDArray:
-    """Mask of the positions beyond the data by more than `tolerance` and a sample."""
     margin = tolerance + record.step
-    return ((positions < -margin) | (positions > record.extent + margin)).any(axis=1)
+    check_inside(positions, record.extent, margin, name, record.data.shape)
 
 
 def _as_region(region: Any, shape: tuple[int, ...]) -> LabelledRegion:

@@ -19,6 +19,7 @@ class Query:
     size: tuple[int, ...]  # of all the data, for which `false_alarms` is meant
     is_step: bool = False  # the template is "step", which has a search of its own
     threshold_share: float = 1.0  # down to which doubtful candidates are listed too
+    wants_contrast: bool = False  # and the maxima of a Laplacian, for a classifier
     vary: frozenset[str] = frozenset({"position", "width"})  # besides the amplitude
     are_placed: bool = False  # the user gave the positions
     wants_model: bool = False

@@ -44,6 +44,12 @@ class CheckedRecord:
             return np.nanmax(self.axis.values, keepdims=True) + self.step
         return np.array(self.data.shape)
 
+    def as_given(self, positions: NDArray) -> NDArray:
+        """Positions as a user gives them: flat in a signal, and on any coordinate."""
+        if self.data.ndim == 1:
+            positions = positions.ravel()
+        return self.axis.to_coordinate(positions) if self.axis else positions
+
     def holds(self, positions: NDArray) -> NDArray:
         """Whether each position lies within half a step of the samples."""
         half_step = self.step / 2

@@ -48,6 +48,8 @@ def blank_rows(count: int, ndim: int) -> NDArray:
         ("is_sure", bool),  # it is listed without "auto" or a classifier
         ("scatter", float),  # its residuals over the noise
         ("prominence", float),  # above its surroundings, over its amplitude
+        ("contrast", float),  # its amplitude by a Laplacian; below 0 if that disagrees
+        ("is_unfitted", bool),  # only that Laplacian found it
     ]
     return np.zeros(count, fields)
 

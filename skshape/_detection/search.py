@@ -6,6 +6,7 @@ Each of the three terms is best estimated with the other two known, so they take
 """
 
 from skshape._detection.background import estimate_background
+from skshape._detection.contrast import with_contrast
 from skshape._detection.edges import find_edges
 from skshape._detection.final_fit import final_fit
 from skshape._detection.listing import with_verdicts
@@ -33,7 +34,12 @@ def search(query: Query, samples: Samples) -> Measured:
             break
     assert noise is not None
     found = with_doubtful(query, samples, background, noise, found)
-    if not len(found.peaks):
-        return without_peaks(query, samples, background, noise)
-    fit = final_fit(query, samples, background, noise, found)
-    return measure(query, background, noise, with_verdicts(query, fit))
+    if len(found.peaks):
+        fit = final_fit(query, samples, background, noise, found)
+        measured = measure(query, background, noise, with_verdicts(query, fit))
+    else:
+        measured = without_peaks(query, samples, background, noise)
+    if not query.wants_contrast:
+        return measured
+    rows = with_contrast(query, samples, background, noise, measured.rows)
+    return measured._replace(rows=rows)

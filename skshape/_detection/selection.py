@@ -43,11 +43,16 @@ def list_detections(
 
 
 def list_candidates(
-    options: Options, record: CheckedRecord, wants_model: bool = False
+    options: Options,
+    record: CheckedRecord,
+    wants_model: bool = False,
+    wants_contrast: bool = False,
 ) -> Measured:
     """The rows within the user's limits, down to well below the noise threshold."""
     distance, gridded = options.distance(record), options.gridded(record)
-    found = search_grid(options, record, gridded, CANDIDATE_SHARE, wants_model)
+    found = search_grid(
+        options, record, gridded, CANDIDATE_SHARE, wants_model, wants_contrast
+    )
     rows = _high_enough(found.rows, options)
     # A faint candidate's fitted amplitude is unsteady, so the filter's height decides.
     heights = rows["height"] * np.where(_is_shoulder(rows), SHOULDER_WEIGHT, 1)
@@ -57,8 +62,15 @@ def list_candidates(
 def is_accepted(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
     """Mask of the rows that the rules of `detect` accept, without any learning."""
     if options.is_auto:
-        return is_bright(rows, options.distance(record)) & ~_is_shoulder(rows)
+        return is_auto(rows, options, record)
     return rows["is_sure"]
+
+
+def is_auto(rows: NDArray, options: Options, record: CheckedRecord) -> NDArray:
+    """Mask of those that ``min_amplitude="auto"`` accepts."""
+    is_fitted, accepted = ~rows["is_unfitted"], np.zeros(len(rows), bool)
+    accepted[is_fitted] = is_bright(rows[is_fitted], options.distance(record))
+    return accepted & ~_is_shoulder(rows)
 
 
 def search_grid(
@@ -67,12 +79,14 @@ def search_grid(
     gridded: Gridded,
     threshold_share: float = 1,
     wants_model: bool = False,
+    wants_contrast: bool = False,
 ) -> Measured:
     """All rows down to a share of the noise threshold, before the user's limits."""
     query = replace(
         make_query(options, record, gridded),
         is_step=options.is_step,
         threshold_share=threshold_share,
+        wants_contrast=wants_contrast,
         wants_model=wants_model and not options.is_step,  # see `model.make_model`
     )
     return gridded.to_record(search_tiles(gridded.grid, query, options.n_jobs), record)
@@ -113,8 +127,8 @@ def _high_enough(rows: NDArray, options: Options) -> NDArray:
 
 
 def _is_shoulder(rows: NDArray) -> NDArray:
-    """Mask of the rows above the threshold that may be only part of a greater peak."""
-    return (rows["significance"] > 1) & ~rows["is_sure"]
+    """Mask of the high rows that may be only part of a greater peak."""
+    return ((rows["significance"] > 1) & ~rows["is_sure"]) | rows["is_unfitted"]
 
 
 def _far_enough_apart(rows: NDArray, heights: NDArray, distance: float) -> NDArray:

@@ -1,10 +1,19 @@
 """Which of a file's or a model's labels stands for real stamps."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 _USUAL_PAIRS = [("1", "0"), ("1", "-1"), ("true", "false")]
-_BOGUS_WORDS = {"bogus", "spurious", "artefact", "artifact"}
+_UNRATED_WORDS = ["not classified", "unclassified", "unknown", "unrated", "unsure"]
+_REAL_WORDS = {"real", "valid"}
+_BOGUS_WORDS = {"bogus", "noise", "spurious", "artefact", "artifact"}
+
+
+def is_unrated(labels: NDArray) -> NDArray:
+    """Mask of the labels that say that nobody has decided."""
+    return np.isin(_without_key(_as_words(labels)), _UNRATED_WORDS)
 
 
 def is_real(labels: NDArray, pos_label: str | None, hint: object = None) -> NDArray:
@@ -31,13 +40,19 @@ def _as_words(labels: NDArray) -> NDArray:
     return np.strings.lower(np.strings.strip(labels.astype(str)))
 
 
+def _without_key(words: Any) -> NDArray:
+    """KBMOD ends a label in the key that gives it, as in "Valid (1)"."""
+    return np.strings.strip(np.strings.rstrip(words, "(0123456789)"))
+
+
 def _usual(classes: list[str], hint: str | None) -> str | None:
     if len(classes) != 2:
         return None
-    if "real" in classes:
-        return "real"
-    if _BOGUS_WORDS.intersection(classes):
-        return next((word for word in classes if word not in _BOGUS_WORDS), None)
+    words = dict(zip(classes, _without_key(classes).tolist(), strict=True))
+    if real := next((c for c in classes if words[c] in _REAL_WORDS), None):
+        return real
+    if _BOGUS_WORDS.intersection(words.values()):
+        return next((c for c in classes if words[c] not in _BOGUS_WORDS), None)
     for real, bogus in _USUAL_PAIRS:
         if {real, bogus} == set(classes):
             return None if hint == bogus else real

@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import TemplateDetector, plot
+from skshape import TemplateDetector, io, plot
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._frames import Source, arguments, read_source
+from skshape.cli._console import about
+from skshape.cli._frames import read_source
+from skshape.io._frames import Source, arguments
 
 
 def run(args: Namespace) -> int:
@@ -22,7 +24,9 @@ def run(args: Namespace) -> int:
     if args.plot:
         _outputs.pyplot()
     if args.model:
-        detector, args.units = _detector.load_detector(args)
+        with about(args.model):
+            model = io.load_model(args.model)
+        detector, args.units = _detector.as_detector(model, args)
     elif args.threshold is not None:
         raise ValueError("--threshold needs --model. Without one, set --false-alarms.")
     else:

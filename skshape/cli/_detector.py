@@ -31,8 +31,8 @@ def read_template(args: Namespace) -> Any:
     return shapes if len(shapes) > 1 else shapes[names[0]]
 
 
-def load_detector(args: Namespace) -> tuple[TemplateDetector, str | None]:
-    """The fitted one of ``--model``, and the units of its lengths."""
+def as_detector(model: Any, args: Namespace) -> tuple[TemplateDetector, str | None]:
+    """The fitted one that ``--model`` holds, and the units of its lengths."""
     options = _given(args)
     if fixed := sorted(options.keys() - _MAY_OVERRULE_A_MODEL):
         raise ValueError(
@@ -40,7 +40,6 @@ def load_detector(args: Namespace) -> tuple[TemplateDetector, str | None]:
             "give it to skshape train."
         )
     with about(args.model):
-        model = io.load_model(args.model)
         detector = unwrap(model)
         if hasattr(model, "predict_proba"):
             raise ValueError(

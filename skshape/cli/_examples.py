@@ -3,30 +3,30 @@
 import re
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape import TemplateDetector, io
-from skshape._validation.data import as_positions
-from skshape.cli._frames import Source, arguments
-from skshape.io._frames import Frame
-from skshape.metrics import match_positions
+from skshape._detection.misplaced import check_inside, check_on_peaks
+from skshape.io._frames import Frame, Source, arguments
+from skshape.io._points import by_frame
 
 _RANGE = re.compile(r"(?:(\w+)=)?(\d*):(\d*)")
-_FEW = 5  # points, which may agree with anything by chance
 
 
 class Example(NamedTuple):
-    """A frame, the indices of its true positions, and a mask of what was labelled."""
+    """A frame, the indices of its true and false points, and the labelled part."""
 
+    name: str
     frame: Frame
     points: NDArray
+    rejected: NDArray
     region: NDArray
 
 
-def at(mask: NDArray, points: NDArray) -> NDArray:
+def _at(mask: NDArray, points: NDArray) -> NDArray:
     """The mask's value at the sample nearest to each point."""
     nearest = points.round().astype(int).clip(0, np.subtract(mask.shape, 1))
     return mask[tuple(nearest.T)]
@@ -68,69 +68,33 @@ def read_region(text: str, source: Source) -> NDArray:
     return mask
 
 
-def check_points(
-    readings: list[NDArray], source: Source, rules: TemplateDetector
-) -> NDArray:
-    """The reading of the points that suits the data; their axes must not be swapped.
-
-    In a square image only the peaks that the `rules` find can tell.
-    """
-    shape, ndim = source.shape, source.frames[0].data.ndim
-
-    def n_outside(points: NDArray) -> int:
-        return int(((points < -1) | (points > shape)).any(axis=1).sum())
-
-    def swapped(points: NDArray) -> list[NDArray]:
-        return [
-            np.hstack([points[:, :-n], points[:, : -n - 1 : -1]])
-            for n in range(2, ndim + 1)
-        ]
-
-    inside = [points for points in readings if not n_outside(points)]
-    others = [p for points in readings for p in swapped(points) if not n_outside(p)]
-    cure = (
-        "Their axes seem swapped: X counts columns and Y rows, while axis-0 and "
-        "position_0 count along the array's first axis."
-    )
-    if not inside:
-        raise ValueError(
-            f"{min(map(n_outside, readings))} of the {len(readings[0])} points lie "
-            f"outside the data, of shape {shape}. "
-            + (cure if others else "Are they this file's, and counted in samples?")
-        )
-    if len(inside + others) == 1 or not len(inside[0]):
-        return inside[0]
-
-    found = [as_positions(t, "table") for t in rules.detect(**arguments(source.frames))]
-
-    def n_on_peaks(points: NDArray, reach: float = 1) -> int:
-        return sum(
-            len(match_positions(true, peaks, reach * (rules.tolerance or 0))[0])
-            for true, peaks in zip(_by_frame(points, source), found, strict=True)
-        )
-
-    best = max(inside, key=n_on_peaks)
-    for reach in (1, 1 / 3):  # in a crowded field, any point is near some peak
-        n_given = n_on_peaks(best, reach)
-        n_swapped = max((n_on_peaks(points, reach) for points in others), default=0)
-        if n_swapped >= 2 * n_given + _FEW:
-            raise ValueError(
-                f"{n_given} of the {len(best)} points lie on a peak, and {n_swapped} "
-                f"would with their axes in the other order. {cure}"
-            )
-    return best
+def check_points(points: NDArray, source: Source, rules: TemplateDetector) -> None:
+    """Raise if they lie outside the data, or if their axes seem swapped."""
+    true, shape = by_frame(points, source), source.frames[0].data.shape
+    check_inside(np.concatenate(true), np.subtract(shape, 0.5), 1, "it", shape)
+    if len(shape) > 1 and len(points):
+        peaks = rules.predict(**arguments(source.frames))
+        check_on_peaks(true, peaks, rules.tolerance or 0)
 
 
-def as_examples(points: NDArray, region: NDArray, source: Source) -> list[Example]:
+def as_examples(
+    points: NDArray,
+    is_real: NDArray | None,
+    region: NDArray,
+    source: Source,
+    file: Path,
+) -> list[Example]:
     """One for each frame that has a labelled part."""
+    true = by_frame(points if is_real is None else points[is_real], source)
+    false = by_frame(points[:0] if is_real is None else points[~is_real], source)
     masks, examples = region if source.has_frames else [region], []
-    for frame, true, mask in zip(
-        source.frames, _by_frame(points, source), masks, strict=True
-    ):
+    for k, (frame, mask) in enumerate(zip(source.frames, masks, strict=True)):
         if mask.any():
             mask = mask if frame.rows is None else mask[frame.rows]
-            examples.append(Example(frame, true[at(mask, true)], mask))
-    n_left_out = len(points) - sum(len(example.points) for example in examples)
+            name = f"frame {k} of {file.name}" if source.has_frames else file.name
+            y, rejected = (each[_at(mask, each)] for each in (true[k], false[k]))
+            examples.append(Example(name, frame, y, rejected, mask))
+    n_left_out = len(points) - sum(len(e.points) + len(e.rejected) for e in examples)
     text = f"{n_left_out} of the {len(points)} points lie outside --region"
     if n_left_out > len(points) / 2:
         raise ValueError(f"{text}. In it, x counts columns and y rows.")
@@ -139,13 +103,11 @@ def as_examples(points: NDArray, region: NDArray, source: Source) -> list[Exampl
     return examples
 
 
-def _by_frame(points: NDArray, source: Source) -> list[NDArray]:
-    if not source.has_frames:
-        return [points]
-    frames = points[:, 0].round()
-    for frame in frames[(frames < 0) | (frames >= len(source.frames))][:1]:
-        raise ValueError(
-            f"A point lies outside the data: in frame {frame:.0f}, counted from 0, of "
-            f"{len(source.frames)}."
-        )
-    return [points[frames == i, 1:] for i in range(len(source.frames))]
+def fit_arguments(examples: list[Example], is_review: bool) -> dict[str, Any]:
+    """Those of `TemplateDetector.fit`."""
+    rejected = [example.frame.to_places(example.rejected) for example in examples]
+    return arguments([example.frame for example in examples]) | {
+        "y": [example.frame.to_places(example.points) for example in examples],
+        "region": [example.region for example in examples],
+        "rejected": rejected if is_review else None,
+    }

@@ -9,8 +9,8 @@ from skshape import PeakFeatures, plot
 from skshape._alignment.names import feature_names
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, describe, progress
-from skshape.cli._frames import Source, read_source
-from skshape.io._frames import Frame, as_one_array
+from skshape.cli._frames import read_source
+from skshape.io._frames import Frame, Source, as_one_array
 
 _OPTIONS = ("sigma", "sign", "max_shift", "min_share", "features", "n_jobs")
 _ONE_FILE = (

@@ -2,43 +2,19 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skshape import io
-from skshape.io._frames import Frame, split_into_frames
+from skshape.io._frames import Source, split_into_frames
 
 _READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
 # The power that turns a map of this name into standard deviations.
 _POWERS = {"var": 0.5, "variance": 0.5, "ivar": -0.5, "invvar": -0.5}
-
-
-class Source(NamedTuple):
-    """What was read from one file. Without frames, its data are the only one."""
-
-    record: io.Record
-    frames: list[Frame]
-    has_frames: bool
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """That of its frames, after their number if it has frames."""
-        shape = self.frames[0].data.shape
-        return (len(self.frames), *shape) if self.has_frames else shape
-
-
-def arguments(frames: Sequence[Frame]) -> dict[str, Any]:
-    """Those of the detector's methods."""
-    return {
-        "X": [frame.data for frame in frames],
-        "noise": [frame.noise for frame in frames],
-        "coordinate": [frame.places for frame in frames],
-    }
 
 
 def read_source(path: Path, args: Namespace) -> Source:

@@ -1,6 +1,7 @@
 """The labelled stamps that ``skshape train`` learns from."""
 
 import math
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,8 @@ from skshape import io
 from skshape.cli import _catalogue, _classes
 from skshape.cli._console import about
 
-_LABEL_NAMES = ("label", "labels", "y")
+_LABEL_NAMES = ("label", "labels", "user_class")  # the last is KBMOD's
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 class Labelled(NamedTuple):
@@ -22,12 +24,15 @@ class Labelled(NamedTuple):
     is_real: NDArray
     groups: NDArray | None
     catalogue: dict[str, NDArray]
+    rows: NDArray  # in the file; those of a bogus file follow those of the real one
 
     def take(self, rows: NDArray) -> "Labelled":
         """Only these rows."""
         groups = None if self.groups is None else self.groups[rows]
         catalogue = {name: values[rows] for name, values in self.catalogue.items()}
-        return Labelled(self.X[rows], self.is_real[rows], groups, catalogue)
+        return Labelled(
+            self.X[rows], self.is_real[rows], groups, catalogue, self.rows[rows]
+        )
 
 
 def read_labelled(args: Namespace) -> Labelled:
@@ -47,26 +52,54 @@ def read_labelled(args: Namespace) -> Labelled:
     return concatenate(real, bogus)
 
 
+def labels_file(args: Namespace) -> Path | None:
+    """That of a review, if ``--labels`` names one."""
+    is_file = args.labels and Path(args.labels).suffix.lower() in _TABLE_SUFFIXES
+    return Path(args.labels) if is_file else None
+
+
 def _read(path: Path, args: Namespace, all_real: bool | None = None) -> Labelled:
+    review = labels_file(args) if all_real is None else None
     with about(path):
         X, _, columns = io.read_stamps(path, args.key)
         if not len(X):
             raise ValueError("The file holds no stamps.")
-        is_real = np.full(len(X), all_real)
-        if all_real is None:
-            found = [name for name in columns if name.lower() in _LABEL_NAMES]
-            name = args.labels or (found[0] if len(found) == 1 else None)
-            if name in args.catalogue:
-                raise ValueError(f"{name!r} holds the labels; take it out of --with.")
-            labels = _column(columns, name, "labels")
-            if len(np.unique(labels)) < 2:
-                raise ValueError(
-                    f"All labels are {labels[0]}, and two classes are needed. If all "
-                    "the stamps are artefacts, give the file as --bogus."
-                )
-            is_real = _classes.is_real(labels, args.pos_label)
+        rows, is_real = np.arange(len(X)), np.full(len(X), all_real)
+        if all_real is None and not review:
+            rows, is_real = _labels(columns, args)
         groups = _column(columns, args.groups, "groups") if args.groups else None
-        return Labelled(X, is_real, groups, _catalogue.select(columns, args.catalogue))
+        catalogue = _catalogue.select(columns, args.catalogue)
+    if review:
+        with about(review):
+            rows, is_real = io.read_labels(review, len(X), file=path)
+    data = Labelled(X, np.zeros(len(X), bool), groups, catalogue, np.arange(len(X)))
+    data.is_real[rows] = is_real
+    return data if len(rows) == len(X) else data.take(rows)
+
+
+def _labels(columns: dict[str, NDArray], args: Namespace) -> tuple[NDArray, NDArray]:
+    """The rows that have a label, and which of those are real."""
+    name = args.labels or _usual_labels(columns)
+    if name in args.catalogue:
+        raise ValueError(f"{name!r} holds the labels; take it out of --with.")
+    labels = _column(columns, name, "labels")
+    rows = np.flatnonzero(~_classes.is_unrated(labels))
+    if n_unrated := len(labels) - len(rows):
+        warnings.warn(f"{n_unrated:,} stamps are unrated, and left out.", stacklevel=1)
+    if len(np.unique(labels[rows])) < 2:
+        raise ValueError(
+            f"All labels are {labels[rows[0] if len(rows) else 0]}, and two classes "
+            "are needed. If all the stamps are artefacts, give the file as --bogus."
+        )
+    return rows, _classes.is_real(labels[rows], args.pos_label)
+
+
+def _usual_labels(columns: dict[str, NDArray]) -> str | None:
+    """The one column that is named as labels are. Beside an x, y is a position."""
+    names = [name.lower() for name in columns]
+    usual = _LABEL_NAMES if "x" in names else (*_LABEL_NAMES, "y")
+    found = [name for name in columns if name.lower() in usual]
+    return found[0] if len(found) == 1 else None
 
 
 def concatenate(real: Labelled, bogus: Labelled) -> Labelled:
@@ -79,6 +112,7 @@ def concatenate(real: Labelled, bogus: Labelled) -> Labelled:
             name: np.append(v, bogus.catalogue[name])
             for name, v in real.catalogue.items()
         },
+        np.append(real.rows, len(real.rows) + bogus.rows),
     )
 
 

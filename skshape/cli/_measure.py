@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import TemplateDetector, measure
-from skshape.cli import _detector, _examples, _outputs, _results
+from skshape import measure
+from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, progress
-from skshape.cli._frames import Source, arguments, read_source
-from skshape.cli._points import read_points
-from skshape.io._frames import Frame
+from skshape.cli._frames import read_source
+from skshape.io._frames import Frame, Source
+from skshape.io._points import read_indices
 
 _OPTIONS = ("sigma", "width", "background", "n_jobs")
-_CLICK_ERROR = 3  # samples by which a point may miss its peak
 
 
 def run(args: Namespace) -> int:
@@ -69,8 +68,5 @@ def _measure_frame(
 def _points(source: Source, path: Path, args: Namespace) -> NDArray:
     """The points as indices into one frame. They serve for all."""
     first = Source(source.record, source.frames[:1], has_frames=False)
-    readings = read_points(args.points, first, path, args.units, is_shared=False)
-    if len(readings) == 1:
-        return readings[0]
-    rules = TemplateDetector(args.sigma, tolerance=_CLICK_ERROR)
-    return _examples.check_points(readings, first, rules.fit(**arguments(first.frames)))
+    points, is_real = read_indices(args.points, first, path, args.units)
+    return points if is_real is None else points[is_real]

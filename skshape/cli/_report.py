@@ -3,13 +3,19 @@
 from base64 import b64encode
 from html import escape
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import RocCurveDisplay
+from sklearn.utils import Bunch
 
-from skshape import plot
+from skshape import io, plot
 from skshape._introspection import find_transformer
+from skshape._validation.parameters import Sigma
+from skshape.cli._console import about
+from skshape.cli._examples import Example
 from skshape.cli._labelled import Labelled
 from skshape.cli._outputs import pyplot
 
@@ -28,8 +34,12 @@ _PAGE = """\
   img {{ max-width: 100%; vertical-align: top }}
 </style>
 <h1>skshape training report</h1>
-<p>Every figure comes from cross-validation: no model judged a stamp that it had seen.
+<p>Every figure comes from cross-validation: no model judged what it had learned from.
 <table>{facts}</table>
+{body}
+</html>
+"""
+_OF_CLASSIFIER = """\
 <h2>Confusion matrix</h2>
 <table class="counts">
 <tr><td><th>called bogus<th>called real
@@ -43,20 +53,52 @@ _PAGE = """\
 With two files, the rows of the bogus one follow those of the real one.
 An injected source has the row of its background.</p>
 {galleries}
-</html>
 """
+_OF_DETECTOR = """\
+<h2>Hits, misses and false rows</h2>
+<p>A miss is a point without a detection, and a false row a detection without a point.
+Records with the most mistakes come first.</p>
+{pictures}
+"""
+_MOST_RECORDS = 6
 _GALLERIES = ("false_positives", "false_negatives", "true_positives", "true_negatives")
 
 
-def make_report(
+def save(page: str, path: Path) -> None:
+    """Write the page, whole or not at all."""
+    with about(path), io.replacing(path) as temporary:
+        temporary.write_text(page, "utf-8", errors="replace")
+
+
+def of_detector(
+    facts: dict[str, str], examples: list[Example], result: Bunch, sigma: Sigma
+) -> str:
+    """The page, from the result of `cross_validate_detector`."""
+    n_mistakes = np.add([*map(len, result.misses)], [*map(len, result.false)])
+    pictures = []
+    for k in np.argsort(-n_mistakes, kind="stable")[:_MOST_RECORDS]:
+        frame, name = examples[k].frame, examples[k].name
+        display = plot.MatchDisplay.from_outcomes(
+            frame.data,
+            result.hits[k],
+            result.misses[k],
+            result.false[k],
+            sigma=sigma,
+            coordinate=frame.places,
+        )
+        image = _image(display.figure_, f"Hits, misses and false rows in {name}")
+        pictures.append(f"<h3>{escape(name)}</h3>\n<p>{image}")
+    return _page(facts, _OF_DETECTOR.format(pictures="\n".join(pictures)))
+
+
+def of_classifier(
     facts: dict[str, str],
     matrix: NDArray,
     classifier: Any,
     data: Labelled,
     probability: NDArray,
-    rows: NDArray,
 ) -> str:
-    """The page, from cross-validated probabilities and each stamp's input row."""
+    """The page, from cross-validated probabilities."""
     labels = ["real" if is_real else "bogus" for is_real in data.is_real]
     judged = {"threshold": classifier.threshold, "pos_label": "real"}
     histogram = plot.ProbabilityDisplay.from_predictions(labels, probability, **judged)
@@ -78,17 +120,20 @@ def make_report(
         gallery = plot.GalleryDisplay.from_predictions(
             data.X, probability, labels, select=select, **judged, **layout
         )
-        gallery.indices = rows[gallery.indices]
+        gallery.indices = data.rows[gallery.indices]
         gallery.ax_.clear()
         galleries.append(
             "<p>" + _image(gallery.plot(gallery.ax_).figure_, gallery.title)
         )
-    return _PAGE.format(
-        facts="".join(f"\n<tr><th>{k}<td>{escape(v)}" for k, v in facts.items()),
-        matrix=matrix,
-        curves="\n".join(curves),
-        galleries="\n".join(galleries),
+    body = _OF_CLASSIFIER.format(
+        matrix=matrix, curves="\n".join(curves), galleries="\n".join(galleries)
     )
+    return _page(facts, body)
+
+
+def _page(facts: dict[str, str], body: str) -> str:
+    rows = (f"\n<tr><th>{name}<td>{escape(value)}" for name, value in facts.items())
+    return _PAGE.format(facts="".join(rows), body=body)
 
 
 def _image(figure: Any, text: str) -> str:

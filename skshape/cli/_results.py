@@ -14,9 +14,8 @@ from skshape import io
 from skshape._extras import require
 from skshape.cli import _outputs
 from skshape.cli._console import USER_ERRORS, about, describe, progress, say
-from skshape.cli._frames import Source
-from skshape.io._frames import Frame
-from skshape.io._record import interpolate
+from skshape.io._coordinate import interpolate
+from skshape.io._frames import Frame, Source
 from skshape.io._write import as_strings, write_array
 
 _IN_DATA_UNITS = ("amplitude", "amplitude_error", "baseline")
@@ -110,9 +109,7 @@ def _columns(frame: Frame, table: NDArray) -> dict[str, NDArray]:
         columns["coordinate"] = interpolate(
             table["position_0"].clip(0), frame.coordinate
         )
-    if frame.rows is not None:
-        nearest = table["position_0"].round().astype(int)
-        columns["position_0"] = frame.rows.take(nearest, mode="clip").astype(float)
+    columns["position_0"] = frame.to_rows(table["position_0"])
     return columns
 
 

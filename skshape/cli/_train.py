@@ -18,10 +18,9 @@ from skshape import io, make_stamp_classifier
 from skshape._extras import require
 from skshape._validation.layout import guess_channel_axis
 from skshape._validation.parameters import Sigma
-from skshape.cli import _catalogue, _outputs, _train_detector
+from skshape.cli import _catalogue, _outputs, _report, _train_detector
 from skshape.cli._console import about, progress
-from skshape.cli._labelled import Labelled, concatenate, read_labelled
-from skshape.cli._report import make_report
+from skshape.cli._labelled import Labelled, concatenate, labels_file, read_labelled
 from skshape.datasets import inject_sources
 
 _N_FOLDS = 5
@@ -50,23 +49,25 @@ def run(args: Namespace) -> int:
 def _train_classifier(args: Namespace) -> int:
     """Cross-validate the default classifier, then fit it to all stamps and save it."""
     inputs = [path for path in (args.file, args.real, args.bogus) if path]
-    _outputs.check_outputs([args.output, args.report], inputs)
+    _outputs.check_outputs(
+        [args.output, args.report], [*inputs, *filter(None, [labels_file(args)])]
+    )
     require("skops")
     if args.report:
         _outputs.pyplot()
 
     data = read_labelled(args)
     X = data.X
-    rows = np.flatnonzero([np.ma.filled(np.isfinite(x), False).any() for x in X])
-    n_empty = len(X) - len(rows)
-    data = data.take(rows)
+    known = np.flatnonzero([np.ma.filled(np.isfinite(x), False).any() for x in X])
+    n_empty = len(X) - len(known)
+    data = data.take(known)
     axis = (
         guess_channel_axis(X.shape) if args.channel_axis is None else args.channel_axis
     )
     layout = {"sample_shape": args.sample_shape, "channel_axis": axis}
     is_injected = not (args.file or args.real)
     if is_injected:
-        data, rows = _with_sources(data, args.sigma, layout), np.tile(rows, 2)
+        data = _with_sources(data, args.sigma, layout)
     model = make_stamp_classifier(
         args.sigma, **layout, n_jobs=args.n_jobs, random_state=0
     )
@@ -94,9 +95,8 @@ def _train_classifier(args: Namespace) -> int:
         "Bogus stamps rejected": f"{matrix[0, 0] / n_bogus:.1%}",
     }
     if args.report:
-        page = make_report(facts, matrix, classifier, data, probability, rows)
-        with about(args.report), io.replacing(args.report) as temporary:
-            temporary.write_text(page, "utf-8", errors="replace")
+        page = _report.of_classifier(facts, matrix, classifier, data, probability)
+        _report.save(page, args.report)
     with about(args.output):
         io.save_model(classifier, args.output)
 
@@ -111,7 +111,8 @@ def _train_classifier(args: Namespace) -> int:
 def _with_sources(bogus: Labelled, sigma: Sigma, layout: dict[str, Any]) -> Labelled:
     """The artefacts, after a simulated source on the background of each."""
     X = inject_sources(bogus.X, sigma=sigma, **layout, random_state=0)
-    return concatenate(bogus._replace(X=X, is_real=~bogus.is_real), bogus)
+    both = concatenate(bogus._replace(X=X, is_real=~bogus.is_real), bogus)
+    return both._replace(rows=np.tile(bogus.rows, 2))
 
 
 def _cross_validate(

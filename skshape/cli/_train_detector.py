@@ -1,32 +1,23 @@
 """``skshape train --points``."""
 
-import warnings
 from argparse import Namespace
-from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils import Bunch
 
-from skshape import TemplateDetector, io
+from skshape import TemplateDetector, cross_validate_detector, io
 from skshape._extras import require
-from skshape._validation.data import as_positions
-from skshape.cli import _detector, _examples, _outputs
-from skshape.cli._console import about, progress
-from skshape.cli._examples import Example, at
-from skshape.cli._frames import arguments, read_source
-from skshape.cli._points import read_points
-from skshape.io._frames import Frame
-from skshape.metrics import match_positions
+from skshape.cli import _detector, _examples, _outputs, _report
+from skshape.cli._console import about
+from skshape.cli._examples import Example
+from skshape.cli._frames import read_source
+from skshape.io._frames import Frame, arguments
+from skshape.io._points import read_indices
 
-_N_FOLDS = 5
-_N_STRIPS = 3  # each costs two searches of the whole record
 _TOLERANCE_IN_SIGMAS, _LEAST_TOLERANCE = 2, 3  # a click is off by a sample or two
-
-Fold = tuple[list[Example], list[Example]]
 
 
 def run(args: Namespace) -> int:
@@ -35,35 +26,64 @@ def run(args: Namespace) -> int:
     regions = _for_each(args.region or ["all"], args.files, "--region")
     masks = map(Path, filter(_examples.is_mask_file, regions))
     inputs = [*args.files, *tables, *masks, *_detector.template_files(args)]
-    _outputs.check_outputs([args.output], inputs)
+    _outputs.check_outputs([args.output, args.report], inputs)
     require("skops")
+    if args.report:
+        _outputs.pyplot()
     if len(args.key or []) > 1:
         raise ValueError("A detector searches one channel: give --key once.")
     args.key, args.units = args.key and args.key[0], args.units or "samples"
 
-    detector, examples = _read(args, tables, regions)
-    n_points = sum(len(example.points) for example in examples)
-    if n_points < _N_STRIPS:
-        raise ValueError(
-            f"There are {n_points} points; at least {_N_STRIPS} are needed."
-        )
-    split, folds = _folds(examples)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # the last fit repeats them
-        counts = [_count(_fit(detector, a), b) for a, b in progress(folds, "fold")]
-    n_hits, n_false = np.sum(counts, axis=0)
-    detector = _fit(detector, examples)
+    detector, examples, is_review = _read(args, tables, regions)
+    labelled = _examples.fit_arguments(examples, is_review)
+    result = cross_validate_detector(detector, **labelled)
+    detector.fit(**labelled)
+    if result.recall == 0:
+        _check_finds_any(detector, examples)
     detector.units_ = args.units  # type: ignore[attr-defined]
+
+    facts = {"Files": ", ".join(path.name for path in args.files)}
+    facts |= _facts(detector, examples, result, is_review)
+    if args.report:
+        page = _report.of_detector(facts, examples, result, detector.sigma_)
+        _report.save(page, args.report)
     with about(args.output):
         io.save_model(detector, args.output)
-
-    sigma = ",".join(f"{s:.3g}" for s in np.ravel(detector.sigma_))
-    print(f"Files: {', '.join(path.name for path in args.files)}")
-    print(f"Points: {n_points:,}\nSigma: {sigma}\nTolerance: {detector.tolerance:.3g}")
-    print(f"Threshold: {detector.threshold:.3g}\nFolds: {len(folds)}, of {split}")
-    print(f"Cross-validated precision: {n_hits / max(n_hits + n_false, 1):.1%}")
-    print(f"Cross-validated recall: {n_hits / n_points:.1%}")
+    for name, value in facts.items():
+        print(f"{name}: {value}")
     return 0
+
+
+def _check_finds_any(detector: TemplateDetector, examples: list[Example]) -> None:
+    frames = [example.frame for example in examples]
+    y = [example.frame.to_places(example.points) for example in examples]
+    if detector.score(y=y, **arguments(frames)) == 0:
+        raise ValueError(
+            "The detector finds none of its own points, and is not saved. Are they "
+            "these files' points, in the right frame, channel and unit? Else check "
+            "--sigma, --tolerance, and --sign for dips."
+        )
+
+
+def _facts(
+    detector: TemplateDetector, examples: list[Example], result: Bunch, is_review: bool
+) -> dict[str, str]:
+    points = f"{sum(len(example.points) for example in examples):,}"
+    precision = f"{result.precision:.1%}"
+    if is_review:
+        n_rejected = sum(len(example.rejected) for example in examples)
+        points += f" real and {n_rejected:,} bogus; the figures are for these alone"
+    elif detector.is_partly_labelled_:
+        precision = "unknown, as the points are a sample"
+    return {
+        "Points": points,
+        "Sigma": ",".join(f"{sigma:.3g}" for sigma in np.ravel(detector.sigma_)),
+        "Tolerance": f"{detector.tolerance:.3g}",
+        "Threshold": f"{detector.threshold:.3g}",
+        "Folds": f"{result.n_folds}, of {result.split}",
+        "Cross-validated precision": precision,
+        "Cross-validated recall": f"{result.recall:.1%}",
+    }
 
 
 def _for_each(values: list[Any], files: list[Path], option: str) -> list[Any]:
@@ -79,8 +99,8 @@ def _for_each(values: list[Any], files: list[Path], option: str) -> list[Any]:
 
 def _read(
     args: Namespace, tables: list[Path], regions: list[str]
-) -> tuple[TemplateDetector, list[Example]]:
-    """The examples, and a detector whose sigma and tolerance are settled."""
+) -> tuple[TemplateDetector, list[Example], bool]:
+    """A detector with sigma and tolerance, the examples, and whether of a review."""
     sources, readings, masks = [], [], []
     for file, table, region in zip(args.files, tables, regions, strict=True):
         with about(file):
@@ -94,7 +114,7 @@ def _read(
                 )
         with about(table):
             is_shared = tables.count(table) > 1
-            readings.append(read_points(table, source, file, args.units, is_shared))
+            readings.append(read_indices(table, source, file, args.units, is_shared))
 
     frames = [frame for source in sources for frame in source.frames]
     detector = _detector.make_detector(args)
@@ -107,76 +127,15 @@ def _read(
     detector.set_params(sigma=rules.sigma_, tolerance=rules.tolerance)
 
     examples = []
-    for table, source, points, mask in zip(
-        tables, sources, readings, masks, strict=True
+    for file, table, source, (points, is_real), mask in zip(
+        args.files, tables, sources, readings, masks, strict=True
     ):
         with about(table):
-            true = _examples.check_points(points, source, rules)
-            examples += _examples.as_examples(true, mask, source)
-            if not args.region:
-                _warn_if_partly_labelled(true, mask.shape)
-    return detector, examples
+            _examples.check_points(points, source, rules)
+            examples += _examples.as_examples(points, is_real, mask, source, file)
+    return detector, examples, any(is_real is not None for _, is_real in readings)
 
 
 def _tolerance(sigma: Any, frame: Frame) -> float:
     step = 1 if frame.places is None else np.median(np.diff(np.unique(frame.places)))
     return float(max(_TOLERANCE_IN_SIGMAS * np.max(sigma), _LEAST_TOLERANCE * step))
-
-
-def _warn_if_partly_labelled(points: NDArray, shape: tuple[int, ...]) -> None:
-    if len(points) >= 10 and ((np.ptp(points, axis=0) + 1) / shape).min() <= 0.5:
-        warnings.warn(
-            "The points span only a part of the data, and every peak without one "
-            "counts as false. If only that part was labelled, name it with --region.",
-            stacklevel=1,
-        )
-
-
-def _folds(examples: list[Example]) -> tuple[str, list[Fold]]:
-    """Whole records are held out if several have points, and else strips."""
-    examples = sorted(examples, key=lambda example: -len(example.points))
-    n = min(sum(len(example.points) > 0 for example in examples), _N_FOLDS)
-    if n == 1:
-        return "strips", list(_strips(examples[0], examples[1:]))
-    return "whole records", [_hold_out(examples, k, n) for k in range(n)]
-
-
-def _hold_out(examples: list[Example], k: int, n: int) -> Fold:
-    return [e for i, e in enumerate(examples) if i % n != k], examples[k::n]
-
-
-def _strips(example: Example, empty: list[Example]) -> Iterator[Fold]:
-    """They hold equal numbers of points, and lie across the axis of most spread."""
-    frame, points, region = example
-    axis = np.ptp(points, axis=0).argmax()
-    groups = np.array_split(np.sort(points[:, axis]), _N_STRIPS)
-    cuts = [(a[-1] + b[0]) / 2 for a, b in pairwise(groups)]
-    strips: NDArray = np.digitize(np.indices(region.shape, sparse=True)[axis], cuts)
-
-    def part(mask: NDArray) -> Example:
-        return Example(frame, points[at(mask, points)], mask)
-
-    for k in range(_N_STRIPS):
-        train, test = _hold_out(empty, k, _N_STRIPS)
-        held = strips == k
-        yield [part(region & ~held), *train], [part(region & held), *test]
-
-
-def _fit(detector: TemplateDetector, examples: list[Example]) -> TemplateDetector:
-    return clone(detector).fit(
-        y=[example.frame.to_places(example.points) for example in examples],
-        region=[example.region for example in examples],
-        **arguments([example.frame for example in examples]),
-    )
-
-
-def _count(detector: TemplateDetector, examples: list[Example]) -> NDArray:
-    """The numbers of points that are found, and of false detections."""
-    counts = np.zeros(2, int)
-    for frame, points, region in examples:
-        found = as_positions(detector.detect(**arguments([frame]))[0], "table")
-        _, hits = match_positions(
-            frame.to_places(points), frame.to_places(found), detector.tolerance or 0
-        )
-        counts += len(hits), at(region, np.delete(found, hits, axis=0)).sum()
-    return counts

@@ -2,7 +2,7 @@
 
 import math
 from argparse import Namespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +17,33 @@ from skshape.cli._console import about, progress, say
 _BATCH = 8192  # stamps
 
 
+class Vetted(NamedTuple):
+    """A file's stamps, and what the model says of each."""
+
+    stamps: io.Stamps
+    probability: NDArray
+    is_real: NDArray
+    real_class: object
+
+
 def run(args: Namespace) -> int:
     """Write a probability and a verdict for each stamp, in input order."""
     _outputs.check_outputs([args.output], [args.model, args.file])
     _outputs.check_table_format(args.output)
     with about(args.model):
-        model = _load_classifier(args)
+        model = io.load_model(args.model)
+    (_, table, _), probability, is_real, _ = vet(model, args)
+    result = {"probability": probability, "verdict": np.where(is_real, "real", "bogus")}
+    if table is not None:
+        table.add_columns([*result.values()], names=[*result], rename_duplicate=True)
+    _outputs.write_result(result if table is None else table, args.output)
+    return 0
+
+
+def vet(model: Any, args: Namespace) -> Vetted:
+    """Read the file as the model needs it, and judge its stamps in batches."""
+    with about(args.model):
+        _prepare_classifier(model, args.n_jobs)
         hint = getattr(model, "pos_label", None)
         real = _classes.is_real(model.classes_, args.pos_label, hint).argmax()
     of_stamps, of_catalogue = _columns_read(model)
@@ -30,9 +51,9 @@ def run(args: Namespace) -> int:
     _check_keys(args.key or [], trained_on)
 
     with about(args.file):
-        X, table, columns = io.read_stamps(args.file, args.key, prefer=trained_on)
-        catalogue = _catalogue.select(columns, of_catalogue)
-        X = X if len(of_stamps) > 1 else _as_trained(X, model)
+        stamps = io.read_stamps(args.file, args.key, prefer=trained_on)
+        catalogue = _catalogue.select(stamps.columns, of_catalogue)
+        X = stamps.X if len(of_stamps) > 1 else _as_trained(stamps.X, model)
         probability, is_real = np.empty(len(X)), np.empty(len(X), bool)
         for start in progress(range(0, len(X), _BATCH), "batch"):
             rows = slice(start, start + _BATCH)
@@ -41,16 +62,11 @@ def run(args: Namespace) -> int:
             probability[rows] = probabilities[:, real]
             is_real[rows] = labels == model.classes_[real]
             _check_probabilities(probability[rows], start)
-
-    result = {"probability": probability, "verdict": np.where(is_real, "real", "bogus")}
-    if table is not None:
-        table.add_columns([*result.values()], names=[*result], rename_duplicate=True)
-    _outputs.write_result(result if table is None else table, args.output)
-    return 0
+    return Vetted(stamps._replace(X=X), probability, is_real, model.classes_[real])
 
 
-def _load_classifier(args: Namespace) -> Any:
-    model = io.load_model(args.model)
+def _prepare_classifier(model: Any, n_jobs: int | None) -> None:
+    """Check that it is one, and set its number of threads."""
     if isinstance(unwrap(model), TemplateDetector):
         raise ValueError(
             "This model searches whole signals or images: apply it with skshape detect "
@@ -63,8 +79,7 @@ def _load_classifier(args: Namespace) -> Any:
         )
     for part in fitted_parts(model):
         if hasattr(part, "n_jobs"):  # to a union or a ColumnTransformer it is processes
-            part.n_jobs = None if hasattr(part, "transformer_weights") else args.n_jobs
-    return model
+            part.n_jobs = None if hasattr(part, "transformer_weights") else n_jobs
 
 
 def _columns_read(model: Any) -> tuple[list[str], list[str]]:

@@ -11,12 +11,22 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from skshape._validation.errors import OptionError
+from skshape.io._imagej import Calibration
 
 PathLike = str | os.PathLike[str]
 # From positions of shape (k, ndim) to named columns, each with its unit.
 Locate = Callable[[NDArray], dict[str, tuple[NDArray, str]]]
 
 _MOST_LISTED = 40
+
+
+class Layout(NamedTuple):
+    """A picture file as a viewer shows it, which is what lists of points refer to."""
+
+    axes: str  # such as "TCYX", in the file's order
+    data_axes: str  # those that the entry has, in its order
+    n_channels: int
+    calibration: Calibration | None
 
 
 class Entry(NamedTuple):
@@ -34,6 +44,7 @@ class Entry(NamedTuple):
     parts: tuple[str, ...] = ()  # the columns that it is made of
     has_frames: bool = False  # on the first axis
     locate: Locate | None = None
+    layout: Layout | None = None
     coordinate: "Entry | None" = None  # of a signal whose header states one
 
 

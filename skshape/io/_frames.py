@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 
 from skshape._validation.data import copy_into
-from skshape.io._record import Record, interpolate
+from skshape.io._coordinate import as_floats, interpolate, on_one_scale
+from skshape.io._record import Record
 from skshape.io._sampling import places_in_samples
-from skshape.io._signal import as_floats
 
 
 class Frame(NamedTuple):
@@ -31,6 +31,20 @@ class Frame(NamedTuple):
         )
         return line(indices)  # which goes on beyond the ends
 
+    def to_rows(self, indices: NDArray) -> NDArray:
+        """Positions as the file counts them; the nearest row, if it is out of order."""
+        if self.rows is None:
+            return indices
+        return self.rows.take(indices.round().astype(int), mode="clip").astype(float)
+
+    def from_rows(self, rows: NDArray) -> NDArray:
+        """The reverse of `to_rows`. What lies outside stays outside."""
+        if self.rows is None:
+            return rows
+        at = rows.round().astype(int)
+        ranks = self.rows.argsort().take(at, mode="clip")
+        return np.where((at >= 0) & (at < len(self.rows)), ranks, at)
+
     def on_coordinate(self, positions: NDArray, length: float) -> tuple[NDArray, float]:
         """Positions and a length of the search, as the file's coordinate has them."""
         if self.coordinate is None:
@@ -41,6 +55,29 @@ class Frame(NamedTuple):
         at = np.interp(positions, places[rising], indices[rising])
         scale = np.ptp(as_floats(self.coordinate)) / np.ptp(places)
         return interpolate(at, self.coordinate), scale * length
+
+
+class Source(NamedTuple):
+    """What was read from one file. Without frames, its data are the only one."""
+
+    record: Record
+    frames: list[Frame]
+    has_frames: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of its frames, after their number if it has frames."""
+        shape = self.frames[0].data.shape
+        return (len(self.frames), *shape) if self.has_frames else shape
+
+
+def arguments(frames: Sequence[Frame]) -> dict[str, Any]:
+    """Those of the detector's methods."""
+    return {
+        "X": [frame.data for frame in frames],
+        "noise": [frame.noise for frame in frames],
+        "coordinate": [frame.places for frame in frames],
+    }
 
 
 def split_into_frames(
@@ -89,7 +126,7 @@ def _resampled(values: NDArray, old: NDArray, new: NDArray) -> NDArray:
         raise ValueError(
             f"The coordinates differ in kind: {old.dtype} and {new.dtype}."
         )
-    old, new = np.split(as_floats(np.concatenate([old, new])), [len(old)])
+    old, new = on_one_scale(old, new)
     rising = old.argsort(kind="stable")
     return np.interp(new, old[rising], values[rising], np.nan, np.nan)
 

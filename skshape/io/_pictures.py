@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._extras import require
-from skshape.io._contents import Contents, Entries, Entry, reading_as, unread
+from skshape.io import _imagej
+from skshape.io._contents import Contents, Entries, Entry, Layout, reading_as, unread
 
 # The step along each of the axes "TZYX" that has one, and its unit.
 Steps = dict[str, tuple[float, str]]
@@ -56,6 +57,7 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
         shape, read = (n_pages, *series[0].shape), partial(tiff.asarray, slice(None))
         whole = unread(shape, n_pages * series[0].nbytes, "TIFF", read)
         steps = _tagged_steps(tiff, series[0].keyframe)
+        whole = _as_imagej_shows(whole, "IYX", tiff, series[0].keyframe, steps)
         return Contents.of([(["0"], _planes(whole, "IYX", False, steps))])
 
     parts = []
@@ -69,10 +71,25 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
         if len(described) == len(series):
             steps |= _ome_steps(described[number])
             names = [c.get("Name", "") for c in described[number].findall("{*}Channel")]
+        whole = _as_imagej_shows(whole, image.axes, tiff, image.keyframe, steps)
         is_color = image.keyframe.photometric == tifffile.PHOTOMETRIC.RGB
         planes = _planes(whole, image.axes, is_color, steps, names)
         parts.append(([str(number), *filter(None, [image.name])], planes))
     return Contents.of(parts)
+
+
+def _as_imagej_shows(
+    whole: Entry, axes: str, tiff: Any, page: Any, steps: Steps
+) -> Entry:
+    """The entry, with the values that ImageJ shows and the units that it counts in."""
+    description, load = tiff.imagej_metadata or {}, whole.load
+    calibration = _imagej.calibration_of(
+        description, steps, page.tags.valueof("ResolutionUnit"), page.imagelength
+    )
+    n_channels = dict(zip(axes, whole.shape, strict=True)).get("C", 1)
+    if "cf" in description and page.dtype.kind != "f":
+        whole = whole._replace(load=lambda: _imagej.shown_values(load(), description))
+    return whole._replace(layout=Layout(axes, axes, n_channels, calibration))
 
 
 def _planes(
@@ -90,6 +107,10 @@ def _planes(
         labels["S"] = [""] if is_grey else list(_COLORS)
 
     inner = order[len(sizes) :]
+    layout = whole.layout and whole.layout._replace(
+        axes=axes.removesuffix("S") if is_color else axes,
+        data_axes="".join(axes[i] for i in inner),
+    )
     entries = {}
     for index in np.ndindex(*map(len, labels.values())):
         words = [words[i] for words, i in zip(labels.values(), index, strict=True)]
@@ -99,6 +120,7 @@ def _planes(
             aliases=tuple(names[index[0] :][:1]) if "C" in axes else (),
             has_frames="T" in axes,
             locate=partial(_scaled, [axes[i] for i in inner], steps),
+            layout=layout,
         )
     if axes[0] in "CS" and len(entries) > 1:  # plain stacks are often labelled so
         entries["all"] = whole._replace(locate=partial(_scaled, axes, steps))

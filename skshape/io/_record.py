@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
-from skshape.io._contents import Contents, Entry, Locate, PathLike
+from skshape.io._contents import Contents, Entry, Layout, Locate, PathLike
+from skshape.io._coordinate import as_floats, interpolate
 from skshape.io._open import open_file
 from skshape.io._signal import (
-    as_floats,
     choose_signal,
     coordinate_beside,
     first_turn,
@@ -53,6 +53,7 @@ class Record:
     columns: dict[str, NDArray] = field(default_factory=dict)
     """Whatever else has a value for each row of a table's data, such as an id."""
     _locate: Locate | None = field(default=None, repr=False)
+    _layout: Layout | None = field(default=None, repr=False)
 
     def locate(self, positions: Any) -> dict[str, tuple[NDArray, str]]:
         """Say where positions are in the file's own terms.
@@ -188,6 +189,7 @@ def read_record(
             if len(entry.shape) > 1
             else {},
             _unsqueezing(entry),
+            entry.layout,
         )
 
 
@@ -291,15 +293,3 @@ def _unsqueezing(entry: Entry) -> Locate | None:
     """The entry's `locate`, for positions without the axes of length 1."""
     locate, kept = entry.locate, np.not_equal(entry.shape, 1)
     return locate and (lambda positions: locate(positions @ np.eye(len(kept))[kept]))
-
-
-def interpolate(at: NDArray, values: NDArray) -> NDArray:
-    """Numbers or times at fractional indices, passing over missing ones."""
-    floats = as_floats(values)
-    known = np.flatnonzero(~np.isnan(floats))
-    if values.dtype.kind not in "mM":
-        return np.interp(at, known, floats[known])
-    # Floats cannot hold every nanosecond, so they only measure from the nearest time.
-    before = known[(np.searchsorted(known, at, "right") - 1).clip(0)]
-    seconds = np.interp(at, known, floats[known]) - floats[before]
-    return np.asarray(values)[before] + np.round(1e6 * seconds).astype("m8[us]")

@@ -6,26 +6,14 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
 from skshape.io._contents import Contents, Entry
+from skshape.io._coordinate import as_floats
 
 _COORDINATE = re.compile(
     r"(time|days?|[bhm]?jd|wave(length|number)?|freq(uency)?|m/z)( ?[(\[].*)?", re.I
 )
 _DISTINCT = 0.9  # the share of its values; a clock that restarts repeats more
-
-
-def as_floats(values: NDArray) -> NDArray:
-    """Numbers or times as floats, with NaN for whatever is missing."""
-    if values.dtype.kind in "mM":
-        times = np.ma.filled(values, values.dtype.type("NaT"))
-        known = times[~np.isnat(times)]
-        return (times - (known[0] if len(known) else times)) / np.timedelta64(1, "s")
-    floats: NDArray = np.ma.array(as_array(values, "The coordinate"), float).filled(
-        np.nan
-    )
-    return np.where(np.isfinite(floats), floats, np.nan)
 
 
 def first_turn(values: NDArray) -> tuple[object, object] | None:

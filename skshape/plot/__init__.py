@@ -8,6 +8,7 @@ from skshape.plot._alignment import AlignmentDisplay
 from skshape.plot._fit import FitDisplay
 from skshape.plot._gallery import GalleryDisplay
 from skshape.plot._histograms import ProbabilityDisplay, ScoreDisplay
+from skshape.plot._match import MatchDisplay
 from skshape.plot._peaks import PeakFitDisplay
 from skshape.plot._scan import ScanDisplay
 
@@ -15,6 +16,7 @@ __all__ = [
     "AlignmentDisplay",
     "FitDisplay",
     "GalleryDisplay",
+    "MatchDisplay",
     "PeakFitDisplay",
     "ProbabilityDisplay",
     "ScanDisplay",

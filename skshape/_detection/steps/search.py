@@ -118,6 +118,7 @@ def _row(
         "amplitude": trace.unit * fit.amplitude,
         "amplitude_error": trace.unit * fit.error,
         "height": trace.unit * abs(fit.amplitude),
+        "contrast": trace.unit * abs(fit.amplitude),
         "baseline": trace.origin + trace.unit * fit.trend[0],
         "snr": transition.snr,
         "significance": transition.snr / threshold,

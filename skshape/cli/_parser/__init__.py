@@ -6,7 +6,7 @@ from typing import Any
 
 from skshape import __version__
 from skshape.cli._parser.search import add_detect, add_features, add_measure
-from skshape.cli._parser.stamps import add_train, add_vet
+from skshape.cli._parser.stamps import add_review, add_train, add_vet
 
 _COMMANDS = {
     "detect": (
@@ -33,6 +33,13 @@ _COMMANDS = {
         "skshape train --bogus bogus.npy --recall 0.95 -o model.skops",
         "skshape train a.tif b.tif --points a.csv b.csv -o spots.skops",
         "skshape train a.tif --points a.csv --region x=0:200,y=0:150 -o spots.skops",
+    ),
+    "review": (
+        "write a page on which to correct verdicts, for skshape train to learn from",
+        "skshape review cells.tif --sigma 1.5",
+        "skshape review cells.tif --model spots.skops --labels review.csv -o more.html",
+        "skshape review stamps.npy --stamps",
+        "skshape review stamps.npy --model model.skops",
     ),
     "vet": (
         "give each stamp a probability and a verdict",
@@ -66,8 +73,9 @@ def make_parser() -> argparse.ArgumentParser:
     add_measure(commands["measure"])
     add_features(commands["features"])
     add_train(commands["train"])
+    add_review(commands["review"])
     add_vet(commands["vet"])
-    for name in ("detect", "measure", "features", "train", "vet"):
+    for name in ("detect", "measure", "features", "train", "review", "vet"):
         text = "number of threads; -1 is one per core (default: 1)"
         commands[name].add_argument("--n-jobs", type=int, metavar="N", help=text)
     commands["demo"].add_argument(

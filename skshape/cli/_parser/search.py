@@ -163,6 +163,20 @@ def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]
     return options
 
 
+def add_review_search(parser: argparse.ArgumentParser) -> list[argparse.Action]:
+    add, options = recording(parser.add_argument_group("to review a search"))
+    add(
+        "--sigma",
+        type=numbers,
+        help="rough width of a peak, or one per axis (default: found)",
+    )
+    _add_shape(add)
+    _add_limits(add)
+    _add_noise(add)
+    _add_reading(add)
+    return options
+
+
 def _add_files(add: Callable[..., Any]) -> None:
     add(
         "files",

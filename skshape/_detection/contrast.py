@@ -1,0 +1,115 @@
+"""The plain Laplacian of the data, for a classifier to fall back on.
+
+The search can overlook what anyone sees: it may take a crowd for noise, or fit several
+spots as one. A Laplacian knows no noise and fits nothing. So each candidate gets its
+response, the contrast, and its highest maxima become candidates where there is none.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skshape._detection.background import Background
+from skshape._detection.correlation import correlate
+from skshape._detection.filtering import Filter
+from skshape._detection.noise import Noise
+from skshape._detection.quality import CORE
+from skshape._detection.query import Query
+from skshape._detection.rows import blank_rows
+from skshape._detection.samples import Samples
+from skshape._detection.sampling import between_samples
+from skshape._detection.shapes import as_volume
+from skshape._detection.spectrum import Spectrum
+from skshape._kernels.extrema import find_extrema
+from skshape._kernels.pairs import pairs_within
+
+_OCTAVES = np.array([-4.0, 1.5])
+DRIFT = Spectrum(_OCTAVES, 4.0**-_OCTAVES)
+"""The noise for which a template's matched filter is its Laplacian."""
+
+TOPS_PER_CANDIDATE, FEWEST_TOPS = 1.5, 20
+"""So many of the highest maxima are looked at. Most are candidates already."""
+
+SAME_PLACE = 1.2
+"""Sigmas within which a candidate stands for a maximum."""
+
+
+def with_contrast(
+    query: Query, samples: Samples, background: Background, noise: Noise, rows: NDArray
+) -> NDArray:
+    """The rows with their contrast, and after them the maxima that they leave out."""
+    laplacian = Filter.design(query, 0, query.shapes.scales[0], DRIFT)
+    response = correlate(samples.filled(samples.values), laplacian.kernel, np.float32)
+    tops = find_extrema(as_volume(response), 0.0)
+    is_wanted = query.is_asked_for(response.flat[tops])
+    if samples.present is not None:
+        is_wanted &= samples.present.flat[tops]
+    tops = tops[is_wanted]
+    count = max(int(TOPS_PER_CANDIDATE * len(rows)), FEWEST_TOPS)
+    tops = tops[np.argsort(-abs(response.flat[tops]))[:count]]
+
+    sigma, positions = query.shapes.gaussian_sigma[0], between_samples(response, tops)
+    reach = np.full(len(rows), SAME_PLACE)
+    _, taken = pairs_within(rows["position"] / sigma, reach, positions / sigma)
+    new = _unfitted_rows(
+        query,
+        samples,
+        background,
+        noise,
+        np.delete(positions, taken, 0),
+        response.flat[np.delete(tops, taken)],
+    )
+    rows = np.concatenate([rows, new])
+    nearest = _nearest_samples(rows["position"], response.shape)
+    per_template = samples.unit / query.shapes.given_height[0]
+    rows["contrast"] = (
+        per_template * np.sign(rows["amplitude"]) * response[tuple(nearest.T)]
+    )
+    return rows
+
+
+def _nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
+    return np.round(positions).astype(int).clip(0, np.subtract(shape, 1))
+
+
+def _unfitted_rows(
+    query: Query,
+    samples: Samples,
+    background: Background,
+    noise: Noise,
+    positions: NDArray,
+    heights: NDArray,
+) -> NDArray:
+    """Rows for peaks of the nominal width, as high as the Laplacian says."""
+    shapes, shape = query.shapes, samples.values.shape
+    rows, at = blank_rows(*positions.shape), _nearest_samples(positions, shape)
+    if not len(rows):
+        return rows
+    _, error, threshold = noise.read(noise.responses[0], at)
+    widths, snr = shapes.scales[0] * shapes.sigma, abs(heights) / error
+    rows["position"], rows["widths"], rows["is_unfitted"] = positions, widths, True
+    rows["sigma"], rows["error"] = np.exp(np.log(widths).mean()), widths / snr[:, None]
+    rows["snr"], rows["significance"] = snr, snr / threshold
+
+    per_template = samples.unit / shapes.given_height[0]
+    per_height = samples.unit * shapes.area[0] * shapes.scales[0] ** len(shape)
+    rows["amplitude"], rows["amplitude_error"] = (
+        per_template * heights,
+        per_template * error,
+    )
+    rows["area"], rows["area_error"] = per_height * heights, per_height * error
+    rows["height"] = abs(rows["amplitude"])
+    level = background.values[tuple(at.T)]
+    rows["baseline"] = samples.plane(positions) + samples.unit * level
+
+    room = np.minimum(positions, np.subtract(shape, 1) - positions)
+    rows["is_at_edge"] = (room < CORE * widths).any(axis=1)
+    for name in (
+        "sigma_error",
+        "log_bayes",
+        "misfit",
+        "elongation",
+        "angle",
+        "shape_probability",
+    ):
+        rows[name] = np.nan
+    return rows

@@ -1,0 +1,160 @@
+"""The review of a search's candidates."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from skshape._detection import surroundings
+from skshape._detection.frames import map_records
+from skshape._detection.labels import as_true_positions
+from skshape._detection.options import Options
+from skshape._detection.record import CheckedRecord
+from skshape._detection.selection import is_accepted, list_candidates
+from skshape._review.cards import BATCH, Card, check_limit
+from skshape._review.page import write_page
+from skshape._review.pictures import encode
+from skshape.detection import TemplateDetector, cut_stamps
+from skshape.io import Points
+from skshape.io._contents import PathLike
+from skshape.metrics import match_positions
+
+DECIMALS = 2
+"""Of a saved position, in samples. It only has to tell the candidate."""
+
+
+class Candidates(NamedTuple):
+    """Those of one or more records, with a row for each."""
+
+    record: NDArray  # its number
+    positions: NDArray  # in the record's units
+    is_real: NDArray
+    score: NDArray  # the probability or, if nothing was learned, the significance
+    significance: NDArray
+
+    @classmethod
+    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        """The rows of all."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: NDArray) -> "Candidates":
+        """Only these."""
+        return Candidates(*(column[rows] for column in self))
+
+
+def write_review(
+    path: PathLike,
+    detector: TemplateDetector,
+    records: list[CheckedRecord],
+    labelled: Points | None,
+    limit: int,
+    names: dict[str, NDArray],
+    to_rows: Callable[[int, NDArray], NDArray] = lambda _, indices: indices,
+) -> None:
+    """Write the page.
+
+    `names` are columns with an entry for each record, and are saved beside each
+    position. `to_rows` turns indices into a record to those that are saved.
+    """
+    check_limit(limit)
+    found, done = _search(detector, records), _earlier(records, labelled)
+    found = found.take(by_doubt(found))
+    found = found.take(np.flatnonzero(_is_new(found, done, detector, records))[:limit])
+
+    note = "p {:.2f}" if detector.feature_names_ else "{:.1f}\u00d7"
+    pictures = _pictures(found, detector, records)
+    cards = [
+        Card(picture, is_real, note.format(score), score)
+        for picture, is_real, score in zip(
+            pictures, found.is_real.tolist(), found.score.tolist(), strict=True
+        )
+    ]
+    listed = Candidates.join([found, done])
+    for k, record in enumerate(records):
+        own = listed.positions[listed.record == k]
+        indices = record.axis.to_index(own) if record.axis else own
+        listed.positions[listed.record == k] = to_rows(k, indices)
+    columns = {name: each[listed.record] for name, each in names.items()}
+    for axis, indices in enumerate(listed.positions.round(DECIMALS).T):
+        columns[f"position_{axis}"] = indices
+    write_page(path, cards, columns, done.is_real, marks_centre=True)
+
+
+def by_doubt(found: Candidates) -> NDArray:
+    """The rows. Real and bogus ones take turns, from where the two kinds meet.
+
+    By their distance from the threshold alone, the many maxima of the noise would fill
+    the first pages.
+    """
+    rank = np.lexsort([found.significance, found.score]).argsort()
+    depth = np.empty(len(rank))
+    depth[found.is_real] = rankdata(rank[found.is_real])
+    depth[~found.is_real] = rankdata(-rank[~found.is_real])
+    return np.argsort(depth, kind="stable")
+
+
+def _search(detector: TemplateDetector, records: list[CheckedRecord]) -> Candidates:
+    def search(options: Options, record: CheckedRecord, k: int) -> Candidates:
+        if detector.feature_names_:
+            found, score = detector._judge(options, record)
+            rows, is_real = found.rows, score >= detector.threshold
+        else:
+            rows = list_candidates(options, record).rows
+            score, is_real = rows["significance"], is_accepted(rows, options, record)
+        number = np.full(len(rows), k)
+        return Candidates(
+            number, rows["position"], is_real, score, rows["significance"]
+        )
+
+    return Candidates.join(map_records(search, detector._fitted_options(), records))
+
+
+def _earlier(records: list[CheckedRecord], labelled: Points | None) -> Candidates:
+    """The positions that have a label already. They have no scores."""
+    parts = []
+    for is_real, lists in zip((True, False), labelled or (None, None), strict=True):
+        if lists is not None and len(lists) != len(records):
+            raise ValueError(
+                f"labelled must have positions for each of the {len(records)} in X."
+            )
+        for k, record in enumerate(records):
+            given = np.empty(0) if lists is None else lists[k]
+            positions = as_true_positions(given, record, "labelled")
+            number, verdict, unknown = (
+                np.full(len(positions), value) for value in (k, is_real, np.nan)
+            )
+            parts.append(Candidates(number, positions, verdict, unknown, unknown))
+    return Candidates.join(parts)
+
+
+def _is_new(
+    found: Candidates,
+    done: Candidates,
+    detector: TemplateDetector,
+    records: list[CheckedRecord],
+) -> NDArray:
+    """Mask of the candidates that no label lies within a sigma of."""
+    is_new = np.ones(len(found.record), bool)
+    for k in np.unique(done.record):
+        rows = np.flatnonzero(found.record == k)
+        reach = np.max(records[k].from_length(detector.sigma_, "sigma"))
+        known = done.positions[done.record == k]
+        is_new[rows[match_positions(known, found.positions[rows], reach)[1]]] = False
+    return is_new
+
+
+def _pictures(
+    found: Candidates, detector: TemplateDetector, records: list[CheckedRecord]
+) -> NDArray:
+    pictures = np.empty(len(found.record), object)
+    for k in np.unique(found.record):
+        rows = np.flatnonzero(found.record == k)
+        data, indices = surroundings.in_order(records[k], found.positions[rows])
+        window = surroundings.window(records[k], detector.sigma_)
+        for start in range(0, len(rows), BATCH):
+            batch = slice(start, start + BATCH)
+            stamps = cut_stamps(data, indices[batch], window)
+            pictures[rows[batch]] = encode(stamps[:, None])
+    return pictures

@@ -1,0 +1,131 @@
+"""``skshape review``."""
+
+import shlex
+from argparse import Namespace
+
+import numpy as np
+
+from skshape import TemplateDetector, io
+from skshape._detection.labels import as_records
+from skshape._introspection import unwrap
+from skshape._review import candidates, stamps
+from skshape.cli import _detector, _outputs, _vet
+from skshape.cli._console import about
+from skshape.cli._frames import read_source
+from skshape.io._frames import Source, arguments
+from skshape.io._points import by_frame, read_indices
+
+
+def run(args: Namespace) -> int:
+    """Write the page, and say what to do with it."""
+    inputs = [args.file, *filter(None, [args.model, args.labels])]
+    _outputs.check_outputs([args.output], [*inputs, *_detector.template_files(args)])
+    model = None
+    if args.model:
+        with about(args.model):
+            model = io.load_model(args.model)
+    are_stamps = _are_stamps(model, args)
+    for option in args.options_of["detector" if are_stamps else "stamps"]:
+        if getattr(args, option.dest) != option.default:
+            kind = "a search" if are_stamps else "stamps, with --stamps"
+            raise ValueError(f"{option.option_strings[0]} is for {kind}.")
+    if are_stamps:
+        _review_stamps(model, args)
+    else:
+        _review_search(model, args)
+    option = "--labels" if are_stamps else "--points"
+    command = ["skshape", "train", str(args.file), option, f"{args.output.stem}.csv"]
+    print(f"Open {args.output} in a browser, label, and save. Then run this, with the")
+    print("same options for what to look for and how to read the file:")
+    print(shlex.join([*command, "-o", "model.skops"]))
+    return 0
+
+
+def _are_stamps(model: object, args: Namespace) -> bool:
+    """A model says which kind of file it takes."""
+    if model is None:
+        return bool(args.stamps)
+    return bool(args.stamps) or not isinstance(unwrap(model), TemplateDetector)
+
+
+def _review_stamps(model: object, args: Namespace) -> None:
+    probability, threshold = None, 0.5
+    if model is None:
+        with about(args.file):
+            X, table, columns = io.read_stamps(args.file, args.key)
+    else:
+        (X, table, columns), probability, _, real = _vet.vet(model, args)
+        threshold = stamps.threshold_of(model, real)
+    names = {"file": np.broadcast_to(str(args.file), len(X))}
+    if args.id:
+        if args.id not in columns:
+            raise ValueError(f"Choose --id=NAME from {list(columns)}.")
+        is_in_table = table is not None and args.id in table.colnames
+        names["id"] = table[args.id] if is_in_table else columns[args.id]
+    labelled = None
+    if args.labels:
+        with about(args.labels):
+            labelled = io.read_labels(args.labels, len(X), file=args.file)
+    with about(args.file):
+        X = stamps.by_channel(X, model, args.sample_shape, args.channel_axis)
+        stamps.write_review(
+            args.output, X, probability, threshold, labelled, names, args.limit
+        )
+
+
+def _review_search(model: object, args: Namespace) -> None:
+    if len(args.key or []) > 1:
+        raise ValueError("A detector searches one channel: give --key once.")
+    args.key = args.key and args.key[0]
+    if model is None:
+        detector = _detector.make_detector(args)
+    else:
+        detector, args.units = _detector.as_detector(model, args)
+    with about(args.file):
+        source = read_source(args.file, args)
+        given = arguments(source.frames)
+        if model is None:
+            _check_is_no_stack_of_stamps(source, args)
+            detector.fit(**given)
+        records = as_records(**given, ndim=detector.template_.ndim)
+    labelled = _earlier_points(source, args) if args.labels else None
+    names = {"file": np.full(len(records), str(args.file))}
+    if source.has_frames:
+        names["frame"] = np.arange(len(records))
+    with about(args.file):
+        candidates.write_review(
+            args.output,
+            detector,
+            records,
+            labelled,
+            args.limit,
+            names,
+            lambda k, indices: source.frames[k].to_rows(indices),
+        )
+
+
+def _check_is_no_stack_of_stamps(source: Source, args: Namespace) -> None:
+    """Nothing in an array says whether its rows are stamps."""
+    shape = source.record.data.shape
+    has_more_rows_than_sides = len(shape) > 2 and shape[0] > max(shape[1:])
+    if args.stamps is None and args.frames is None and has_more_rows_than_sides:
+        raise ValueError(
+            f"The data have shape {shape}. Add --stamps if each row is one, or "
+            "--no-stamps to search them."
+        )
+
+
+def _earlier_points(source: Source, args: Namespace) -> io.Points:
+    with about(args.labels):
+        points, is_real = read_indices(args.labels, source, args.file, args.units)
+        is_real = np.ones(len(points), bool) if is_real is None else is_real
+        true, rejected = (
+            [
+                frame.to_places(indices)
+                for frame, indices in zip(
+                    source.frames, by_frame(points[rows], source), strict=True
+                )
+            ]
+            for rows in (is_real, ~is_real)
+        )
+    return io.Points(true, rejected)
