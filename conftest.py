@@ -10,6 +10,7 @@ os.environ["MPLBACKEND"] = "agg"
 EXTRAS = {
     "PIL",
     "astropy",
+    "charset_normalizer",
     "dask",
     "matplotlib",
     "openpyxl",

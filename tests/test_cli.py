@@ -38,6 +38,7 @@ def skshape(capsys):
         out, err = capsys.readouterr()
         if missing := re.search(r"needs (\w+), which is not installed", err):
             pytest.importorskip(missing[1])
+        err = re.sub(r"(?m)^skshape: read .*\n", "", err)
         assert status == (error is not None), err
         assert re.fullmatch(f"skshape: error: .*{error}.*\n" if error else "", err)
         return out

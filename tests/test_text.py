@@ -1,7 +1,6 @@
 """Text tables as people save them: the clean result, or the cause and the cure."""
 
 import gzip
-import os
 from datetime import datetime
 from pathlib import Path
 
@@ -9,7 +8,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skshape.io import read_data, read_record, read_stamps, write_table
+from skshape.io import (
+    _long_text,
+    _text,
+    read_data,
+    read_record,
+    read_stamps,
+    write_table,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -61,6 +67,8 @@ def each_row(pattern):
         each_row("{t},{y},run {i} of 12; fine"),
         each_row('a{i},{t},{y},"two\nlines, ""quoted"""'),
         each_row("{t} {y} a remark"),
+        "t,valves,y\n" + each_row("{t},0; 0; {i},{y}"),
+        "Made by: X1\0\0\0\0\nt;y\n" + GERMAN + "\0\0",
         "t,10,11,12,13\ny,1.5,-2,30,4",
     ],
 )
@@ -139,6 +147,17 @@ def test_one_column_or_row_is_the_signal(text):
 )
 def test_the_rest_of_the_file_tells_thousands_from_decimals(text, options, expected):
     assert_array_equal(read(text, **options).data, expected)
+
+
+def test_the_footer_of_a_long_file_is_named_with_its_line():
+    with pytest.warns(UserWarning, match="Line 40002, 'Total 5'"):
+        record = read(f"t,y\n{ROWS * 10_000}Total,5", coordinate="t")
+    assert_array_equal(record.data, SIGNAL * 10_000)
+
+
+def test_of_two_rising_columns_a_name_tells_the_coordinate():
+    record = read("flux,time\n1.5,10\n2,11\n30,12\n31,14")
+    assert (record.name, record.coordinate_name) == ("flux", "time")
 
 
 def test_empty_cells_are_missing_samples_and_keep_their_place():
@@ -221,26 +240,71 @@ def test_a_spoilt_cell_deep_in_a_file_is_named_with_its_line():
         read("\n".join(["t;y", *rows[:50], "50;3.25", *rows[51:]]))
 
 
-def test_other_encodings_are_read_when_named():
-    Path("a.csv").write_bytes(f"µs,y\n{ROWS}".encode("cp1252"))
-    assert_array_equal(read_data("a.csv")[0], SIGNAL)
-    Path("a.csv").write_bytes(ROWS.encode("utf-16"))
-    with pytest.raises(ValueError, match="encoding='utf-16'"):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("n_repeats", [1, 20_000])
+def test_the_usual_encodings_need_no_option(encoding, n_repeats):
+    Path("a.csv").write_bytes(f"t (°),I (µA)\n{ROWS * n_repeats}".encode(encoding))
+    record = read_record("a.csv", coordinate="t")
+    assert_array_equal(record.data, SIGNAL * n_repeats)
+    assert (record.coordinate_unit, record.unit) == ("°", "µA")
+
+
+def test_another_encoding_is_read_when_named():
+    Path("a.csv").write_bytes(f"時間、,y\n{ROWS}".encode("shift-jis"))
+    with pytest.raises(ValueError, match="name its encoding"):
         read_data("a.csv")
-    assert_array_equal(read_data("a.csv", encoding="utf-16")[0], SIGNAL)
+    assert read_record("a.csv", encoding="shift-jis").coordinate_name == "時間、"
 
 
 def test_gzip_is_read_unless_it_is_cut_short_or_unpacks_too_large(monkeypatch):
-    Path("a.csv.gz").write_bytes(
-        packed := gzip.compress((ROWS + "\n" * 10**5).encode())
-    )
+    packed = gzip.compress((ROWS + "\n" * 10**4).encode())
+    Path("a.csv.gz").write_bytes(packed)
     assert_array_equal(read_data("a.csv.gz")[0], SIGNAL)
     Path("cut.csv.gz").write_bytes(packed[:-20])
     with pytest.raises(ValueError, match="cut short"):
         read_data("cut.csv.gz")
-    monkeypatch.setattr(os, "sysconf", lambda _: 300, raising=False)
+    monkeypatch.setattr(_text, "_LARGEST", 1000)
     with pytest.raises(MemoryError):
         read_data("a.csv.gz")
+
+
+@pytest.mark.parametrize("sep", [",", ";", "\t", "  "])
+@pytest.mark.parametrize(
+    "middle",
+    [
+        "{0}",
+        "# a remark\n{0}",
+        "\n{0}",
+        "75.0|nan|a",
+        "75.0||a",
+        "75.0|#N/A|a",
+        "#N/A|2|a",
+        "75.0|ERR|a",
+        "75.0|1,500|a",
+        "75.0|1|5|a",
+        "||\n{0}",
+        "t|y|note\n{0}",
+        '75.0|2|"open',
+        "75.0|1\x002|a",
+    ],
+)
+def test_a_long_file_is_read_as_it_would_be_line_by_line(monkeypatch, sep, middle):
+    rows = [f"{i / 4}|{i % 7 - 2.5}|a" for i in range(600)]
+    rows[300] = middle.format(rows[300])
+    text = "\r\n".join(["A title", "t|y|note", *rows, "", "The end"]).replace("|", sep)
+    text = text.replace(".", ",") if sep == ";" else text
+
+    def outcome():
+        try:
+            record = read(text)
+        except ValueError as error:
+            return str(error)
+        return str([record.data.tolist(), record.coordinate.tolist(), record.name])
+
+    line_by_line = outcome()
+    monkeypatch.setattr(_long_text, "_END", 500)
+    monkeypatch.setattr(_long_text, "_LONG", 2000)
+    assert outcome() == line_by_line
 
 
 @pytest.mark.parametrize(
@@ -267,6 +331,9 @@ def test_gzip_is_read_unless_it_is_cut_short_or_unpacks_too_large(monkeypatch):
         ("t,y\n1,\n2,", {}, "'t' looks like a coordinate, and 'y' holds no numbers"),
         ("t,y\n1,5 mV\n2,6 mV", {"key": "y"}, "'y' holds no numbers.*'5 mV'"),
         ("t,y\n5,1\n,2\n,1", {}, "coordinate has 1 values"),
+        ("Run of\n2024\n" + "1.5\n2.5\n", {}, "'2024', which may end the title"),
+        ("Run of\n2024\n" + "7\n9\n8", {}, "skip_rows=2 if it is no sample"),
+        ("a,b\n1.5,1\n1.6,2\n3.9,3\n4.1,4", {}, "Both .* rise or fall"),
         ("t,y\n", {}, "no rows of numbers"),
         (" \n", {}, "no rows of numbers"),
     ],

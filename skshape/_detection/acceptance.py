@@ -120,9 +120,14 @@ def learn_from_verdicts(estimator: Any, examples: Examples) -> Acceptance:
     n_corrections = np.sum(examples.is_judged & (is_true != by_rule))
     if n_corrections == 0:
         return Acceptance()
-    miss_cost = 1.0
-    if not is_true.any():  # only artefacts were marked
-        is_true, miss_cost = by_rule & ~examples.is_judged, PRESUMED_MISS_COST
+    n_labels = examples.is_judged.sum()
+    miss_cost, weight = 1.0, _weight_for(n_labels)
+    if not is_true.any():  # only artefacts were marked, so the rule supplies the rest
+        is_true = by_rule & ~examples.is_judged
+        miss_cost, weight = (
+            PRESUMED_MISS_COST,
+            _weight_for(n_labels / PRESUMED_MISS_COST),
+        )
     # Without these, a rejected artefact that is bright could teach that faint is true.
     significance = examples.feature("significance")
     is_noise = ~by_rule & (significance < significance[is_true].min(initial=np.inf))
@@ -130,11 +135,10 @@ def learn_from_verdicts(estimator: Any, examples: Examples) -> Acceptance:
     classifier = _fitted(
         estimator, examples.features[is_used], is_true[is_used], miss_cost
     )
-    weight = _weight_for(examples.is_judged.sum())
     return Acceptance(classifier, _weight(classifier, weight))
 
 
-def _weight_for(n_labels: int) -> float:
+def _weight_for(n_labels: float) -> float:
     return float(n_labels / (n_labels + LABELS_FOR_EQUAL_WEIGHT))
 
 

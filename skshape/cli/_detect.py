@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from skshape import TemplateDetector, io, plot
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._console import about
-from skshape.cli._frames import read_source
+from skshape.cli._console import about, say
+from skshape.cli._frames import describe, map_files, read_source
 from skshape.io._frames import Source, arguments
 
 
@@ -18,6 +18,7 @@ def run(args: Namespace) -> int:
     pictures = _results.for_each_file(args.plot, args.files)
     residuals = _results.for_each_file(args.residual, args.files)
     inputs = [*args.files, *_detector.template_files(args), *filter(None, [args.model])]
+    inputs += map_files(args)
     _outputs.check_outputs([args.output, *pictures, *residuals], inputs)
     _outputs.check_table_format(args.output)
     _outputs.check_array_format(args.residual)
@@ -45,6 +46,7 @@ def _search(
     args: Namespace,
 ) -> _results.Columns:
     source = read_source(path, args)
+    say(f"read {path}: {describe(source, args)}")
     frames, shape = source.frames, source.frames[0].data.shape
     if not args.model:
         detector.fit(**arguments(frames))

@@ -3,23 +3,38 @@
 import warnings
 from argparse import Namespace
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skshape import io
+from skshape.cli._console import about
 from skshape.io._frames import Source, split_into_frames
+from skshape.io._noise import as_deviations, kind_of_map
 
 _READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
-# The power that turns a map of this name into standard deviations.
-_POWERS = {"var": 0.5, "variance": 0.5, "ivar": -0.5, "invvar": -0.5}
+
+
+def map_files(args: Namespace) -> list[Path]:
+    """The files that ``--noise`` and ``--mask`` name."""
+    return [Path(name) for name in (args.noise, args.mask) if _is_file(name)]
 
 
 def read_source(path: Path, args: Namespace) -> Source:
     """Read a file as the options say."""
     record, noise = _read_with_noise(path, args)
+    if isinstance(noise, str):
+        noise = as_deviations(_map(noise, record), _kind_of_noise(noise, record, args))
+    if args.mask:
+        is_left_out = np.ma.filled(_map(args.mask, record) != 0, True)
+        data = np.ma.masked_where(
+            np.broadcast_to(is_left_out, record.data.shape), record.data, copy=False
+        )
+        record = replace(record, data=data)
     has_frames = record.has_frames if args.frames is None else args.frames
     if has_frames and record.data.ndim < 2:
         raise ValueError("--frames needs a stack of signals or images.")
@@ -33,31 +48,92 @@ def read_source(path: Path, args: Namespace) -> Source:
 
 
 def _read_with_noise(path: Path, args: Namespace) -> tuple[io.Record, Any]:
-    """`--noise` is a level or a name; beside data that go by number, it may be both."""
+    """`--noise` is a level, a file or a name.
+
+    Beside data that go by number, a whole number may be a level or a name.
+    """
     reading = {name: getattr(args, name) for name in _READING}
     reading["in_rows"] = bool(args.frames)
     read, name = partial(io.read_record, path, args.key, **reading), args.noise
+    mask = [args.mask] if args.mask and not _is_file(args.mask) else []
     if name is None:
-        return read(), None
+        return read(others=mask), None
     if name.isdigit() and (args.key or "0").isdigit() and name != args.key:
         with suppress(ValueError):
-            record = read(others=[name])
+            record = read(others=[name, *mask])
             if args.key or (record.name.isdigit() and record.coordinate is not None):
                 warnings.warn(
                     f"--noise={name} is taken for the column or extension of that "
                     f"number. For a level, write {name}.0.",
                     stacklevel=1,
                 )
-                return record, record.others[name]
+                return record, name
+    if _is_number(name):
+        if not 0 < float(name) < np.inf:
+            raise ValueError(f"--noise must be above 0 and finite; got {name}.")
+        return read(others=mask), float(name)
+    return read(others=mask if _is_file(name) else [name, *mask]), name
+
+
+def _kind_of_noise(name: str, record: io.Record, args: Namespace) -> str:
+    if args.noise_is:
+        return args.noise_is
+    if entry := record._entries.get(name):
+        is_table = bool(entry.table) or len(entry.shape) == 1
+        return kind_of_map(entry.name, entry.stated_type, is_table)
+    return kind_of_map(Path(name).name, "", is_table=False)
+
+
+def _map(name: str, record: io.Record) -> NDArray:
+    """From the record's own file, or from another. One image may serve a stack."""
+    if name in record.others:
+        return record.others[name]
+    values, shape = _read_map(Path(name)), record.data.shape
+    if values.shape != shape[-values.ndim :]:
+        raise ValueError(f"{name} has shape {values.shape}, and the data {shape}.")
+    return values
+
+
+def _read_map(path: Path) -> NDArray:
+    with about(path):
+        return io.read_data(path)[0]
+
+
+def _is_file(name: str | None) -> bool:
+    """Whether it names a file, such as weights.fits, and no column or extension."""
+    return bool(
+        name and not _is_number(name) and Path(name).suffix and Path(name).is_file()
+    )
+
+
+def _is_number(text: str) -> bool:
     try:
-        level = float(name)
+        float(text)
     except ValueError:
-        record = read(others=[name])
-        noise = record.others[name]
-        if power := _POWERS.get(name.lower().rpartition("/")[2].partition(",")[0]):
-            with np.errstate(divide="ignore", invalid="ignore"):
-                noise = noise**power
-        return record, noise
-    if not 0 < level < np.inf:
-        raise ValueError(f"--noise must be above 0 and finite; got {name}.")
-    return read(), level
+        return False
+    return True
+
+
+def describe(source: Source, args: Namespace) -> str:
+    """How the file was read, in one line."""
+    record, shape = source.record, source.frames[0].data.shape
+    kind = {1: "signal", 2: "image", 3: "volume"}.get(len(shape), "array")
+    axes = record._layout.data_axes if record._layout else ""
+    size = " x ".join(f"{length:,}" for length in shape)
+    what = f"{len(source.frames):,} frames, each {kind}" if source.has_frames else kind
+    parts = [f"{what} {size}" + (f", axes {axes}" if axes else "")]
+    if record.name not in ("", "data"):
+        parts.append(f"data {record.name!r}")
+    if record.coordinate is not None:
+        parts.append(f"coordinate {record.coordinate_name!r}")
+    if source.frames[0].noise is None:
+        parts.append("noise measured")
+    elif np.ndim(source.frames[0].noise) == 0:
+        parts.append(f"noise {args.noise}")
+    else:
+        parts.append(
+            f"noise {args.noise!r} as {_kind_of_noise(args.noise, record, args)}"
+        )
+    if np.ma.is_masked(record.data):
+        parts.append(f"{np.ma.count_masked(record.data):,} samples left out")
+    return "; ".join(parts)

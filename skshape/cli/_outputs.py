@@ -12,7 +12,7 @@ from skshape import io
 from skshape._extras import require
 from skshape.cli._console import about
 from skshape.io._kbmod import stamp_files
-from skshape.io._write import write_array
+from skshape.io._write import check_is_writable, write_array
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
@@ -22,8 +22,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> Non
     for path in filter(None, outputs):
         if reason := taken.get(_identity(path)):
             raise ValueError(f"{path} {reason}. Write to another file.")
-        if not path.parent.is_dir() or path.is_dir():
-            raise ValueError(f"{path} must be a file's name, in a folder that exists.")
+        check_is_writable(path)
         taken[_identity(path)] = "is named for two outputs"
 
 

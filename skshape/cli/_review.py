@@ -11,7 +11,7 @@ from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
 from skshape.cli import _detector, _outputs, _vet
 from skshape.cli._console import about
-from skshape.cli._frames import read_source
+from skshape.cli._frames import map_files, read_source
 from skshape.io._frames import Source, arguments
 from skshape.io._points import by_frame, read_indices
 
@@ -19,7 +19,9 @@ from skshape.io._points import by_frame, read_indices
 def run(args: Namespace) -> int:
     """Write the page, and say what to do with it."""
     inputs = [args.file, *filter(None, [args.model, args.labels])]
-    _outputs.check_outputs([args.output], [*inputs, *_detector.template_files(args)])
+    _outputs.check_outputs(
+        [args.output], [*inputs, *_detector.template_files(args), *map_files(args)]
+    )
     model = None
     if args.model:
         with about(args.model):

@@ -13,7 +13,7 @@ from skshape._extras import require
 from skshape.cli import _detector, _examples, _outputs, _report
 from skshape.cli._console import about
 from skshape.cli._examples import Example
-from skshape.cli._frames import read_source
+from skshape.cli._frames import map_files, read_source
 from skshape.io._frames import Frame, arguments
 from skshape.io._points import read_indices
 
@@ -25,7 +25,13 @@ def run(args: Namespace) -> int:
     tables = _for_each(args.points, args.files, "--points")
     regions = _for_each(args.region or ["all"], args.files, "--region")
     masks = map(Path, filter(_examples.is_mask_file, regions))
-    inputs = [*args.files, *tables, *masks, *_detector.template_files(args)]
+    inputs = [
+        *args.files,
+        *tables,
+        *masks,
+        *_detector.template_files(args),
+        *map_files(args),
+    ]
     _outputs.check_outputs([args.output, args.report], inputs)
     require("skops")
     if args.report:

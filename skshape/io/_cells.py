@@ -1,11 +1,13 @@
-"""What a cell of text holds, and a column of them as numbers or times."""
+"""What a cell of text holds, and a column of them as numbers, times or arrays.
+
+A column is a pandas Series of text, whose index holds the line numbers.
+"""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,130 +16,75 @@ from skshape._extras import require
 from skshape._validation.errors import Option, OptionError
 
 NUMBER, TIME, ARRAY, MISSING, EMPTY, WORD = "ntam_w"
-VALUES = NUMBER + TIME + ARRAY
+VALUES, GAPS = NUMBER + TIME + ARRAY, MISSING + EMPTY
 
 _GROUPING = "'\u2019\xa0\u2009\u202f"  # marks that can only part thousands
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}|\d{4}-\d\d"
-    rf"|\d\d?[- ]{_MONTH}[- ](?:\d\d){{1,2}}|{_MONTH}[- ](?:\d\d?,? )?\d{{4}})"
-)
-_CLOCK = r"\d+:\d\d(?::\d\d(?:,\d+)?)?(?:\.\d+)?(?: ?[ap]m)?"
-_ZONE = r"(?: ?(?:z|utc|[-+]\d\d(?::?\d\d)?))?"
-
-
-def _number(mark: str, groups: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)"
-    return rf"[-+\u2212]?(?:{digits}(?:[ed][-+]?\d+)?|inf(?:inity)?)"
-
-
+_OTHER_MARK = {".": ",", ",": "."}
+_NUMBER = r"""[-+\u2212]? (
+    ( (\d+ | [1-9]\d?\d? ([{thousands}]\d\d\d)+) ([{mark}]\d*)? | [{mark}]\d+ )
+    ([ed][-+]?\d+)?  # Fortran writes d
+    | inf(inity)? ) (?<!,)
+"""
 _NUMBERS = {
-    ".": re.compile(_number(".", "," + _GROUPING), re.I),
-    ",": re.compile(_number(",", "." + _GROUPING), re.I),
+    mark: re.compile(
+        _NUMBER.format(mark=mark, thousands=other + _GROUPING), re.I | re.X
+    )
+    for mark, other in _OTHER_MARK.items()
 }
-_KINDS = re.compile(
-    rf"(?P<n>{_NUMBERS['.'].pattern}|{_NUMBERS[','].pattern})(?<![,])"
-    rf"|(?P<t>{_DAY}(?:(?:t|,? +){_CLOCK}{_ZONE})?|{_CLOCK})"
-    r"|(?P<m>[-+]?nan|nat|n/?a|<na>|null|none|-{1,3}|#n/?[adv]|#[a-z/\d]+[!?])"
-    r"|(?P<a>\[[\[ ]*(?:[-\d]|nan|null|inf)[^,]*,.*\])|(?P<_>)",
-    re.I,
-)
-_DIGITS = str.maketrans("\1" + "0123456789", "0" + "1" * 10)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d+:\d\d(:\d\d(,\d+)?)?(\.\d+)?(\ ?[ap]m)?"
+_DATE = rf"""
+    ( \d{{4}} [-/.] \d\d? [-/.] \d\d? | \d{{4}}-\d\d  # 2024-01-31, 2024-01
+    | \d\d? [-/.] \d\d? [-/.] (\d\d){{1,2}}           # 31.01.24, 1/31/2024
+    | \d\d? [- ] {_MONTH} [- ] (\d\d){{1,2}}          # 31 Jan 2024
+    | {_MONTH} [- ] (\d\d?,?\ )? \d{{4}} )            # January 31, 2024
+    ( (t|,?\ +) {_CLOCK} (\ ?(z|utc|[-+]\d\d(:?\d\d)?))? )?
+"""
+_KINDS = [
+    *((NUMBER, pattern) for pattern in _NUMBERS.values()),
+    (TIME, re.compile(f"{_DATE}|{_CLOCK}", re.I | re.X)),
+    (MISSING, re.compile(r"[-+]?nan|nat|n/?a|<na>|null|none|-{1,3}", re.I)),
+    (MISSING, re.compile(r"#n/?[adv]|#[a-z/\d]+[!?]", re.I)),  # a spreadsheet's errors
+    (ARRAY, re.compile(r"\[[\[ ]*([-\d]|nan|null|inf)[^,]*,.*\]", re.I)),
+    (EMPTY, re.compile("")),
+]
+_TO_FORM = str.maketrans("23456789", "1" * 8)  # only a 0 differs from other digits
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)"
+_N_SAMPLED = 20  # cells that tell whether a column of a typed table holds times
 
 
-def forms_of(cells: Sequence[str]) -> list[str]:
-    """The cells with 1 for each digit but a leading 0. A column has few such forms."""
-    text = "\0".join(["", *cells]).replace("\x000", "\0\1").replace("-0", "-\1")
-    return text.translate(_DIGITS).split("\0")[1:]
+def kind(cell: str) -> str:
+    """One of the letters above."""
+    return _kind_of_form(cell.translate(_TO_FORM))
 
 
-def kinds(cells: Sequence[str]) -> str:
-    """A letter for each cell."""
-    return "".join(map(_kind, forms_of(cells)))
+@lru_cache(2**16)
+def _kind_of_form(form: str) -> str:
+    return next((kind for kind, pattern in _KINDS if pattern.fullmatch(form)), WORD)
 
 
-@lru_cache(4096)
-def _kind(form: str) -> str:
-    match = _KINDS.fullmatch(form)
-    return str(match.lastgroup) if match else WORD
+def _translated(column: Any, table: dict[int, Any]) -> list[str]:
+    """All the cells at once, which is far quicker than each."""
+    return "\0".join(column.tolist()).translate(table).split("\0")[: len(column)]
 
 
-class Cells(NamedTuple):
-    """A column of text."""
-
-    cells: Sequence[str]
-    lines: Sequence[int]
-    forms: Counter[str]
-
-    @classmethod
-    def of(cls, cells: Sequence[str], lines: Sequence[int]) -> "Cells":
-        return cls(cells, lines, Counter(forms_of(cells)))
-
-    def kind(self) -> str:
-        """That of most cells that hold something."""
-        counts = dict.fromkeys(WORD + VALUES + MISSING + EMPTY, 0)
-        for form, count in self.forms.items():
-            counts[_kind(form)] += count
-        kind = max(VALUES + WORD, key=counts.__getitem__)
-        return kind if counts[kind] else WORD
-
-    def decimal_marks(self) -> set[str]:
-        """Those with which all of its numbers make sense."""
-        forms = [form for form in self.forms if _kind(form) == NUMBER]
-        return {mark for mark in ".," if not _misfits(forms, mark)}
-
-    def first(self, forms: set[str]) -> tuple[int, str]:
-        """The line and the text of the first cell that has one of these forms."""
-        i = next(i for i, form in enumerate(forms_of(self.cells)) if form in forms)
-        return self.lines[i], self.cells[i]
+def _each(function: Callable[[str], Any], column: Any) -> NDArray:
+    """What it says of each cell's form. Even a long column has few forms."""
+    forms = _translated(column, _TO_FORM)
+    answers = {form: function(form) for form in set(forms)}
+    return np.array([*map(answers.__getitem__, forms)])
 
 
-def _misfits(forms: Sequence[str], mark: str) -> set[str]:
-    """Beside 1.5, the cell 2,500 is more likely a slip than thousands."""
-    other, has_fractions = ".,".replace(mark, ""), any(mark in form for form in forms)
-    return {
-        form
-        for form in forms
-        if not _NUMBERS[mark].fullmatch(form)
-        or (has_fractions and other in form and mark not in form)
-    }
+def commonest_kind(column: Any) -> str:
+    """That of most cells that hold something."""
+    kinds = _each(kind, column)
+    counts = {each: np.sum(kinds == each) for each in VALUES + WORD}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else WORD
 
 
-def as_numbers(column: Cells, marks: set[str], doubts_points: bool) -> NDArray:
-    """The column, read with the one of the decimal `marks` that suits it.
-
-    Where both do, 1,234 is ambiguous. So is 1.234 beside 987, or if `doubts_points`.
-    """
-    cells, forms = column.cells, set(column.forms)
-    gaps = {form for form in forms if _kind(form) in MISSING + EMPTY}
-    misfits = {mark: _misfits(list(forms - gaps), mark) for mark in sorted(marks)[::-1]}
-    mark = min(misfits, key=lambda mark: len(misfits[mark]))
-    if misfits[mark]:
-        raise misplaced(*column.first(misfits[mark]), "a number")
-    doubts_points |= any(re.fullmatch(r"-?\d{3}", form) for form in forms)
-    unsure = {form for form in forms if "," in form or ("." in form and doubts_points)}
-    if unsure and len(marks) > 1 and not any(misfits.values()):
-        line, cell = column.first(unsure)
-        raise OptionError(
-            f"Line {line} has {cell!r}, whose mark may part decimals or thousands.",
-            "Name the decimal mark: {point} or {comma} as the case may be.",
-            point=Option("decimal", "."),
-            comma=Option("decimal", ","),
-        )
-    plain = str.maketrans(mark + "\u2212dD", ".-ee", ".,".replace(mark, "") + _GROUPING)
-    if gaps:
-        cells = [
-            "nan" if f in gaps else c
-            for c, f in zip(cells, forms_of(cells), strict=True)
-        ]
-    cells = "\0".join(cells).translate(plain).split("\0")
-    is_whole = all(re.fullmatch(r"[-+]?\d{1,18}", f.translate(plain)) for f in forms)
-    return np.array(list(map(int if is_whole else float, cells)))
-
-
-def misplaced(line: int, cell: str, expected: str) -> ValueError:
-    """The error for a cell that spoils its column."""
+def misplaced(column: Any, is_bad: Any, expected: str) -> ValueError:
+    """The error for the first cell that spoils its column."""
+    line, cell = next(column[is_bad].items())
     return OptionError(
         f"Line {line} has {cell[:40]!r} where {expected} should be.",
         "Mend or remove it, or write nan for a missing sample. If it is above the "
@@ -146,74 +93,119 @@ def misplaced(line: int, cell: str, expected: str) -> ValueError:
     )
 
 
-def as_arrays(cells: Sequence[str], lines: Sequence[int]) -> NDArray:
+def decimal_marks(column: Any) -> set[str]:
+    """Those with which all of its numbers make sense."""
+    numbers = {
+        form for form in set(_translated(column, _TO_FORM)) if kind(form) == NUMBER
+    }
+    return {mark for mark in _NUMBERS if not _misfits(numbers, mark)}
+
+
+def _misfits(forms: set[str], mark: str) -> set[str]:
+    """Beside 1.5, the cell 2,500 is more likely a slip than thousands."""
+    has_fractions = any(mark in form for form in forms)
+    return {
+        form
+        for form in forms
+        if not _NUMBERS[mark].fullmatch(form)
+        or (has_fractions and _OTHER_MARK[mark] in form and mark not in form)
+    }
+
+
+def as_numbers(column: Any, marks: set[str], doubts_points: bool) -> NDArray:
+    """The column, read with the one of the decimal `marks` that suits it.
+
+    Where both do, 1,234 is ambiguous. So is 1.234 beside 987, or if `doubts_points`.
+    """
+    forms = set(_translated(column, _TO_FORM))
+    gaps = {form for form in forms if kind(form) in GAPS}
+    misfits = {mark: _misfits(forms - gaps, mark) for mark in _NUMBERS if mark in marks}
+    mark = min(misfits, key=lambda mark: len(misfits[mark]))
+    if misfits[mark]:
+        raise misplaced(column, _each(misfits[mark].__contains__, column), "a number")
+    doubts_points |= any(re.fullmatch(r"-?\d{3}", form) for form in forms)
+    unsure = {form for form in forms if "," in form or ("." in form and doubts_points)}
+    if unsure and len(marks) > 1 and not any(misfits.values()):
+        line, cell = next(column[_each(unsure.__contains__, column)].items())
+        raise OptionError(
+            f"Line {line} has {cell!r}, whose mark may part decimals or thousands.",
+            "Name the decimal mark: {point} or {comma} as the case may be.",
+            point=Option("decimal", "."),
+            comma=Option("decimal", ","),
+        )
+    if gaps:
+        column = column.mask(_each(gaps.__contains__, column), "nan")
+    plain = str.maketrans(mark + "\u2212dD", ".-ee", _OTHER_MARK[mark] + _GROUPING)
+    is_whole = all(re.fullmatch(r"[-+]?\d{1,18}", f.translate(plain)) for f in forms)
+    return np.array(_translated(column, plain), int if is_whole else float)
+
+
+def as_arrays(column: Any) -> NDArray:
     """A column of JSON lists, as `write_table` writes stamps."""
     rows: list[NDArray] = []
-    for line, cell in zip(lines, cells, strict=True):
+    for line, cell in column.items():
         try:
             row = np.array(json.loads(cell), float)
             rows.append(row.reshape(rows[0].shape) if rows else row)
         except (ValueError, TypeError, RecursionError) as error:
-            raise misplaced(line, cell, "a list of numbers like the others") from error
+            expected = "a list of numbers like the others"
+            raise misplaced(column, column.index == line, expected) from error
     return np.array(rows)
 
 
 def are_times(column: NDArray) -> bool:
-    """Whether a column of text or objects starts with dates or times."""
-    found = kinds(np.ma.filled(column[:20], "").astype(str).tolist())
-    return TIME in found and not found.strip(TIME + EMPTY + MISSING)
+    """Whether an array of text or objects starts with dates or times."""
+    kinds = set(map(kind, np.ma.filled(column[:_N_SAMPLED], "").astype(str).tolist()))
+    return kinds - {*GAPS} == {TIME}
 
 
-def as_times(cells: Sequence[str], lines: Sequence[int]) -> NDArray:
+def as_times(column: Any) -> NDArray:
     """Dates as datetime64, in UTC if they state a zone; bare times as timedelta64."""
-    pandas = require("pandas")
-    text, found = pandas.Series(cells), np.array(list(kinds(cells)))
-    text = text[~np.isin(found, [MISSING, EMPTY])]
-    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
-    is_clock = bool(re.fullmatch(_CLOCK, text.iloc[0], re.I))
+    kinds = _each(kind, column)
+    is_gap = np.isin(kinds, [*GAPS])
+    text = column[~is_gap].str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    is_clock = re.fullmatch(_CLOCK, text.iloc[0], re.I)
     readings = [_durations(text)] if is_clock else _dates(text)
-    is_bad = min((times.isna() for times in readings), key=sum)
-    is_bad |= found[~np.isin(found, [MISSING, EMPTY])] != TIME
+    is_bad = min((t.isna() for t in readings), key=np.sum) | (kinds[~is_gap] != TIME)
     if is_bad.any():
-        raise misplaced(lines[is_bad.idxmax()], text[is_bad.idxmax()], "a date or time")
+        raise misplaced(text, is_bad, "a date or time")
     readings = [times for times in readings if times.notna().all()]
     ordered = [
         t for t in readings if t.is_monotonic_increasing or t.is_monotonic_decreasing
     ]
     first, *others = ordered or readings
     if others and not first.equals(others[0]):
-        i = (first != others[0]).idxmax()
+        line, cell = next(text[first != others[0]].items())
         raise OptionError(
-            f"Line {lines[i]} has {text[i]!r}, whose day or month may come first.",
+            f"Line {line} has {cell!r}, whose day or month may come first.",
             "Write dates as 2024-01-31, or go without them by naming the signal with "
             "{key}.",
             key="NAME",
         )
-    return first.dt.as_unit("us").reindex(range(len(cells))).to_numpy()
+    known = first.dt.as_unit("us").to_numpy()
+    times = np.full(len(column), "NaT", known.dtype)
+    times[~is_gap] = known
+    return times
 
 
 def _dates(text: Any) -> list[Any]:
     """One reading, or two if the day or the month may come first."""
-    pandas, spellings = require("pandas"), [text]
-    pattern = r"^(\d\d?)[-/.](\d\d?)[-/.](\d+)"
-    if match := re.match(pattern, text.iloc[0]):
-        orders = [r"\3-\2-\1"] + [r"\3-\1-\2"] * ("." not in match[0])
-        spellings = [text.str.replace(pattern, order, regex=True) for order in orders]
-        # Two-digit years, as POSIX reads them.
-        for century, years in [("19", r"^(69|[7-9]\d)-"), ("20", r"^(\d\d)-")]:
-            spellings = [
-                s.str.replace(years, century + r"\1-", regex=True) for s in spellings
-            ]
-    options = {"format": "mixed", "errors": "coerce", "utc": True}
-    readings = [
-        pandas.to_datetime(s, **options).dt.tz_localize(None) for s in spellings
-    ]
-    if match:  # pandas would take an impossible month for the day
-        months = [
-            s.str.split("-").str[1].str.fullmatch(r"0?\d|1[012]") for s in spellings
-        ]
-        readings = [r.where(m.eq(True)) for r, m in zip(readings, months, strict=True)]
-    return readings
+    to_datetime = require("pandas").to_datetime
+
+    def parse(text: Any, form: str) -> Any:
+        return to_datetime(text, format=form, errors="coerce", utc=True).dt.tz_localize(
+            None
+        )
+
+    if not (start := re.match(_YEAR_LAST, text.iloc[0])):
+        return [parse(text, "mixed")]
+    # Told only which comes first, pandas would swap them where the month is impossible.
+    days = text.str.replace(_YEAR_LAST + ".*", r"\1 \2 \3", regex=True)
+    clocks = parse(text.str.replace(_YEAR_LAST, "1970-01-01", regex=True), "mixed")
+    year = "%y" if len(start[3]) == 2 else "%Y"
+    orders = ["%d %m"] if "." in start[0] else ["%d %m", "%m %d"]
+    since_midnight = clocks - np.datetime64("1970-01-01")
+    return [parse(days, f"{order} {year}") + since_midnight for order in orders]
 
 
 def _durations(text: Any) -> Any:
@@ -226,4 +218,6 @@ def _durations(text: Any) -> Any:
         text = text.str.replace(r"^(\d+:\d\d\.)", r"0:\1", regex=True)
         times = pandas.to_timedelta(text, errors="coerce")
     day = pandas.Timedelta(days=1)
-    return times + day * (times.diff() < -day / 2).cumsum() * int(times.max() < day)
+    return (
+        times + day * (times.diff() < -day / 2).cumsum() if times.max() < day else times
+    )

@@ -1,100 +1,143 @@
-"""The columns of a text table as entries, with their names and units."""
+"""The columns of a block of text as entries, with their names and units."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape._extras import require
 from skshape.io import _cells
-from skshape.io._cells import ARRAY, TIME, WORD, Cells
+from skshape.io._cells import ARRAY, EMPTY, TIME, WORD
 from skshape.io._contents import Entries, Entry
+from skshape.io._grid import UNIT, Block
 
 _NAME_AND_UNIT = re.compile(r"(.+?) ?[(\[](.+)[)\]]")
-UNIT = re.compile(
-    r"[(\[].*[)\]]|(?:[GMkcmµμunp]?(?:[smgVAWKCN]|Hz|eV|Pa|Jy|AU|Da)|sec|min|h|d|days?"
-    r"|counts?|cps|ADU|a\.? ?u\.?|arb.*|units?|mag|ppm|deg|°\w?|Å|%|-|1)(?:[/^⁻-].*)?|"
-)
+ID = r"0\d+|\d{19,}"  # which would not survive as a number
 
 
-class Style(NamedTuple):
-    """What is known of a table beside its cells."""
+@dataclass(frozen=True)
+class Form:
+    """What the user says about a text file or a sheet. The rest is inferred."""
 
-    decimal: str | None
-    may_run_along_rows: bool
-    in_rows: bool  # each holds a signal
-    has_commas: bool = False  # between its cells
-    has_spaces: bool = False  # likewise
-    doubts_points: bool = False  # as they may part thousands
+    sep: str | None = None
+    decimal: str | None = None
+    skip_rows: int = 0
+    encoding: str | None = None
+    may_run_along_rows: bool = False
+    in_rows: bool = False  # each row holds a signal, so the header may be numbers
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
 
 
-def named_entries(
-    columns: list[Cells], headers: list[Sequence[str]], style: Style
-) -> Entries:
-    """Entries by the header's names, or else by number from 0."""
+def as_frame(block: Block) -> Any:
+    """The cells as a DataFrame of text, by line number."""
+    width = max(len(row.cells) for row in block.body)
+    cells = [row.cells + [""] * (width - len(row.cells)) for row in block.body]
+    lines = [row.line for row in block.body]
+    return require("pandas").DataFrame(cells, lines, dtype=object)
+
+
+def shared_marks(frame: Any, form: Form) -> set[str]:
+    """The decimal marks that suit every column."""
+    if form.decimal:
+        return {form.decimal}
+    marks = (_cells.decimal_marks(frame[i]) for i in frame if frame[i].dtype == object)
+    return set(".,").intersection(*filter(None, marks)) or set(".,")
+
+
+def entries_of(block: Block, frame: Any, form: Form, doubts_points: bool) -> Entries:
+    """By the header's names, or else by number from 0.
+
+    Columns of `frame` that are numbers already are taken as they are.
+    """
+    headers, (n_rows, n_columns) = block.headers, frame.shape
+    is_short = n_rows <= (1 if headers else 2)
+    n_filled = max(len(row.kinds.rstrip(EMPTY + WORD)) for row in block.body)
+    if form.may_run_along_rows and is_short and n_filled > 2 * n_rows:
+        return _along_rows(block, frame, set(form.decimal or ".,"), doubts_points)
     units: Sequence[str] = []
     if len(headers) > 1 and all(map(UNIT.fullmatch, headers[0])):
         units, *headers = headers
-    marks = [column.decimal_marks() for column in columns]
-    shared = set(".,").intersection(*filter(None, marks)) or set(".,")
+    marks = shared_marks(frame, form)
     entries: Entries = {}
-    text: dict[str, Sequence[str]] = {}
-    table = cache(partial(_as_table, entries, text))
-    for i, column in enumerate(columns):
+    columns: dict[str, Any] = {}
+    table = cache(partial(_as_table, entries, columns))
+    for i in range(n_columns):
         names = [name for header in headers for name in header[i : i + 1]] or [""]
-        if not any(column.cells) and not names[0]:
+        if not names[0] and frame[i].dtype == object and not any(frame[i]):
             continue
         name = names[0] if names[0] and names[0] not in entries else str(i)
         while name in entries:
             name += "_"
         named = _NAME_AND_UNIT.fullmatch(name)
         stem, unit = named.groups() if named else (name, "")
-        days = columns[i - 1].cells
-        if is_clock := i > 0 and _is_date_and_time(days[0], column.cells[0]):
-            both = [f"{a} {b}".strip() for a, b in zip(days, column.cells, strict=True)]
-            day, load = [*entries][-1], partial(_cells.as_times, both, column.lines)
-            entries[day] = entries[day]._replace(load=cache(load))
-        entries[name] = as_entry(column, set(style.decimal or shared), style)._replace(
+        if is_clock := i > 0 and _is_date_and_time(*block.body[0].cells[i - 1 : i + 1]):
+            day, both = [*entries][-1], (frame[i - 1] + " " + frame[i]).str.strip()
+            entries[day] = entries[day]._replace(
+                load=cache(partial(_cells.as_times, both))
+            )
+        entries[name] = as_entry(frame[i], marks, doubts_points)._replace(
             unit="".join(units[i : i + 1]).strip("()[]-") or unit,
             aliases=(stem, *names[1:], str(i)),
             table=table,
             is_spare=is_clock,
         )
-        text[name] = column.cells
+        columns[name] = frame[i]
     return entries
 
 
-def _is_date_and_time(day: str, clock: str) -> bool:
-    is_clock = re.match(r"\d+:", clock) and ":" not in day
-    return bool(is_clock) and _cells.kinds([day, clock]) == 2 * TIME
+def _is_date_and_time(day: str = "", clock: str = "") -> bool:
+    are_times = _cells.kind(day) == _cells.kind(clock) == TIME
+    return are_times and ":" not in day and bool(re.match(r"\d+:", clock))
 
 
-def as_entry(column: Cells, marks: set[str], style: Style) -> Entry:
-    cells, lines, kind = column.cells, column.lines, column.kind()
-    shape = (len(cells),)
+def as_entry(column: Any, marks: set[str], doubts_points: bool) -> Entry:
+    """Its cells are converted, and so checked, only once it is chosen."""
+    if column.dtype != object:
+        return Entry(column.shape, partial(np.array, column))
+    kind = _cells.commonest_kind(column)
     if kind == WORD:
-        return Entry(shape, partial(np.array, cells, str), "text")
+        return Entry(column.shape, partial(np.array, column, str), "text")
     if kind == TIME:
-        return Entry(shape, cache(partial(_cells.as_times, cells, lines)), "time")
+        return Entry(column.shape, cache(partial(_cells.as_times, column)), "time")
     if kind == ARRAY:
-        arrays = _cells.as_arrays(cells, lines)
+        arrays = _cells.as_arrays(column)
         return Entry(arrays.shape, lambda: arrays, has_frames=True)
-    load = partial(_cells.as_numbers, column, marks, style.doubts_points)
-    return Entry(shape, cache(load))
+    load = partial(_cells.as_numbers, column, marks, doubts_points)
+    return Entry(column.shape, cache(load))
 
 
-def _as_table(entries: Entries, text: dict[str, Sequence[str]]) -> Any:
+def _along_rows(
+    block: Block, frame: Any, marks: set[str], doubts_points: bool
+) -> Entries:
+    """A signal saved as a row, perhaps with its coordinate in another."""
+    start = min(len(r.kinds) - len(r.kinds.lstrip(WORD + EMPTY)) for r in block.body)
+    stop = max(len(row.kinds.rstrip(EMPTY)) for row in block.body)
+    entries = {}
+    for i, (line, cells) in enumerate(frame.iterrows()):
+        name = cells.iloc[start - 1] if start else ""
+        column = cells.iloc[start:stop].set_axis([line] * (stop - start)).astype(object)
+        entry = as_entry(column, marks, doubts_points)
+        entries[name if name and name not in entries else str(i)] = entry
+    return entries
+
+
+def _as_table(entries: Entries, columns: dict[str, Any]) -> Any:
     """An astropy Table. Ids such as 007, and all that is no number, stay text."""
 
     def values(name: str) -> NDArray:
-        is_id = re.search(r"^(0\d+|\d{19,})$", "\n".join(text[name]), re.M)
+        column = columns[name]
+        is_id = column.dtype == object and column.str.fullmatch(ID).any()
         if entries[name].kind == "number" and not is_id:
             with suppress(ValueError):
                 return entries[name].load()
-        return np.array(text[name], str)
+        return np.array(column, str)
 
-    return require("astropy.table").Table({name: values(name) for name in text})
+    return require("astropy.table").Table({name: values(name) for name in columns})

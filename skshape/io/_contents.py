@@ -1,6 +1,5 @@
 """What any file comes down to: named arrays, of which the user picks one."""
 
-import gzip
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +17,7 @@ PathLike = str | os.PathLike[str]
 Locate = Callable[[NDArray], dict[str, tuple[NDArray, str]]]
 
 _MOST_LISTED = 40
+_LONGEST_CAUSE = 200  # characters of a library's message
 
 
 class Layout(NamedTuple):
@@ -45,6 +45,7 @@ class Entry(NamedTuple):
     has_frames: bool = False  # on the first axis
     locate: Locate | None = None
     layout: Layout | None = None
+    stated_type: str = ""  # the UTYPE of a FITS extension
     coordinate: "Entry | None" = None  # of a signal whose header states one
 
 
@@ -155,15 +156,6 @@ def check_fits_in_memory(n_bytes: int) -> None:
         )
 
 
-def unpacked_size(path: Path, cost: int = 1) -> int:
-    """The memory that a file takes at `cost` per byte; gzip is measured up to ours."""
-    size = path.stat().st_size
-    if path.suffix.lower() == ".gz" and cost * size <= memory_size():
-        with reading_as("gzip"), gzip.open(path) as file:
-            size = file.seek(int(min(memory_size(), 2**62)) // cost + 1)
-    return cost * size
-
-
 def check_has_bytes(path: Path) -> None:
     """Raise unless this is a local file with something in it."""
     with path.open("rb") as file:
@@ -179,7 +171,10 @@ def reading_as(kind: str) -> Iterator[None]:
     except (ImportError, MemoryError):
         raise
     except Exception as error:
+        reason = str(error)[:_LONGEST_CAUSE].rstrip(".")
+        cure = "It may be cut short, or of another kind than its extension says."
+        if isinstance(error, NotImplementedError):
+            cure = "Save it without that, or in another format."
         raise ValueError(
-            f"The file cannot be read as {kind}. Is it cut short, or of another kind "
-            f"than its extension says? The reader says: {str(error)[:200]}"
+            f"The file cannot be read as {kind}: {reason}. {cure}"
         ) from error

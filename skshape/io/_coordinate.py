@@ -12,10 +12,9 @@ def as_floats(values: NDArray) -> NDArray:
         times = np.ma.filled(values, values.dtype.type("NaT"))
         known = times[~np.isnat(times)]
         return (times - (known[0] if len(known) else times)) / np.timedelta64(1, "s")
-    floats: NDArray = np.ma.array(as_array(values, "The coordinate"), float).filled(
-        np.nan
-    )
-    return np.where(np.isfinite(floats), floats, np.nan)
+    floats = np.ma.filled(as_array(values, "The coordinate").astype(float), np.nan)
+    floats[np.isinf(floats)] = np.nan
+    return floats
 
 
 def interpolate(at: NDArray, values: NDArray) -> NDArray:

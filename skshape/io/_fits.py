@@ -24,6 +24,9 @@ from skshape.io._contents import (
 )
 from skshape.io._tables import columns_of
 
+# What AIPS puts where the standard has an algorithm, as in VELO-LSR.
+_REST_FRAMES = ("LSR", "LSRK", "LSD", "HEL", "OBS", "GEO", "BAR", "TOP", "GAL")
+_DISTORTION_TABLES = ("D2IMARR", "WCSDVARR")
 _TIME_SCALES = {"UTC", "TAI", "TT", "TDB", "TCG", "TCB", "UT1"}
 
 
@@ -40,10 +43,29 @@ def open_fits(path: Path, stack: ExitStack) -> Contents:
                 parts.append((names, _image(hdus, number, path)))
             elif isinstance(hdu, fits.BinTableHDU | fits.TableHDU):
                 parts.append((names, _columns(hdu)))
+        parts = _with_ccd_mask(parts, hdus)
         if stamps := _kbmod.stamps_in(path, hdus):
             parts = [(n, p._replace(is_spare=True)) for n, p in parts]  # type: ignore[union-attr]
             parts.insert(0, ([hdus[0].header["COLNAME"]], stamps))
     return Contents.of(parts)
+
+
+def _with_ccd_mask(parts: Any, hdus: Any) -> Any:
+    """astropy's CCDData is one image, beside extensions that only describe it."""
+    by_name = {names[0]: part for names, part in parts if isinstance(part, Entry)}
+    images, mask = by_name.keys() - {"MASK", "UNCERT", "PSFIMAGE"}, by_name.get("MASK")
+    has_byte_mask = mask and hdus["MASK"].header["BITPIX"] == 8
+    if len(images) != 1 or not ("UNCERT" in by_name or has_byte_mask):
+        return parts
+    (name,) = images
+    image = by_name[name]
+    by_name = {key: entry._replace(is_spare=True) for key, entry in by_name.items()}
+    by_name[name] = image
+    if mask and mask.shape == image.shape:
+        by_name[name] = image._replace(
+            load=lambda: np.ma.masked_array(image.load(), mask.load() != 0)
+        )
+    return [(names, by_name.get(names[0], part)) for names, part in parts]
 
 
 def _names(hdu: Any) -> list[str]:
@@ -76,7 +98,9 @@ def _image(hdus: Any, number: int, path: Path) -> Entry:
     hdu = hdus[number]
     header, item_size = hdu.header, abs(hdu.header["BITPIX"]) // 8
     scaling = header.get("BSCALE", 1), header.get("BZERO", 0), header.get("BLANK")
-    is_packed = path.suffix.lower() == ".gz" or hasattr(hdu, "compression_type")
+    is_packed = path.suffix.lower() in (".gz", ".bz2") or hasattr(
+        hdu, "compression_type"
+    )
     if scaling != (1, 0, None):
         item_size += 4 if item_size < 4 else 8  # the floats, beside the integers
     is_mapped = scaling == (1, 0, None) and not is_packed
@@ -93,20 +117,23 @@ def _image(hdus: Any, number: int, path: Path) -> Entry:
 
     return unread(hdu.shape, n_bytes, "FITS", read)._replace(
         unit=str(header.get("BUNIT", "")),
-        locate=partial(_on_sky, hdus, header),
-        coordinate=_first_axis(header, hdu.shape[-1]),
+        locate=partial(_on_sky, path, header),
+        coordinate=_spectral_axis(header, hdu.shape),
+        is_spare=hdu.name in _DISTORTION_TABLES,
+        stated_type=str(header.get("UTYPE", "")),
     )
 
 
 def _on_sky(
-    hdus: Any, header: Any, positions: NDArray
+    path: Path, header: Any, positions: NDArray
 ) -> dict[str, tuple[NDArray, str]]:
     """ICRS coordinates, if the first two axes are equatorial or galactic."""
     types = {str(header.get(f"CTYPE{i}"))[:4] for i in (1, 2)}
     if types not in ({"RA--", "DEC-"}, {"GLON", "GLAT"}) or positions.shape[1] < 2:
         return {}
     try:
-        with _quietly():
+        # Tables of the distortion stand in further extensions.
+        with _quietly(), require("astropy.io.fits").open(path.absolute()) as hdus:
             wcs = require("astropy.wcs").WCS(header, hdus, naxis=2)
             sky = wcs.pixel_to_world(positions[:, -1], positions[:, -2]).icrs
     except (ValueError, KeyError, AttributeError, MemoryError) as error:
@@ -115,20 +142,23 @@ def _on_sky(
     return {"ra": (sky.ra.deg, "deg"), "dec": (sky.dec.deg, "deg")}
 
 
-def _first_axis(header: Any, length: int) -> Entry | None:
+def _spectral_axis(header: Any, shape: tuple[int, ...]) -> Entry | None:
     """The coordinate of a spectrum, if it is linear or logarithmic."""
-    step = header.get("CD1_1", header.get("CDELT1"))
-    name, _, algorithm = str(header.get("CTYPE1", "")).partition("-")
-    if not step or "CRVAL1" not in header or algorithm not in ("", "LOG"):
+    long_axes = [k for k, length in enumerate(shape[::-1], 1) if length > 1]
+    k = long_axes[0] if len(long_axes) == 1 else 1
+    length, step = shape[-k], header.get(f"CD{k}_{k}", header.get(f"CDELT{k}"))
+    name, _, algorithm = str(header.get(f"CTYPE{k}", "")).strip().partition("-")
+    if not step or f"CRVAL{k}" not in header or name == "MULTISPE":
+        return None
+    if algorithm not in ("", "LOG", *_REST_FRAMES) or name == "FELO":
         return None
 
     def load() -> NDArray:
-        pixels = np.arange(1, length + 1) - header.get("CRPIX1", 0)
-        start, offset = header["CRVAL1"], step * header.get("PC1_1", 1) * pixels
-        if algorithm:
-            return start * np.exp(offset / start)
-        is_log = header.get("DC-FLAG") == 1  # IRAF's convention
-        return 10 ** (start + offset) if is_log else start + offset
+        pixels = np.arange(1, length + 1) - header.get(f"CRPIX{k}", 0)
+        start = header[f"CRVAL{k}"]
+        offset = step * header.get(f"PC{k}_{k}", 1) * pixels
+        if header.get("DC-FLAG") == 1:  # IRAF's convention
+            return 10 ** (start + offset)
+        return start * np.exp(offset / start) if algorithm == "LOG" else start + offset
 
-    unit = str(header.get("CUNIT1", ""))
-    return None if name == "MULTISPE" else Entry((length,), load, unit=unit, name=name)
+    return Entry((length,), load, unit=str(header.get(f"CUNIT{k}", "")), name=name)

@@ -1,4 +1,4 @@
-"""Finding the table in rows of cells, among a title, a header, units and a footer.
+"""Finding the block of numbers and its header, among a title, units and a footer.
 
 The commonest pattern of values marks the rows of data, and the rest is told from where
 it stands. What could be data is read, refused with its line, or left out with a
@@ -7,295 +7,220 @@ warning.
 
 import re
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from skshape._validation.errors import OptionError
-from skshape.io._cells import EMPTY, MISSING, NUMBER, VALUES, WORD, Cells
-from skshape.io._columns import UNIT, Style, as_entry, named_entries
-from skshape.io._contents import Entries
+from skshape.io._cells import EMPTY, GAPS, NUMBER, VALUES, WORD, kind
 
 _HEADER_ROWS = 3  # names, units and a remark
-_SUMMARY = re.compile(r"(?:(?:grand )?totals?|sum|mean|average|median|sd):?", re.I)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd):?", re.I)
+UNIT = re.compile(
+    r"[(\[].*[)\]]|([GMkcmµμunp]?([smgVAWKCN]|Hz|eV|Pa|Jy|AU|Da)|sec|min|h|d|days?"
+    r"|counts?|cps|ADU|a\.? ?u\.?|arb.*|units?|mag|ppm|deg|°\w?|Å|%|-|1)([/^⁻-].*)?|"
+)
 
 
 class Row(NamedTuple):
-    """A line that holds something, with the `_cells.kinds` of its cells.
-
-    For speed, it may stand for `n_lines` lines of the same kinds, whose cells follow
-    one another. Single rows like them stand above and below it.
-    """
+    """A line that holds something."""
 
     line: int
-    cells: Sequence[str]
-    kinds: str
-    is_comment: bool = False
-    n_lines: int = 1
+    cells: list[str]
+    kinds: str  # a letter for each cell
+    is_comment: bool
+
+    @classmethod
+    def of(cls, line: int, cells: Iterable[str], is_comment: bool = False) -> "Row":
+        cells = [cell.strip() for cell in cells] or [""]
+        return cls(line, cells, "".join(map(kind, cells)), is_comment)
+
+
+class Block(NamedTuple):
+    """One table."""
+
+    above: list[Row]
+    headers: list[Sequence[str]]  # those of `above` that span the table, nearest first
+    body: list[Row]
+    comments: list[Row]  # among those rows
 
 
 class Fit(NamedTuple):
-    """How a row agrees with the pattern of the data."""
+    """How a row agrees with the pattern, in the columns where that has values."""
 
     is_full: bool  # it has each value
     is_data: bool  # it has some, or says that they are missing, and nothing else
     has_value: bool
-    starts_well: bool
+    has_first_value: bool
 
 
-def tables(rows: list[Row], style: Style) -> list[Entries]:
-    """The columns of each table in the rows."""
-    counts = _counted(row for row in rows if not row.is_comment)
-    weights: dict[str, float] = defaultdict(float)
-    for kinds, count in counts.items():
+def find_blocks(rows: list[Row], may_have_numbers_as_names: bool) -> list[Block]:
+    """The tables in the rows."""
+    pattern = _commonest_pattern(rows)
+    if not pattern:
+        return []
+    full = (r for r in rows if not r.is_comment and _fit(r.kinds, pattern).is_full)
+    if any(len(row.kinds.strip(EMPTY)) > 1 for row in full):
+        # Only in a single column can an empty row be a missing sample.
+        rows = [row for row in rows if row.kinds.strip(EMPTY)]
+    blocks = []
+    for section in _sections(rows, pattern):
+        plain = [row for row in section if not row.is_comment]
+        start = (
+            _after_numbers_as_names(plain, pattern) if may_have_numbers_as_names else 0
+        )
+        body = _body(plain[start:], pattern)
+        above = [row for row in section if row.line < body[0].line]
+        comments = [r for r in section if r.is_comment and body[0] < r < body[-1]]
+        headers = _headers(above[-_HEADER_ROWS:], pattern)
+        blocks.append(Block(above, headers, body, comments))
+    return blocks
+
+
+def _commonest_pattern(rows: list[Row]) -> str:
+    """The kinds of a row of data, with WORD wherever it has no value."""
+    weights: Counter[str] = Counter()
+    for kinds, count in Counter(r.kinds for r in rows if not r.is_comment).items():
         pattern = re.sub(f"[^{VALUES}]", WORD, kinds).rstrip(WORD)
         if n_values := len(pattern) - pattern.count(WORD):
             # Words count against it, as a title may be a long list of settings.
-            weights[pattern] += count * n_values**2 / len(pattern)
-    if not weights:
-        return []
-    pattern = max(weights, key=weights.__getitem__)
-    fits = {kinds: _fit(kinds, pattern) for kinds in counts}
-    return [
-        _table(section, pattern, fits, style)
-        for section in _sections(rows, pattern, fits)
-    ]
+            weights[pattern] += count * n_values**2 / len(pattern)  # type: ignore[assignment]
+    return max(weights, key=weights.__getitem__, default="")
 
 
-def _counted(rows: Iterable[Row], by: Callable[[str], Any] = str) -> Counter[Any]:
-    """The number of lines that have each value of ``by(kinds)``."""
-    counts: Counter[Any] = Counter()
-    for row in rows:
-        counts[by(row.kinds)] += row.n_lines
-    return counts
-
-
-def _lines(rows: Iterable[Row]) -> list[int]:
-    return [*chain.from_iterable(range(r.line, r.line + r.n_lines) for r in rows)]
-
-
+@lru_cache(4096)
 def _fit(kinds: str, pattern: str) -> Fit:
     pairs = zip(kinds.ljust(len(pattern), EMPTY), pattern, strict=False)
-    found = "".join("=" if a == b else a for a, b in pairs if b != WORD)
-    is_data = not found.strip("=" + MISSING + EMPTY) and bool(found.strip(EMPTY))
-    return Fit(not found.strip("="), is_data, "=" in found, found[0] == "=")
+    found, wanted = zip(*(pair for pair in pairs if pair[1] != WORD), strict=True)
+    agrees = [a == b for a, b in zip(found, wanted, strict=True)]
+    is_sound = all(ok or a in GAPS for ok, a in zip(agrees, found, strict=True))
+    return Fit(all(agrees), is_sound and {*found} != {EMPTY}, any(agrees), agrees[0])
 
 
-def _sections(rows: list[Row], pattern: str, fits: dict[str, Fit]) -> list[list[Row]]:
-    """A header between rows of data starts another table."""
-    full = [i for i, r in enumerate(rows) if not r.is_comment and fits[r.kinds].is_full]
+def _sections(rows: list[Row], pattern: str) -> list[list[Row]]:
+    """A header between rows of data starts another table, which needs two of them."""
+    full = [
+        i
+        for i, row in enumerate(rows)
+        if not row.is_comment and _fit(row.kinds, pattern).is_full
+    ]
     n_values = len(pattern) - pattern.count(WORD)
-    cuts, firsts = [0], [0]
-    for k, (before, after) in enumerate(pairwise(full), 1):
-        between = [i for i in range(before + 1, after) if not rows[i].is_comment]
-        text = [i for i in between if not fits[rows[i].kinds].has_value]
+    cuts, full_rows = [0], [[full[0]]]
+    for before, after in pairwise(full):
+        text = [
+            i
+            for i in range(before + 1, after)
+            if not rows[i].is_comment and not _fit(rows[i].kinds, pattern).has_value
+        ]
         if n_values > 1 and any(rows[i].kinds.count(WORD) >= n_values for i in text):
             cuts.append(text[0])
-            firsts.append(k)
-    sections = [rows[a:b] for a, b in pairwise([*cuts, len(rows)])]
-    sizes = np.diff([*firsts, len(full)])
-    for i in np.flatnonzero((sizes == 1) & (sizes.max() > 1))[::-1]:
-        _left_out(rows[full[firsts[i]]], "a title or footer")
-        del sections[i]
+            full_rows.append([])
+        full_rows[-1].append(after)
+    sections, most = [], max(map(len, full_rows))
+    for (start, stop), own in zip(pairwise([*cuts, len(rows)]), full_rows, strict=True):
+        if len(own) == 1 < most:
+            _warn_left_out(rows[own[0]], "a title or footer")
+        else:
+            sections.append(rows[start:stop])
     return sections
 
 
-def _left_out(row: Row, role: str) -> None:
-    text = " ".join(row.cells).strip()[:40]
-    message = f"Line {row.line}, {text!r}, is taken for {role} and not for data."
-    warnings.warn(message, stacklevel=1)
-
-
-def _table(
-    rows: list[Row], pattern: str, fits: dict[str, Fit], style: Style
-) -> Entries:
-    filled = {len(kinds.strip(EMPTY)) for kinds, fit in fits.items() if fit.is_full}
-    is_single = filled == {1}
-    rows = [row for row in rows if is_single or row.kinds.strip(EMPTY)]
-    plain = [row for row in rows if not row.is_comment]
-    start = _end_of_header_of_numbers(plain, pattern) if style.in_rows else 0
-    above, body = _split(plain[start:], pattern, fits)
-    above += plain[:start]
-    above += [row for row in rows if row.is_comment and row.line < body[0].line]
-    above.sort()
-    headers = _headers(above[-_HEADER_ROWS:], pattern)
-    if style.has_spaces:
-        _check_no_cell_is_lost(body)
-        widths = _counted(body, len)  # a name may have spaces in it
-        headers = [header for header in headers if len(header) <= max(widths)]
-    if is_single:
-        _check_no_line_is_empty(_lines(r for r in rows if body[0] <= r <= body[-1]))
-    if style.has_commas:
-        _check_widths(body, [row for row in above if not row.is_comment][-1:], pattern)
-
-    if (
-        style.may_run_along_rows
-        and len(body) <= (1 if headers else 2)
-        and len(pattern) > 2 * len(body)
-    ):
-        return _along_rows(body, style)
-    lines = _lines(body)
-    cells: list[list[str]] = [[] for _ in range(max(_counted(body, len)))]
-    for row in body:
-        width = len(row.kinds)
-        for i, column in enumerate(cells):
-            column += row.cells[i::width] if i < width else [""] * row.n_lines
-    return named_entries([Cells.of(column, lines) for column in cells], headers, style)
-
-
-def _end_of_header_of_numbers(rows: list[Row], pattern: str) -> int:
-    """The index after it; 0 if there is none. Its numbers rise or fall throughout."""
-    first = next(
-        k
-        for k, row in enumerate(rows)
-        if 2 * row.kinds.count(NUMBER) >= pattern.count(NUMBER)
-    )
-    row = rows[first]
-    numbers = [
-        c for c, kind in zip(row.cells, row.kinds, strict=False) if kind == NUMBER
-    ]
-    try:
-        steps = np.diff([float(number.replace(",", ".")) for number in numbers])
-    except ValueError:  # marks between thousands, which no name has
-        return 0
-    is_header = first + 1 < len(rows) and ((steps > 0).all() or (steps < 0).all())
-    return first + 1 if is_header else 0
-
-
-def _split(
-    rows: list[Row], pattern: str, fits: dict[str, Fit]
-) -> tuple[list[Row], list[Row]]:
-    """The rows above the data, and those of the data, spoilt or not."""
+def _body(rows: list[Row], pattern: str) -> list[Row]:
+    """From the first full row to the last, and the spoilt ones that adjoin those."""
+    fits = [_fit(row.kinds, pattern) for row in rows]
 
     def stands_apart(i: int, neighbour: int) -> bool:
         """Whether a line parts this row from the data, which it is not like."""
-        is_unlike = not fits[rows[i].kinds].is_data or len(rows[i].kinds) < len(pattern)
+        is_unlike = not fits[i].is_data or len(rows[i].kinds) < len(pattern)
         return is_unlike and abs(rows[i].line - rows[neighbour].line) > 1
 
-    full = [i for i, row in enumerate(rows) if fits[row.kinds].is_full]
+    full = [i for i, fit in enumerate(fits) if fit.is_full]
     start, stop = full[0], full[-1] + 1
-    while start and not stands_apart(start - 1, start):
-        if not _is_early_data(rows[start - 1], pattern, fits):
-            break
+    while (
+        start > 0
+        and not stands_apart(start - 1, start)
+        and _is_early_data(rows[start - 1], pattern)
+    ):
         start -= 1
-    for i, row in enumerate(rows[stop:], stop):
-        fit = fits[row.kinds]
-        if (fit.is_data or fit.starts_well) and not stands_apart(i, i - 1):
+    for i in range(stop, len(rows)):
+        if (fits[i].is_data or fits[i].has_first_value) and not stands_apart(i, i - 1):
             stop = i + 1
-        elif row.kinds.strip(EMPTY):
+        elif rows[i].kinds.strip(EMPTY):
             break
     while _is_summary(rows[stop - 1]) and not _is_summary(rows[start]):
         stop -= 1
 
     if start + 1 < stop and _is_numbering(rows[start], rows[start + 1 : stop]):
         start += 1
-    elif start and fits[(row := rows[start - 1]).kinds].has_value:
-        is_title = row.kinds[0] == WORD and stands_apart(start - 1, start)
+    elif start > 0 and fits[start - 1].has_value:
+        is_title = rows[start - 1].kinds[0] == WORD and stands_apart(start - 1, start)
         if not is_title:
-            _left_out(row, "a title or header")
-    for row in [row for row in rows[stop:] if fits[row.kinds].has_value][:1]:
-        _left_out(row, "the start of a footer")
-    return rows[:start], rows[start:stop]
+            _warn_left_out(rows[start - 1], "a title or header")
+    for i in [i for i in range(stop, len(rows)) if fits[i].has_value][:1]:
+        _warn_left_out(rows[i], "the start of a footer")
+    return rows[start:stop]
 
 
 def _is_summary(row: Row) -> bool:
-    return row.n_lines == 1 and any(map(_SUMMARY.fullmatch, row.cells[:2]))
+    return any(map(_SUMMARY.fullmatch, row.cells[:2]))
 
 
-def _is_early_data(row: Row, pattern: str, fits: dict[str, Fit]) -> bool:
+def _is_early_data(row: Row, pattern: str) -> bool:
     """Whether a row just above the data is one of them, with gaps or spoilt."""
-    fit = fits[row.kinds]
-    if not row.kinds.strip(EMPTY):  # such rows are kept only in a single column
+    fit, text = _fit(row.kinds, pattern), "".join(row.cells)
+    if not text:
         return True
-    text = "".join(row.cells)
     if len(row.kinds) < len(pattern) or not re.search(r"\w", text):
         return False
     if fit.is_data or (len(pattern) == 1 and re.fullmatch(r"[\W\d]+", text)):
         return True
     words = (c for c, k in zip(row.cells, row.kinds, strict=True) if k == WORD)
     has_digits = any(re.search(r"(?<![\w.])\d", word) for word in words)
-    return fit.starts_well or (fit.has_value and has_digits)
+    return fit.has_first_value or (fit.has_value and has_digits)
 
 
 def _is_numbering(row: Row, below: list[Row]) -> bool:
     """Whether the row is 0, 1, ..., as pandas heads columns that have no names."""
     has_index = row.cells[0] == ""
-    names = list(row.cells[has_index:])
-    if names != list(map(str, range(len(names)))):
+    names = row.cells[1:] if has_index else row.cells
+    if not names or names != list(map(str, range(len(names)))):
         return False
     if has_index:
-        return bool(names)
+        return True
     if is_header := all("." in cell for r in below for cell in r.cells if cell):
-        _left_out(row, "a header")
+        _warn_left_out(row, "a header")
     return is_header
 
 
+def _after_numbers_as_names(rows: list[Row], pattern: str) -> int:
+    """The index after a header of numbers, which rise or fall; 0 if there is none."""
+    least = pattern.count(NUMBER) / 2
+    k, row = next((k, r) for k, r in enumerate(rows) if r.kinds.count(NUMBER) >= least)
+    numbers = [cell.replace(",", ".") for cell in row.cells if kind(cell) == NUMBER]
+    try:
+        steps = np.diff(np.array(numbers, float))
+    except ValueError:  # marks between thousands, which no name has
+        return 0
+    is_header = k + 1 < len(rows) and ((steps > 0).all() or (steps < 0).all())
+    return k + 1 if is_header else 0
+
+
 def _headers(above: list[Row], pattern: str) -> list[Sequence[str]]:
-    """The rows that span the table, nearest first."""
     headers: list[Sequence[str]] = []
     for row in above[::-1]:
         width = len(row.kinds.rstrip(EMPTY))
         is_rule = not re.search(r"[\w%°]", "".join(row.cells))
         is_title = 2 * width <= len(pattern) and not UNIT.fullmatch(row.cells[0])
-        is_title |= row is not above[-1] and NUMBER in row.kinds  # a setting
-        if len(row.cells) >= len(pattern) and not is_rule and not is_title:
+        is_setting = row is not above[-1] and NUMBER in row.kinds
+        if len(row.cells) >= len(pattern) and not (is_rule or is_title or is_setting):
             headers.append(row.cells)
     return headers
 
 
-def _check_no_line_is_empty(lines: list[int]) -> None:
-    """In a single column, an empty cell and an empty line look the same."""
-    gaps = np.diff(lines)
-    for i in np.flatnonzero(gaps > gaps.min(initial=2))[:1]:
-        raise ValueError(
-            f"Line {lines[i] + 1} is empty, and may be a missing sample. Write nan "
-            "there if it is, and else remove it."
-        )
-
-
-def _check_no_cell_is_lost(body: list[Row]) -> None:
-    """Between spaces, an empty cell leaves no mark, and the next takes its place."""
-    leading = cache(lambda kinds: len(re.sub(f"(?<=[^{WORD}]){WORD}.*", "", kinds)))
-    usual = _counted(body, leading).most_common(1)[0][0]
-    for row in body:
-        count = leading(row.kinds)
-        if count > usual or len(row.kinds) < usual * (usual > 2):
-            raise ValueError(
-                f"Line {row.line} has {count} cells, where most have {usual}. Write "
-                "nan for an empty cell, and numbers without spaces."
-            )
-
-
-def _check_widths(body: list[Row], header: list[Row], pattern: str) -> None:
-    """A comma within a number, if it is not quoted, shifts the cells after it."""
-    widths = _counted(body, len)
-    width = widths.most_common(1)[0][0]
-    if header and len(header[0].cells) > 1:
-        width = len(header[0].cells)
-    for row in body if max(widths) > width else []:
-        if NUMBER in row.kinds[width:]:
-            raise OptionError(
-                f"Line {row.line} has {len(row.cells)} cells, where the table has "
-                f"{width}.",
-                "Put numbers with a comma in quotes, or pass over a title with "
-                "{skip_rows}.",
-                skip_rows=body[0].line - 1,
-            )
-
-
-def _along_rows(body: list[Row], style: Style) -> Entries:
-    """A signal saved as a row, perhaps with its coordinate in another."""
-    start = min(len(row.kinds) - len(row.kinds.lstrip(WORD + EMPTY)) for row in body)
-    stop = max(len(row.kinds.rstrip(EMPTY)) for row in body)
-    cells = [[*row.cells, *[""] * stop][start:stop] for row in body]
-    entries = {}
-    for i, (row, values) in enumerate(zip(body, cells, strict=True)):
-        column = Cells.of(values, [row.line] * len(values))
-        entry = as_entry(column, set(style.decimal or ".,"), style)
-        name = "".join(row.cells[:start][-1:])
-        entries[name if name and name not in entries else str(i)] = entry
-    return entries
+def _warn_left_out(row: Row, role: str) -> None:
+    text = " ".join(row.cells).strip()[:40]
+    message = f"Line {row.line}, {text!r}, is taken for {role} and not for data."
+    warnings.warn(message, stacklevel=1)

@@ -1,12 +1,13 @@
 """KBMOD's conventions, as `kbmod.results` and `kbmod.run_search` write them.
 
-Results have a column ``coadd_sum``, and perhaps other coadds, of which ``stamp`` is a
-copy. A column of images may stand in a file of its own, ``<results>_<column>.fits``,
+Results have columns such as ``coadd_sum`` and ``coadd_mean``; ``stamp`` is a copy of
+one. A column of images may stand in a file of its own, ``<results>_<column>.fits``,
 with the extension ``IMG_n`` for row n.
 """
 
 import glob
 import math
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._extras import require
+from skshape._validation.errors import OptionError
 from skshape.io._contents import Entries, Entry, check_fits_in_memory, reading_as
 
 # Parquet flattens images; their shapes are in the metadata, under this key.
@@ -24,13 +26,30 @@ _USUAL = ("stamp", "coadd_sum")
 
 
 def aliases(column: str) -> tuple[str, ...]:
-    """Either usual name stands for the other, where that is absent."""
-    return _USUAL if column in _USUAL else ()
+    """Where ``stamp`` is absent, the usual coadd stands for it.
+
+    The reverse would be a guess: ``stamp`` may be a copy of any coadd.
+    """
+    return ("stamp",) if column == "coadd_sum" else ()
+
+
+def check_is_no_other_coadd(wanted: Sequence[str], taken: str) -> None:
+    """Raise if a model of one coadd would be given another by default."""
+    if any(name.startswith("coadd_") for name in wanted) and _is_kbmods(taken):
+        raise OptionError(
+            f"There is no {wanted[0]!r}, and {taken!r} may be another kind of coadd.",
+            "To take it all the same, pass {key}.",
+            key=taken,
+        )
+
+
+def _is_kbmods(name: str) -> bool:
+    return name.startswith(("stamp", "coadd_", "all_stamps"))
 
 
 def usual(names: list[str]) -> list[str]:
     """Of several columns of stamps, the one that KBMOD itself filters on."""
-    if all(name.startswith(("stamp", "coadd_", "all_stamps")) for name in names):
+    if all(map(_is_kbmods, names)):
         return [name for name in _USUAL if name in names][:1] or names
     return names
 

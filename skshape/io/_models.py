@@ -73,10 +73,20 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
     check_has_bytes(Path(path))
     with reading_as("a skops model; pickles are never read"):
         unknown = sorted(set(skops.get_untrusted_types(file=path)) - set(allowed))
+    if newer := [name for name in unknown if name.startswith("skshape.")]:
+        raise ValueError(
+            f"The model holds {newer}, which this skshape does not store. If a newer "
+            "one wrote it, upgrade."
+        )
     if unknown:
         raise ValueError(
             f"The model holds types that skshape does not write: {unknown}. If you "
             "know them to be safe, load it in Python with load_model(path, trusted)."
         )
-    with reading_as("a model"):
+    try:
         return skops.load(path, trusted=allowed)
+    except ValueError:  # such as that of a newer format, which says it all
+        raise
+    except Exception:
+        with reading_as("a model"):
+            raise

@@ -11,13 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape.io import _arrays, _fits, _pictures, _tables, _text
+from skshape.io._columns import Form
 from skshape.io._contents import Contents, Entries, Entry, PathLike, check_has_bytes
 
 _FITS = [".fits", ".fit", ".fts"]
 _OPENERS = {
     ".npy": _arrays.open_npy,
     ".npz": _arrays.open_npz,
-    **dict.fromkeys([*_FITS, *(f"{s}.gz" for s in _FITS), ".fz"], _fits.open_fits),
+    **dict.fromkeys(
+        [*_FITS, *(s + packing for s in _FITS for packing in (".gz", ".bz2")), ".fz"],
+        _fits.open_fits,
+    ),
     **dict.fromkeys([".tif", ".tiff", ".btf", ".tf8", ".tf2"], _pictures.open_tiff),
     ".png": _pictures.open_png,
     **dict.fromkeys([".ecsv", ".ecsv.gz"], _tables.open_ecsv),
@@ -29,9 +33,9 @@ _NUMBER_IN_NAME = re.compile(r"(?:[^\W\d]+[ .]?)?(-?\d+(?:[.,]\d+)?)")
 
 
 @contextmanager
-def open_file(file: PathLike, form: _text.Form | None = None) -> Iterator[Contents]:
+def open_file(file: PathLike, form: Form | None = None) -> Iterator[Contents]:
     """The file's entries. One of any unknown extension is a text table."""
-    path, form = Path(file), form or _text.Form()
+    path, form = Path(file), form or Form()
     name = path.name.lower()
     check_has_bytes(path)
     with ExitStack() as stack:

@@ -62,11 +62,7 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
 
     parts = []
     for number, image in enumerate(series):
-        if image.dataoffset is None:
-            whole = unread(image.shape, image.nbytes, "TIFF", image.asarray)
-        else:
-            read = partial(tifffile.memmap, path, series=number, mode="r")
-            whole = unread(image.shape, 0, "TIFF", read)
+        whole = _whole(path, tiff, number)
         steps, names = _tagged_steps(tiff, image.keyframe), []
         if len(described) == len(series):
             steps |= _ome_steps(described[number])
@@ -76,6 +72,26 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
         planes = _planes(whole, image.axes, is_color, steps, names)
         parts.append(([str(number), *filter(None, [image.name])], planes))
     return Contents.of(parts)
+
+
+def _whole(path: Path, tiff: Any, number: int) -> Entry:
+    """A series. That of an OME-TIFF may have planes in other files."""
+    image = tiff.series[number]
+    pages = list(image.pages) if tiff.is_ome else []
+    if n_missing := pages.count(None):
+
+        def refuse() -> NDArray:
+            raise ValueError(
+                f"{n_missing} of its {len(pages)} planes are missing. Put all the "
+                "files of this OME-TIFF in one folder, under their own names."
+            )
+
+        return Entry(image.shape, refuse)
+    is_here = all(page.parent is tiff for page in pages)
+    if not is_here or image.dataoffset is None:
+        return unread(image.shape, image.nbytes, "TIFF", image.asarray)
+    read = partial(require("tifffile").memmap, path, series=number, mode="r")
+    return unread(image.shape, 0, "TIFF", read)
 
 
 def _as_imagej_shows(

@@ -101,6 +101,8 @@ def read_stamps(
             keys = list(prefer)
         names = [_stamps_named(contents, key) for key in keys]
         entries = [contents.entries[name] for name in names]
+        if keys == [None]:
+            _kbmod.check_is_no_other_coadd(prefer, entries[0].name)
         if len({entry.shape for entry in entries}) != 1 or len(entries[0].shape) < 2:
             raise ValueError(
                 "Stamps must be one in each row, and of one shape in all channels; got "

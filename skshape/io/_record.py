@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
+from skshape.io._columns import Form
 from skshape.io._contents import Contents, Entry, Layout, Locate, PathLike
 from skshape.io._coordinate import as_floats, interpolate
 from skshape.io._open import open_file
@@ -18,7 +19,6 @@ from skshape.io._signal import (
     first_turn,
     is_plainly_coordinate,
 )
-from skshape.io._text import Form
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,7 @@ class Record:
     columns: dict[str, NDArray] = field(default_factory=dict)
     """Whatever else has a value for each row of a table's data, such as an id."""
     _locate: Locate | None = field(default=None, repr=False)
+    _entries: dict[str, Entry] = field(default_factory=dict, repr=False)  # of `others`
     _layout: Layout | None = field(default=None, repr=False)
 
     def locate(self, positions: Any) -> dict[str, tuple[NDArray, str]]:
@@ -90,7 +91,7 @@ def read_record(
     sep: str | None = None,
     decimal: str | None = None,
     skip_rows: int = 0,
-    encoding: str = "utf-8-sig",
+    encoding: str | None = None,
 ) -> Record:
     """Read a signal, an image or a volume, with its names, units and axes.
 
@@ -118,8 +119,8 @@ def read_record(
         The decimal mark, likewise.
     skip_rows : int, default=0
         Number of lines at the top to pass over unread.
-    encoding : str, default="utf-8-sig"
-        That of the text.
+    encoding : str, default=None
+        That of the text, if it is none of UTF-8, UTF-16 and Windows-1252.
 
     Returns
     -------
@@ -161,7 +162,9 @@ def read_record(
         if in_rows and entry.parts:  # even of a single row
             data = data.reshape(entry.shape)
         axis = contents.entries[axis_name] if axis_name else None
-        is_signal = data.ndim == 1 and data.shape == entry.shape[-1:]
+        is_signal = (
+            data.ndim == 1 and entry.coordinate and data.shape == entry.coordinate.shape
+        )
         if axis is None and (is_signal or (in_rows and entry.parts)):
             axis = entry.coordinate
         values = None
@@ -169,12 +172,11 @@ def read_record(
             values, is_missing = _coordinate(axis, data, coordinate is not None)
             if is_needed and is_missing.any():
                 data = np.ma.masked_where(np.broadcast_to(is_missing, data.shape), data)
-        extras = {
-            other: _numbers(
-                contents.entries[_nearest(contents, other, entry, "key")], data
-            )
+        beside = {
+            other: contents.entries[_nearest(contents, other, entry, "key")]
             for other in others
         }
+        extras = {other: _numbers(each, data) for other, each in beside.items()}
         return Record(
             data,
             values,
@@ -189,6 +191,7 @@ def read_record(
             if len(entry.shape) > 1
             else {},
             _unsqueezing(entry),
+            beside,
             entry.layout,
         )
 
@@ -284,6 +287,8 @@ def _coordinate(entry: Entry, data: NDArray, is_named: bool) -> tuple[NDArray, N
             key="NAME",
             decimal=",",
         )
+    if not is_missing.any():
+        return np.asarray(values, None if entry.kind == "time" else float), is_missing
     at = np.arange(values.shape[-1])
     rows = [interpolate(at, row) for row in values.reshape(-1, len(at))]
     return np.reshape(rows, values.shape), is_missing

@@ -13,6 +13,7 @@ from skshape.io._coordinate import as_floats
 _COORDINATE = re.compile(
     r"(time|days?|[bhm]?jd|wave(length|number)?|freq(uency)?|m/z)( ?[(\[].*)?", re.I
 )
+_EVEN = 0.1  # of a step, by which rounding may change it
 _DISTINCT = 0.9  # the share of its values; a clock that restarts repeats more
 
 
@@ -23,14 +24,19 @@ def first_turn(values: NDArray) -> tuple[object, object] | None:
     """
     for row in values.reshape(-1, values.shape[-1]):
         floats = as_floats(row)
-        known = np.flatnonzero(~np.isnan(floats))
-        if len(known) < 2:
+        is_known = ~np.isnan(floats)
+        if not is_known.all():
+            row, floats = row[is_known], floats[is_known]
+        if len(row) < 2:
             return np.nan, np.nan
-        steps = np.sign(np.diff(floats[known]))
-        steps *= np.sign(steps.sum())
-        may_tie = steps.mean() > (0 if values.dtype.kind in "mM" else 0.5)
-        for turn in np.flatnonzero(steps < (0 if may_tie else 1))[:1]:
-            return row[known[turn]], row[known[turn + 1]]
+        along, against = floats[1:] > floats[:-1], floats[1:] < floats[:-1]
+        if along.sum() < against.sum():
+            along, against = against, along
+        lead = (along.sum() - against.sum()) / len(along)
+        may_tie = lead > (0 if values.dtype.kind in "mM" else 0.5)
+        is_turn = against if may_tie else ~along
+        if is_turn.any():
+            return row[is_turn.argmax()], row[is_turn.argmax() + 1]
     return None
 
 
@@ -61,8 +67,33 @@ def choose_signal(
     ordered = [name for name in values if first_turn(entries[name].load()) is None]
     if len(ordered) != 1 and not is_table:
         contents.only(values)
-    coordinate = (ordered or values)[0]
+    coordinate = (
+        _of_two_ordered(contents, *ordered)
+        if len(ordered) == 2
+        else (ordered or values)[0]
+    )
     return contents.only([n for n in values if n != coordinate]), coordinate
+
+
+def _of_two_ordered(contents: Contents, first: str, second: str) -> str:
+    """The coordinate: the one that is named as such, and else the first."""
+    entries = [contents.entries[name] for name in (first, second)]
+    is_named = [is_plainly_coordinate(entry) for entry in entries]
+    if any(is_named):
+        return first if is_named[0] else second
+    if _is_even(entries[1]) and not _is_even(entries[0]):
+        raise OptionError(
+            f"Both {first!r} and {second!r} rise or fall, and only the second does so "
+            "evenly.",
+            "Name the coordinate with {coordinate}.",
+            coordinate="NAME",
+        )
+    return first
+
+
+def _is_even(entry: Entry) -> bool:
+    steps = np.diff(as_floats(entry.load()))
+    return bool(np.ptp(steps) <= _EVEN * abs(steps).max())
 
 
 def _telling(contents: Contents, names: list[str], room: int) -> list[str]:

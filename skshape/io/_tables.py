@@ -18,7 +18,6 @@ from skshape.io._contents import (
     check_fits_in_memory,
     kind_of,
     reading_as,
-    unpacked_size,
     unread,
 )
 
@@ -35,18 +34,30 @@ FORMATS = {
 
 def open_ecsv(path: Path, stack: ExitStack) -> Contents:
     """The columns, by name."""
-    check_fits_in_memory(unpacked_size(path))
     return Contents.of([(["data"], _read(path, "ECSV", format="ascii.ecsv"))])
 
 
 def open_parquet(path: Path, stack: ExitStack) -> Contents:
-    """The columns, by name."""
+    """The columns, by name. Nested ones, as in a survey's alerts, are passed over."""
     with reading_as("Parquet"):
         about = require("pyarrow.parquet").read_metadata(path)
+        schema = about.schema.to_arrow_schema()
     groups = (about.row_group(i) for i in range(about.num_row_groups))
     n_values = sum(g.column(k).num_values for g in groups for k in range(g.num_columns))
     check_fits_in_memory(4 * n_values)
-    return Contents.of([(["data"], _read(path, "Parquet", format="parquet"))])
+    nested = [field.name for field in schema if _has_fields(field.type)]
+    if len(nested) == len(schema):
+        raise ValueError(f"All its columns are nested: {nested}. Flatten the table.")
+    columns = _read(path, "Parquet", format="parquet", exclude_names=nested or None)
+    return Contents.of([(["data"], columns)])
+
+
+def _has_fields(arrow_type: Any) -> bool:
+    """Whether it is a record or a map, or a list of those."""
+    types = require("pyarrow.types")
+    if types.is_struct(arrow_type) or types.is_map(arrow_type):
+        return True
+    return hasattr(arrow_type, "value_field") and _has_fields(arrow_type.value_type)
 
 
 def open_hdf5(path: Path, stack: ExitStack) -> Contents:
@@ -110,9 +121,8 @@ def columns_of(table: Any) -> Entries:
         entry = Entry(shape, partial(_stack_cells, column), kind, str(unit))
         if kind == "text" and len(shape) == 1 and are_times(column):
             cells = np.ma.filled(column, "").astype(str).tolist()
-            entry = Entry(
-                shape, partial(as_times, cells, range(1, len(cells) + 1)), "time"
-            )
+            text = require("pandas").Series(cells, range(1, len(cells) + 1), object)
+            entry = Entry(shape, partial(as_times, text), "time")
         entries[name] = entry._replace(
             aliases=_kbmod.aliases(name), table=lambda: table, has_frames=len(shape) > 1
         )

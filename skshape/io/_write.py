@@ -4,9 +4,11 @@ import csv
 import json
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TextIO
@@ -19,6 +21,7 @@ from skshape.io._contents import PathLike
 from skshape.io._kbmod import IMAGE_SHAPES
 from skshape.io._tables import FORMATS
 
+_WRITABLE_BY_ANYONE = 0o222
 _CELLS_AT_ONCE = 2**16
 # What a spreadsheet would run; signed numbers and sexagesimal angles are harmless.
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-][\d.: ]*$)[=+@-]")
@@ -46,12 +49,28 @@ def replacing(path: PathLike) -> Iterator[Path]:
     5
     """
     target = Path(path).resolve()
-    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-        raise ValueError(f"{path} must be a file's name, in a folder that exists.")
+    check_is_writable(path)
     with TemporaryDirectory(prefix=".skshape-", dir=target.parent) as folder:
         temporary = Path(folder, Path(path).name)
         yield temporary
+        if target.exists():
+            shutil.copymode(target, temporary)
         os.replace(temporary, target)
+
+
+def check_is_writable(path: PathLike) -> None:
+    """Raise unless a file can be put there. One that is read-only is not replaced."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir() or (target.exists() and not target.is_file()):
+        raise ValueError(f"{path} must be a file's name, in a folder that exists.")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise PermissionError(f"The folder of {path} is not writable. Choose another.")
+    if target.exists() and not (
+        os.access(target, os.W_OK) and target.stat().st_mode & _WRITABLE_BY_ANYONE
+    ):
+        raise PermissionError(
+            f"{path} is read-only. Remove it, or choose another name."
+        )
 
 
 def write_table(
@@ -133,16 +152,26 @@ def _write_with_astropy(
     table.meta = {k: v for k, v in table.meta.items() if k != IMAGE_SHAPES}
     if shapes and name != "fits":  # whose header cannot hold them, and need not
         table.meta[IMAGE_SHAPES] = shapes
-    options = {"path": "data", "serialize_meta": True} if name == "hdf5" else {}
     try:
         with warnings.catch_warnings():
             # FITS has a way for long keywords, and holds any unit as text.
             warnings.filterwarnings("ignore", "Keyword name|.* did not parse as fits")
-            table.write(path, format=name, **options)
+            if name == "hdf5":
+                path.write_bytes(_as_hdf5(table))
+            else:
+                table.write(path, format=name)
     except (TypeError, ValueError) as error:
         raise ValueError(
             f"This table does not fit in {path.suffix} ({error}). Write .ecsv instead."
         ) from error
+
+
+def _as_hdf5(table: Any) -> memoryview:
+    """In memory, since the HDF5 library crashes on a disk that fills up."""
+    buffer = BytesIO()
+    with require("h5py").File(buffer, "w") as file:
+        table.write(file, format="hdf5", path="data", serialize_meta=True)
+    return buffer.getbuffer()
 
 
 def _set_unit(column: Any, text: str, name: str) -> None:

@@ -269,11 +269,22 @@ def _add_noise(add: Callable[..., Any]) -> None:
     add(
         "--noise",
         metavar="LEVEL|NAME",
-        help="the samples' standard deviation: a number, a column or an extension",
+        help="the samples' noise: a number, a column, an extension or a file",
+    )
+    add(
+        "--noise-is",
+        choices=["deviation", "variance", "inverse-variance"],
+        help="what that map holds; a weight is an inverse variance (default: what its "
+        "name or header says)",
     )
 
 
 def _add_reading(add: Callable[..., Any]) -> None:
+    add(
+        "--mask",
+        metavar="NAME",
+        help="a column, an extension or a file that is not 0 at samples to leave out",
+    )
     add(
         "--frames",
         action=argparse.BooleanOptionalAction,
@@ -299,4 +310,4 @@ def _add_reading(add: Callable[..., Any]) -> None:
         metavar="N",
         help="lines to pass over unread",
     )
-    add("--encoding", default="utf-8-sig", help="encoding of text (default: UTF-8)")
+    add("--encoding", help="of text, unless it is UTF-8, UTF-16 or Windows-1252")
