@@ -57,7 +57,7 @@ def test_fitted_state_is_only_small_arrays_and_plain_values(model):
     model.predict(X)
     for _, transformer in model["shape"].transformer_list:
         state = transformer.__getstate__()
-        assert state["_format_version"] == 2
+        assert state["_format_version"] == _base.FORMAT_VERSION
         plain = np.ndarray | tuple | str | int | float | None
         assert all(isinstance(value, plain) for value in state.values())
         assert len(pickle.dumps(transformer)) < 3 * X[0].nbytes

@@ -14,6 +14,7 @@ from test_cli import column, skshape  # noqa: F401
 from skshape import KLDivergenceTransformer, _base, detect, io
 from skshape.cli import _results, main
 from skshape.datasets import make_image, make_stamps
+from skshape.io._noise import _kind_by_name
 
 from helpers import run_python
 
@@ -58,6 +59,33 @@ def test_a_map_of_the_noise_is_what_its_name_says(skshape, name, power):
         [fits.PrimaryHDU(IMAGE), fits.ImageHDU(NOISE**power, name=name)]
     ).writeto("a.fits")
     assert_allclose(snr(skshape, f"a.fits --noise {name}"), FOUND["snr"], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("names", "kind"),
+    [
+        (["stat_err", "error (wt%)", "e_flux", "fluxErr", "u", "2"], "deviation"),
+        (["sigma^2", "sigma²", "STAT", "fluxVar", "VAR,2"], "variance"),
+        (["1/sigma^2", "1/var", "inv_var", "InverseVariance"], "inverse-variance"),
+        (["inv_sigma", "weight_err", "fluxvar"], None),
+    ],
+)
+def test_the_name_of_a_column_of_noise_is_read_whole(names, kind):
+    assert [_kind_by_name(name, is_table=True) for name in names] == [kind] * len(names)
+
+
+def test_points_of_other_frames_or_files_are_refused_and_one_line_may_be_a_point():
+    Path("p.csv").write_text("x,y,frame\n30,10,0\n5,12,2\n")
+    with pytest.raises(ValueError, match="several frames"):
+        io.read_points("p.csv", IMAGE)
+    Path("p.csv").write_text("X,Y,Slice,Frame\r30,10,3,1\r5,12,3,2\r")
+    assert [len(y) for y in io.read_points("p.csv", [IMAGE] * 3).y] == [1, 1, 0]
+    Path("a.npy").touch()
+    Path("p.csv").write_text("file,x,y\na.npy,30,10\n")
+    with pytest.raises(ValueError, match="does not single out"):
+        io.read_points("p.csv", IMAGE, file="day2/a.npy")
+    np.savetxt("p.txt", [50])
+    assert io.read_points("p.txt", IMAGE[0]).y[0].tolist() == [[50]]
 
 
 def test_a_weight_of_zero_in_a_file_of_its_own_leaves_the_sample_out(skshape):

@@ -52,6 +52,7 @@ def find_clusters(points: list[NDArray], widths: NDArray, signs: NDArray) -> Clu
     cells, cell_of, counts = np.unique(
         keys, axis=0, return_inverse=True, return_counts=True
     )
+    cell_of = cell_of.ravel()  # which NumPy 2.0.0 gives a second axis
     places, signs = CELL * cells[:, :-1], cells[:, -1]
     widths = np.maximum(np.bincount(cell_of, widths) / counts, LEAST_WIDTH)
 

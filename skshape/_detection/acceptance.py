@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
@@ -39,16 +40,16 @@ LABELS_FOR_EQUAL_WEIGHT = 6.0
 little, and a few dozen decide."""
 
 MINOR_WEIGHT = 0.45
-"""With less than half, a classifier ranks the candidates, but the rule decides."""
+"""Below 0.5, a classifier can rank the candidates but not overturn the rule."""
 
 F1_MARGIN = 0.02
 """A classifier that is this much worse than the rule, held out, gets that weight."""
 
 LEAST_LABELLED_SHARE = 0.5
-"""If less of even the likeliest candidates has a label, the labels are a sample."""
+"""The labels are a sample if a smaller share of the likeliest candidates has one."""
 
 FEWEST_LIKELIEST = 5
-"""That share is taken among half as many as there are labels, or at least so many."""
+"""The likeliest are half as many as there are labels, but at least so many."""
 
 
 class Examples(NamedTuple):
@@ -84,9 +85,19 @@ class Acceptance(NamedTuple):
         by_rule = np.where(is_accepted, 1.0, 0.0)
         if self.classifier is None or len(features) == 0:
             return by_rule
-        true_column = list(self.classifier.classes_).index(1)
-        learned = self.classifier.predict_proba(features)[:, true_column]
+        learned = _probability_of_true(self.classifier, features)
         return self.weight * learned + (1 - self.weight) * by_rule
+
+
+def _probability_of_true(classifier: Any, features: NDArray) -> NDArray:
+    """A logistic regression's comes from its coefficients.
+
+    Its own method fails where it was fitted under another version of scikit-learn.
+    """
+    is_logistic = type(classifier) is LogisticRegression
+    if is_logistic and getattr(classifier, "multi_class", None) != "multinomial":
+        return expit(features @ classifier.coef_[0] + classifier.intercept_[0])
+    return classifier.predict_proba(features)[:, list(classifier.classes_).index(1)]
 
 
 def learn_from_positions(estimator: Any, examples: Examples) -> Acceptance:

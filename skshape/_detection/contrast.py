@@ -41,6 +41,8 @@ def with_contrast(
     response = correlate(samples.filled(samples.values), laplacian.kernel, np.float32)
     tops = find_extrema(as_volume(response), 0.0)
     is_wanted = query.is_asked_for(response.flat[tops])
+    # In data that the kernel overhangs on every axis, it sees mostly their ends.
+    is_wanted &= np.greater_equal(response.shape, laplacian.kernel.shape).any()
     if samples.present is not None:
         is_wanted &= samples.present.flat[tops]
     tops = tops[is_wanted]

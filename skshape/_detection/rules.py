@@ -8,15 +8,14 @@ from skshape._detection.record import CheckedRecord
 from skshape._detection.selection import is_accepted, is_auto
 
 GIVEN, BRIGHT, LENIENT = RULES = "given", "bright", "lenient"
-"""That of the user's options; that of ``min_amplitude="auto"``; and the first, with a
-lower noise threshold."""
+"""Given: what the user's options accept. Bright: what ``min_amplitude="auto"`` does.
+Lenient: the given rule, with a lower noise threshold."""
 
 LENIENT_SHARE = 0.8
 """Of the noise threshold. Below it, pure noise soon outnumbers the peaks."""
 
 SWITCH_COST = 0.05
-"""What another rule must gain over the given one, in ln of its merit, for one label. It
-falls as the root of their number."""
+"""Another rule must beat the given one by the factor exp(this / sqrt(n_labels))."""
 
 
 def accepted_by(

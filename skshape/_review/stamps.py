@@ -62,6 +62,10 @@ def write_review(
     """
     check_limit(limit)
     done, earlier = np.asarray(((), ()) if labelled is None else labelled, int)
+    if not (np.isin(earlier, (0, 1)).all() and np.isin(done, range(len(stamps))).all()):
+        raise ValueError(
+            f"labelled must be rows below {len(stamps)}, and a 1 or a 0 for each."
+        )
     if probability is None:
         rows = np.random.default_rng(0).permutation(len(stamps))
     else:

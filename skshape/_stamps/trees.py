@@ -5,6 +5,7 @@ indices unchecked. They also run on OpenMP threads, which hang after ``fork``.
 """
 
 import numpy as np
+import sklearn
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -19,6 +20,7 @@ _FEATURES_TRIED = 0.2  # share, at each split
 # A threshold can equal a common value, as 0 for "missing". It is raised by this share
 # of the feature's spread, so that rounding does not change that value's side.
 _MARGIN = 1e-4
+_N_CHECKED = 200  # rows on which the arrays are compared with scikit-learn's trees
 
 
 def grow(X: NDArray, y: NDArray, weights: ArrayLike | None, seed: int) -> Trees:
@@ -32,12 +34,30 @@ def grow(X: NDArray, y: NDArray, weights: ArrayLike | None, seed: int) -> Trees:
     )
     with threadpool_limits(1, "openmp"):
         booster.fit(X, y, sample_weight=weights)
+    try:
+        trees = _as_arrays(booster)
+        some = np.ascontiguousarray(X[:: len(X) // _N_CHECKED + 1])
+        with threadpool_limits(1, "openmp"):
+            expected = booster.predict_proba(some)
+        if not np.allclose(probabilities(trees, some), expected, rtol=0, atol=1e-6):
+            raise ValueError("Their probabilities differ from its own.")
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(
+            f"scikit-learn {sklearn.__version__} keeps its trees in a way that this "
+            "skshape cannot read. Upgrade skshape, or pass a classifier of your own as "
+            "the estimator of make_stamp_classifier."
+        ) from error
+    trees["thresholds"] += _MARGIN * X.std(axis=0)[trees["features"]]
+    return trees
+
+
+def _as_arrays(booster: HistGradientBoostingClassifier) -> Trees:
+    """This reads private attributes, so `grow` checks the result."""
     by_class = zip(*booster._predictors, strict=True)
     arrays = np.array([[_as_full(tree.nodes) for tree in trees] for trees in by_class])
-    features = arrays[:, :, 0].astype(np.uintp)
     return {
-        "features": features,
-        "thresholds": arrays[:, :, 1] + _MARGIN * X.std(axis=0)[features],
+        "features": arrays[:, :, 0].astype(np.uintp),
+        "thresholds": arrays[:, :, 1].copy(),
         "leaves": arrays[:, :, 2].copy(),
         "baseline": booster._baseline_prediction.ravel(),
     }

@@ -64,4 +64,8 @@ def with_columns(model: Pipeline, columns: Mapping[str, NDArray]) -> Pipeline:
         ("numbers", ranks, numbers),
         ("text", categories, [name for name in columns if name not in numbers]),
     ]
-    return Pipeline([("features", ColumnTransformer(parts)), *model.steps[1:]])
+    features = ColumnTransformer(parts)
+    if features.get_params().get("force_int_remainder_cols") is True:
+        # Else scikit-learn 1.6 stores a private class, which later versions lack.
+        features.set_params(force_int_remainder_cols=False)
+    return Pipeline([("features", features), *model.steps[1:]])

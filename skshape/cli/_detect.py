@@ -47,14 +47,10 @@ def _search(
 ) -> _results.Columns:
     source = read_source(path, args)
     say(f"read {path}: {describe(source, args)}")
-    frames, shape = source.frames, source.frames[0].data.shape
+    frames = source.frames
     if not args.model:
         detector.fit(**arguments(frames))
-    elif len(shape) != detector.template_.ndim:
-        raise ValueError(
-            f"The model searches {detector.template_.ndim}-D data, and these have "
-            f"shape {shape}. For a stack, see --frames and --no-frames."
-        )
+    _detector.check_suits(detector, source)
     tables = detector.detect(**arguments(frames), return_model=residual is not None)
     if residual:
         tables, models = map(list, zip(*tables, strict=True))

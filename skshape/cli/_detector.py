@@ -10,6 +10,7 @@ import numpy as np
 from skshape import TemplateDetector, io, templates
 from skshape._introspection import unwrap
 from skshape.cli._console import about
+from skshape.io._frames import Source
 
 _MAY_OVERRULE_A_MODEL = {"threshold", "n_jobs"}
 
@@ -65,6 +66,16 @@ def as_detector(model: Any, args: Namespace) -> tuple[TemplateDetector, str | No
         if args.units not in (None, units):
             raise ValueError(f"The model was trained with --units={units}.")
     return detector.set_params(**{"n_jobs": None} | options), units
+
+
+def check_suits(detector: TemplateDetector, source: Source) -> None:
+    """Raise unless the file's frames have as many axes as the detector's template."""
+    shape = source.frames[0].data.shape
+    if len(shape) != detector.template_.ndim:
+        raise ValueError(
+            f"The model searches {detector.template_.ndim}-D data, and these have "
+            f"shape {shape}. For a stack, see --frames and --no-frames."
+        )
 
 
 def _given(args: Namespace) -> dict[str, Any]:

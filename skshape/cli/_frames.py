@@ -50,7 +50,7 @@ def read_source(path: Path, args: Namespace) -> Source:
 def _read_with_noise(path: Path, args: Namespace) -> tuple[io.Record, Any]:
     """`--noise` is a level, a file or a name.
 
-    Beside data that go by number, a whole number may be a level or a name.
+    Where columns have only numbers for names, "2" may be a column or a level.
     """
     reading = {name: getattr(args, name) for name in _READING}
     reading["in_rows"] = bool(args.frames)

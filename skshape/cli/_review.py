@@ -89,6 +89,7 @@ def _review_search(model: object, args: Namespace) -> None:
         if model is None:
             _check_is_no_stack_of_stamps(source, args)
             detector.fit(**given)
+        _detector.check_suits(detector, source)
         records = as_records(**given, ndim=detector.template_.ndim)
     labelled = _earlier_points(source, args) if args.labels else None
     names = {"file": np.full(len(records), str(args.file))}

@@ -1,6 +1,7 @@
 """What a cell of text holds, and a column of them as numbers, times or arrays.
 
-A column is a pandas Series of text, whose index holds the line numbers.
+A column is a pandas Series of text, whose index holds the line numbers. A cell's form
+is the cell with 1 for every digit but 0; it is of the same kind, and there are few.
 """
 
 import json
@@ -112,10 +113,10 @@ def _misfits(forms: set[str], mark: str) -> set[str]:
     }
 
 
-def as_numbers(column: Any, marks: set[str], doubts_points: bool) -> NDArray:
+def as_numbers(column: Any, marks: set[str], dot_may_group: bool) -> NDArray:
     """The column, read with the one of the decimal `marks` that suits it.
 
-    Where both do, 1,234 is ambiguous. So is 1.234 beside 987, or if `doubts_points`.
+    Where both do, 1,234 is ambiguous. So is 1.234 beside 987, or if `dot_may_group`.
     """
     forms = set(_translated(column, _TO_FORM))
     gaps = {form for form in forms if kind(form) in GAPS}
@@ -123,8 +124,8 @@ def as_numbers(column: Any, marks: set[str], doubts_points: bool) -> NDArray:
     mark = min(misfits, key=lambda mark: len(misfits[mark]))
     if misfits[mark]:
         raise misplaced(column, _each(misfits[mark].__contains__, column), "a number")
-    doubts_points |= any(re.fullmatch(r"-?\d{3}", form) for form in forms)
-    unsure = {form for form in forms if "," in form or ("." in form and doubts_points)}
+    dot_may_group |= any(re.fullmatch(r"-?\d{3}", form) for form in forms)
+    unsure = {form for form in forms if "," in form or ("." in form and dot_may_group)}
     if unsure and len(marks) > 1 and not any(misfits.values()):
         line, cell = next(column[_each(unsure.__contains__, column)].items())
         raise OptionError(

@@ -21,7 +21,7 @@ ID = r"0\d+|\d{19,}"  # which would not survive as a number
 
 
 @dataclass(frozen=True)
-class Form:
+class TextOptions:
     """What the user says about a text file or a sheet. The rest is inferred."""
 
     sep: str | None = None
@@ -44,15 +44,17 @@ def as_frame(block: Block) -> Any:
     return require("pandas").DataFrame(cells, lines, dtype=object)
 
 
-def shared_marks(frame: Any, form: Form) -> set[str]:
+def shared_marks(frame: Any, given: TextOptions) -> set[str]:
     """The decimal marks that suit every column."""
-    if form.decimal:
-        return {form.decimal}
+    if given.decimal:
+        return {given.decimal}
     marks = (_cells.decimal_marks(frame[i]) for i in frame if frame[i].dtype == object)
     return set(".,").intersection(*filter(None, marks)) or set(".,")
 
 
-def entries_of(block: Block, frame: Any, form: Form, doubts_points: bool) -> Entries:
+def entries_of(
+    block: Block, frame: Any, given: TextOptions, dot_may_group: bool
+) -> Entries:
     """By the header's names, or else by number from 0.
 
     Columns of `frame` that are numbers already are taken as they are.
@@ -60,12 +62,12 @@ def entries_of(block: Block, frame: Any, form: Form, doubts_points: bool) -> Ent
     headers, (n_rows, n_columns) = block.headers, frame.shape
     is_short = n_rows <= (1 if headers else 2)
     n_filled = max(len(row.kinds.rstrip(EMPTY + WORD)) for row in block.body)
-    if form.may_run_along_rows and is_short and n_filled > 2 * n_rows:
-        return _along_rows(block, frame, set(form.decimal or ".,"), doubts_points)
+    if given.may_run_along_rows and is_short and n_filled > 2 * n_rows:
+        return _along_rows(block, frame, set(given.decimal or ".,"), dot_may_group)
     units: Sequence[str] = []
     if len(headers) > 1 and all(map(UNIT.fullmatch, headers[0])):
         units, *headers = headers
-    marks = shared_marks(frame, form)
+    marks = shared_marks(frame, given)
     entries: Entries = {}
     columns: dict[str, Any] = {}
     table = cache(partial(_as_table, entries, columns))
@@ -83,7 +85,7 @@ def entries_of(block: Block, frame: Any, form: Form, doubts_points: bool) -> Ent
             entries[day] = entries[day]._replace(
                 load=cache(partial(_cells.as_times, both))
             )
-        entries[name] = as_entry(frame[i], marks, doubts_points)._replace(
+        entries[name] = as_entry(frame[i], marks, dot_may_group)._replace(
             unit="".join(units[i : i + 1]).strip("()[]-") or unit,
             aliases=(stem, *names[1:], str(i)),
             table=table,
@@ -98,7 +100,7 @@ def _is_date_and_time(day: str = "", clock: str = "") -> bool:
     return are_times and ":" not in day and bool(re.match(r"\d+:", clock))
 
 
-def as_entry(column: Any, marks: set[str], doubts_points: bool) -> Entry:
+def as_entry(column: Any, marks: set[str], dot_may_group: bool) -> Entry:
     """Its cells are converted, and so checked, only once it is chosen."""
     if column.dtype != object:
         return Entry(column.shape, partial(np.array, column))
@@ -110,12 +112,12 @@ def as_entry(column: Any, marks: set[str], doubts_points: bool) -> Entry:
     if kind == ARRAY:
         arrays = _cells.as_arrays(column)
         return Entry(arrays.shape, lambda: arrays, has_frames=True)
-    load = partial(_cells.as_numbers, column, marks, doubts_points)
+    load = partial(_cells.as_numbers, column, marks, dot_may_group)
     return Entry(column.shape, cache(load))
 
 
 def _along_rows(
-    block: Block, frame: Any, marks: set[str], doubts_points: bool
+    block: Block, frame: Any, marks: set[str], dot_may_group: bool
 ) -> Entries:
     """A signal saved as a row, perhaps with its coordinate in another."""
     start = min(len(r.kinds) - len(r.kinds.lstrip(WORD + EMPTY)) for r in block.body)
@@ -124,7 +126,7 @@ def _along_rows(
     for i, (line, cells) in enumerate(frame.iterrows()):
         name = cells.iloc[start - 1] if start else ""
         column = cells.iloc[start:stop].set_axis([line] * (stop - start)).astype(object)
-        entry = as_entry(column, marks, doubts_points)
+        entry = as_entry(column, marks, dot_may_group)
         entries[name if name and name not in entries else str(i)] = entry
     return entries
 

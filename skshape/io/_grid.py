@@ -19,6 +19,9 @@ from skshape.io._cells import EMPTY, GAPS, NUMBER, VALUES, WORD, kind
 
 _HEADER_ROWS = 3  # names, units and a remark
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd):?", re.I)
+_SPOILT = re.compile(
+    r"[<>] ?(\d.*|lo[dq])|-?\d[\d.,]*[a-z*?]|over(flow|load)?|ovf|err", re.I
+)
 UNIT = re.compile(
     r"[(\[].*[)\]]|([GMkcmµμunp]?([smgVAWKCN]|Hz|eV|Pa|Jy|AU|Da)|sec|min|h|d|days?"
     r"|counts?|cps|ADU|a\.? ?u\.?|arb.*|units?|mag|ppm|deg|°\w?|Å|%|-|1)([/^⁻-].*)?|"
@@ -74,7 +77,9 @@ def find_blocks(rows: list[Row], may_have_numbers_as_names: bool) -> list[Block]
         )
         body = _body(plain[start:], pattern)
         above = [row for row in section if row.line < body[0].line]
-        comments = [r for r in section if r.is_comment and body[0] < r < body[-1]]
+        comments = [
+            r for r in section if r.is_comment and body[0].line < r.line < body[-1].line
+        ]
         headers = _headers(above[-_HEADER_ROWS:], pattern)
         blocks.append(Block(above, headers, body, comments))
     return blocks
@@ -101,7 +106,10 @@ def _fit(kinds: str, pattern: str) -> Fit:
 
 
 def _sections(rows: list[Row], pattern: str) -> list[list[Row]]:
-    """A header between rows of data starts another table, which needs two of them."""
+    """A header between rows of data starts another table.
+
+    One with a single row is left out as a title or a footer, if another has more.
+    """
     full = [
         i
         for i, row in enumerate(rows)
@@ -142,11 +150,15 @@ def _body(rows: list[Row], pattern: str) -> list[Row]:
     while (
         start > 0
         and not stands_apart(start - 1, start)
-        and _is_early_data(rows[start - 1], pattern)
+        and (
+            _is_early_data(rows[start - 1], pattern)
+            or (start > 1 and len(pattern) == 1 and _is_spoilt(rows[start - 1]))
+        )
     ):
         start -= 1
     for i in range(stop, len(rows)):
-        if (fits[i].is_data or fits[i].has_first_value) and not stands_apart(i, i - 1):
+        is_like = fits[i].is_data or fits[i].has_first_value or _is_spoilt(rows[i])
+        if is_like and not stands_apart(i, i - 1):
             stop = i + 1
         elif rows[i].kinds.strip(EMPTY):
             break
@@ -159,9 +171,14 @@ def _body(rows: list[Row], pattern: str) -> list[Row]:
         is_title = rows[start - 1].kinds[0] == WORD and stands_apart(start - 1, start)
         if not is_title:
             _warn_left_out(rows[start - 1], "a title or header")
-    for i in [i for i in range(stop, len(rows)) if fits[i].has_value][:1]:
-        _warn_left_out(rows[i], "the start of a footer")
+    if footer := [rows[i] for i in range(stop, len(rows)) if fits[i].has_value]:
+        _warn_left_out(footer[0], "the start of a footer")
     return rows[start:stop]
+
+
+def _is_spoilt(row: Row) -> bool:
+    """Whether it is a lone cell such as instruments write in place of a number."""
+    return len(row.cells) == 1 and bool(_SPOILT.fullmatch(row.cells[0]))
 
 
 def _is_summary(row: Row) -> bool:
@@ -215,6 +232,8 @@ def _headers(above: list[Row], pattern: str) -> list[Sequence[str]]:
         is_rule = not re.search(r"[\w%°]", "".join(row.cells))
         is_title = 2 * width <= len(pattern) and not UNIT.fullmatch(row.cells[0])
         is_setting = row is not above[-1] and NUMBER in row.kinds
+        if row.is_comment and any(not r.is_comment for r in above):
+            is_setting |= any(re.search(r"(^| )-?\d", cell) for cell in row.cells)
         if len(row.cells) >= len(pattern) and not (is_rule or is_title or is_setting):
             headers.append(row.cells)
     return headers

@@ -10,16 +10,16 @@ from skshape._extras import require
 from skshape._validation.errors import OptionError
 from skshape.io import _doubts
 from skshape.io._cells import NUMBER, VALUES, WORD, kind
-from skshape.io._columns import Form
+from skshape.io._columns import TextOptions
 from skshape.io._grid import Block, Row, find_blocks
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits: any text is cp1252
 SPACES, ONE_COLUMN = r"\s+", "\0"
-_MARKS = ["\t", ";", "|", ","]  # rarest in a cell first
+_SIGNS = ["\t", ";", "|", ","]  # rarest in a cell first
 _FAIR_SHARE = 0.25  # of the characters that the best separator covers
 _N_SAMPLED, _LONGEST_SAMPLED = 100, 1000  # lines, and characters of each
 # Neither a spreadsheet's error, such as #DIV/0!, nor the name of a column of percents.
-_COMMENT = re.compile(r"\s*(#(?!N/A|N/?[DV]\b|[A-Z/\d]+[!?])|%(?=[ %])|//)[#% \t]*")
+_COMMENT = re.compile(r"\s*(#(?!N/A|N/?[DV]\b|[A-Z/\d]+[!?])|%(?=[ %])|//)[#% ]*")
 _REMARK = re.compile(r'(?<=\d)[ \t]+# [^"]*$')
 # Between spaces: quoted text, a name with its unit, or anything else.
 _WORD = re.compile(r'"([^"]*)"|([^ \t]*[^\W\d] [(\[][^)\]]*[)\]]|[^ \t]+)')
@@ -47,43 +47,49 @@ def as_lines(raw: bytes, encoding: str) -> list[str]:
 
 
 def checked_blocks(
-    numbered: list[tuple[int, str]], form: Form
+    numbered: list[tuple[int, str]], given: TextOptions
 ) -> tuple[list[Block], str]:
     """The tables in numbered lines, checked; and their separator."""
     stated = re.fullmatch(r'"?sep=(.)"?\W*', numbered[0][1], re.I)  # as Excel reads
-    numbered = numbered[max(form.skip_rows, 1 if stated else 0) :]
+    numbered = numbered[max(given.skip_rows, 1 if stated else 0) :]
     lines = [line for _, line in numbered]
-    sep = form.sep or (stated[1] if stated else _find_separator(lines, form.decimal))
+    sep = given.sep or (stated[1] if stated else _find_separator(lines, given.decimal))
     sep = {r"\t": "\t", " ": SPACES}.get(sep, sep)
-    blocks = find_blocks(list(_as_rows(numbered, sep)), form.in_rows)
+    blocks = find_blocks(list(_as_rows(numbered, sep)), given.in_rows)
     for block in blocks:
         _doubts.check_single_column(block)
         if sep == ",":
             _doubts.check_no_cell_is_split(block)
-        if sep == SPACES:
+        width = max(len(row.cells) for row in block.body)
+        if sep == "\t":  # after a #, it may end the first name or only indent it
+            block.headers[:] = [
+                names[1:] if len(names) > width and not names[0] else names
+                for names in block.headers
+            ]
+        if sep == SPACES:  # a name may have spaces in it
             _doubts.check_no_cell_is_lost(block)
-            width = max(len(row.cells) for row in block.body)  # a name may have spaces
             block.headers[:] = [names for names in block.headers if len(names) <= width]
     return blocks, sep
 
 
-def doubts_points(sep: str, form: Form) -> bool:
-    """Where semicolons part the cells, points often part thousands."""
-    return sep == ";" and not form.sep
+def dot_may_group(sep: str, given: TextOptions) -> bool:
+    """Where semicolons part the cells, a dot often groups thousands."""
+    return sep == ";" and not given.sep
 
 
 def _find_separator(lines: list[str], decimal: str | None) -> str:
-    """That with which the most characters are part of a value.
+    """Each is scored by the characters that it turns into values.
 
-    A remark may have numbers between spaces too. So a mark that does fairly well goes
-    first if it gives each column a name, or leaves no numbers run together.
+    A remark may have numbers between spaces too. So, of those with a fair share of the
+    best score, a sign that gives each column a name goes first, and then one that
+    leaves no numbers run together.
     """
     lines = [line for line in lines if line.strip() and not _COMMENT.match(line)]
     sample = [
         line[:_LONGEST_SAMPLED] for line in lines[:: len(lines) // _N_SAMPLED + 1]
     ]
     covered, is_clean = {}, {}
-    for sep in [*_MARKS, SPACES, ONE_COLUMN]:
+    for sep in [*_SIGNS, SPACES, ONE_COLUMN]:
         rows = [Row.of(0, _split(line, sep)) for line in sample]
         parted = [row for row in rows if len(row.cells) > 1 or sep == ONE_COLUMN]
         covered[sep] = sum(len(c) for r in parted for c in r.cells if kind(c) in VALUES)
@@ -92,11 +98,11 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     fair = [
         sep for sep in covered if covered[sep] >= _FAIR_SHARE * max(covered.values())
     ]
-    marks = [sep for sep in _MARKS if sep in fair]
-    clean = [sep for sep in marks if is_clean[sep]]
+    signs = [sep for sep in _SIGNS if sep in fair]
+    clean = [sep for sep in signs if is_clean[sep]]
     named = [
         sep
-        for sep in marks
+        for sep in signs
         if _has_header(lines, sep) and (is_clean[sep] or covered[sep] > covered[SPACES])
     ]
     sep = max(named or clean or fair, key=covered.__getitem__)
@@ -128,7 +134,7 @@ def _split(line: str, sep: str) -> list[str]:
     if sep == SPACES:
         return [quoted or plain for quoted, plain in _WORD.findall(line)]
     if len(sep) > 1 or '"' not in line:
-        return re.split(sep, line) if len(sep) > 1 else line.split(sep)
+        return line.split(sep)
     return next(csv.reader([line], delimiter=sep, skipinitialspace=True))
 
 

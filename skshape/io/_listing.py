@@ -73,9 +73,9 @@ def open_listing(path: PathLike, file: PathLike | None) -> Iterator[Listing]:
 def _rows_of(file: Path | None, column: NDArray) -> NDArray:
     listed = np.strings.lstrip(column.astype(str), "'")
     same = names = sorted(set(listed.tolist()))
-    if file is not None:
+    if file is not None:  # it may have been moved since
         same = [n for n in names if Path(n).resolve() == file.resolve()] or [
-            n for n in names if Path(n).name == file.name
+            n for n in names if Path(n).name == file.name and not Path(n).exists()
         ]
     if names and len(same) != 1:
         raise ValueError(

@@ -12,13 +12,20 @@ from typing import Any
 
 from skshape._extras import require
 from skshape.io._cells import NUMBER, commonest_kind
-from skshape.io._columns import ID, Form, as_entry, as_frame, entries_of, shared_marks
+from skshape.io._columns import (
+    ID,
+    TextOptions,
+    as_entry,
+    as_frame,
+    entries_of,
+    shared_marks,
+)
 from skshape.io._contents import Entries
 from skshape.io._lines import (
     SPACES,
     as_lines,
     checked_blocks,
-    doubts_points,
+    dot_may_group,
     encoding_of,
 )
 
@@ -29,27 +36,27 @@ _MISSING = ["", "nan", "NaN", "NA", "N/A", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"
 _OTHER_HASH = re.compile(rb"#((?<=[^\n]#)|[A-Z])")
 
 
-def read_long_table(raw: bytes, path: Path | None, form: Form) -> Entries:
+def read_long_table(raw: bytes, path: Path | None, given: TextOptions) -> Entries:
     """The columns of these bytes. `path` is a plain file that holds the same."""
     head_stop, tail_start = raw.find(b"\n", _END), raw.rfind(b"\n", 0, -_END) + 1
     if len(raw) < _LONG or not 0 < head_stop < tail_start or raw.find(b"\0") >= 0:
         raise ValueError("It has no long middle of plain lines.")
-    encoding = form.encoding or encoding_of(raw[:head_stop] + raw[tail_start:])
+    encoding = given.encoding or encoding_of(raw[:head_stop] + raw[tail_start:])
     head = as_lines(raw[:head_stop].rstrip(b"\r"), encoding)
     tail = raw[tail_start:].splitlines(keepends=True)
     numbered = list(enumerate([*head, *as_lines(b"".join(tail), encoding)], 1))
     with warnings.catch_warnings(record=True) as left_out:
         warnings.simplefilter("always")
-        (block,), sep = checked_blocks(numbered, form)
+        (block,), sep = checked_blocks(numbered, given)
     first, last = block.body[0].line, block.body[-1].line
-    if not first < len(head) < last:
-        raise ValueError("The table does not reach from one end to the other.")
+    if not first < len(head) < last or (len(sep) > 1 and sep != SPACES):
+        raise ValueError("It is not one table from end to end, with a plain separator.")
 
     ends = as_frame(block)
-    marks, numeric = shared_marks(ends, form), []
+    marks, numeric = shared_marks(ends, given), []
     for i, column in ends.items():
         if commonest_kind(column) == NUMBER and not column.str.fullmatch(ID).any():
-            as_entry(column, marks, doubts_points(sep, form)).load()  # may raise
+            as_entry(column, marks, dot_may_group(sep, given)).load()  # may raise
             numeric.append(i)
     start = sum(map(len, raw[:head_stop].splitlines(keepends=True)[: first - 1]))
     footer = b"".join(tail[last - len(head) :])
@@ -67,13 +74,19 @@ def read_long_table(raw: bytes, path: Path | None, form: Form) -> Entries:
         decimal="," if marks == {","} else ".",
         comment="#" if has_comments else None,
     )
+    for i in numeric if len(marks) > 1 else []:
+        if (
+            not ends[i].str.contains(".", regex=False).any()
+            and (frame[i] % 1 > 0).any()
+        ):
+            raise ValueError("A point among whole numbers may part thousands.")
     frame.index += first
     for warning in left_out:
         n_between = raw[head_stop:tail_start].count(b"\n") - 1
         warnings.warn(
             _renumbered(str(warning.message), len(head), n_between), stacklevel=1
         )
-    return entries_of(block, frame, form, doubts_points(sep, form))
+    return entries_of(block, frame, given, dot_may_group(sep, given))
 
 
 def _parse(source: Any, ends: Any, numeric: list[int], sep: str, **options: Any) -> Any:
@@ -102,6 +115,8 @@ def _parse(source: Any, ends: Any, numeric: list[int], sep: str, **options: Any)
         raise ValueError("A row may be no data, or a cell may have shifted.")
     for i in text:
         frame[i] = frame[i].fillna("").str.strip().astype(object)
+        if "\n" in "".join(frame[i].tolist()):
+            raise ValueError("A quotation mark may hide rows.")
     return frame
 
 

@@ -15,14 +15,16 @@ _BY_TYPE = {  # astropy's CCDData writes these under UTYPE
     "VarianceUncertainty": "variance",
     "InverseVariance": "inverse-variance",
 }
-_BY_WORD = {
-    "inverse-variance": r"ivar|ivm|inv(erse)? ?var(iance)?|wht|wgt|wt|weight\w*",
-    "variance": r"var|variances?|stat|(sigma|sig|err|error)(2|sq| sq| squared)",
-    "deviation": (
-        r"e|err\w*|\w+err(or)?s?|sig|sigmas?|sd|std\w*|rms\w*|noise|unc\w*|dev\w*|sem"
-        r"|d[xy]|\u03c3"
-    ),
-}
+_ERROR = re.compile(
+    r"\b(e|err(or)?s?|\w+err(or)?s?|sig|sigmas?|sd|std\w*|rms\w*|noise|unc\w*|dev\w*|sem"
+    r"|d[xy]|\u03c3)\b"
+)
+_VARIANCE = re.compile(r"\bvar(iances?)?\b|^stat$")  # the last is MUSE's
+_WEIGHT = re.compile(r"\b(ivar|ivm|invvar|wht|wgt|wt|weights?|weightmap)\b")
+_INVERSE = re.compile(r"^1 ?/|\^ ?-|(?<![a-z])inv(erse)?(?![a-z])", re.I)
+_SQUARE = re.compile(
+    r"\^ ?-?2|\*\*2|²|(?<![a-z])(sq|squared?)(?![a-z])|sig(ma)?2", re.I
+)
 
 
 def kind_of_map(name: str, stated_type: str, is_table: bool) -> str:
@@ -31,20 +33,27 @@ def kind_of_map(name: str, stated_type: str, is_table: bool) -> str:
     A table's column holds error bars unless its name says otherwise. Among images,
     variances and weights are as usual as deviations, so the name must tell.
     """
-    if stated_type in _BY_TYPE:
-        return _BY_TYPE[stated_type]
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name.partition(",")[0]).lower()
-    for kind, words in _BY_WORD.items():
-        if re.search(rf"\b({words})\d*\b", spaced):
-            return kind
-    is_nameless = spaced.strip().isdigit()
-    if is_table and (is_nameless or not re.search("var|wht|weight", spaced)):
-        return "deviation"
-    raise OptionError(
-        f"The name {name!r} does not say what this map of the noise holds.",
-        "Pass {noise_is}, or variance, or inverse-variance.",
-        noise_is="deviation",
-    )
+    kind = _BY_TYPE.get(stated_type) or _kind_by_name(name, is_table)
+    if kind is None:
+        raise OptionError(
+            f"The name {name!r} does not say what this map of the noise holds.",
+            "Pass {noise_is}, or variance, or inverse-variance.",
+            noise_is="deviation",
+        )
+    return kind
+
+
+def _kind_by_name(name: str, is_table: bool) -> str | None:
+    bare = re.sub(r" ?[(\[].*|,.*", "", name)  # without a unit or a version
+    bare = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare)
+    words = re.sub(r"[\W\d_²]+", " ", bare).lower().strip()
+    is_error, is_inverse = _ERROR.search(words), _INVERSE.search(bare)
+    if _VARIANCE.search(words) or (is_error and _SQUARE.search(bare)):
+        return "inverse-variance" if is_inverse else "variance"
+    if _WEIGHT.search(words):
+        return None if is_error or is_inverse else "inverse-variance"
+    may_be_other = is_inverse or re.search("var|wht", words)
+    return "deviation" if (is_error or is_table) and not may_be_other else None
 
 
 def as_deviations(values: NDArray, kind: str) -> NDArray:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape.io import _arrays, _fits, _pictures, _tables, _text
-from skshape.io._columns import Form
+from skshape.io._columns import TextOptions
 from skshape.io._contents import Contents, Entries, Entry, PathLike, check_has_bytes
 
 _FITS = [".fits", ".fit", ".fts"]
@@ -33,18 +33,18 @@ _NUMBER_IN_NAME = re.compile(r"(?:[^\W\d]+[ .]?)?(-?\d+(?:[.,]\d+)?)")
 
 
 @contextmanager
-def open_file(file: PathLike, form: Form | None = None) -> Iterator[Contents]:
+def open_file(file: PathLike, given: TextOptions | None = None) -> Iterator[Contents]:
     """The file's entries. One of any unknown extension is a text table."""
-    path, form = Path(file), form or Form()
+    path, given = Path(file), given or TextOptions()
     name = path.name.lower()
     check_has_bytes(path)
     with ExitStack() as stack:
         if suffix := next(filter(name.endswith, _OPENERS), None):
             contents = _OPENERS[suffix](path, stack)
         elif name.endswith((".xlsx", ".xlsm")):
-            contents = _text.open_xlsx(path, form)
+            contents = _text.open_xlsx(path, given)
         else:
-            contents = _text.open_text(path, form)
+            contents = _text.open_text(path, given)
         yield Contents(contents.entries | _numbered(contents.entries))
 
 

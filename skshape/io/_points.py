@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skshape._validation.data import as_array
 from skshape.io import _imagej
+from skshape.io._cells import NUMBER, kind
 from skshape.io._contents import PathLike
 from skshape.io._coordinate import indices_of, interpolate
 from skshape.io._frames import Frame, Source, split_into_frames
@@ -151,7 +152,10 @@ def _is_bare_header(path: Path) -> bool:
     """Whether it lists nothing, as for a control that has no peaks."""
     with path.open("rb") as file:
         start = file.read(_LONGEST_HEADER)
-    return bool(re.fullmatch(rb"[^\n\0]*[A-Za-z][^\n\0]*\s*", start))
+    lines = start.decode("latin-1").strip().splitlines()
+    if len(lines) != 1 or len(start) == _LONGEST_HEADER or "\0" in lines[0]:
+        return False
+    return all(kind(word) != NUMBER for word in re.split(r"[\s,;:|\[\]{}]+", lines[0]))
 
 
 def _indices(table: Listing, name: str) -> NDArray:
@@ -214,9 +218,21 @@ def _from_x_and_y(table: Listing, source: Source) -> NDArray:
             "a stack needs Slice or Frame, counted from 1, or z from 0. To measure "
             "the same points in each of its images, add --frames"
         )
-    while len(outer) > n_outer:  # on an axis that the data lack, all are the first
-        outer.pop(int(np.argmin([values.sum() for values in outer])))
+    while len(outer) > n_outer:  # the data lack an axis: that on which nothing varies
+        surplus = min(
+            range(len(outer)), key=lambda k: (np.ptp(outer[k]), outer[k].sum())
+        )
+        _check_is_one_frame(outer.pop(surplus), source)
     return np.column_stack([*outer, in_plane])
+
+
+def _check_is_one_frame(planes: NDArray, source: Source) -> None:
+    """Points of several frames may be pooled only to serve for all of a stack's."""
+    if len(set(planes)) > 1 and len(source.shape) >= source.record.data.ndim:
+        raise ValueError(
+            f"The points lie in several frames or slices, and data of shape "
+            f"{source.shape} have no axis for those. Keep the rows of one."
+        )
 
 
 def _cell_counter_planes(table: Listing, source: Source) -> tuple[NDArray, ...]:
@@ -246,7 +262,7 @@ def _is_particle(table: Listing) -> NDArray:
 
 
 def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
-    """A row's number is the surer word, unless the rows are out of order."""
+    """position_0 goes before a coordinate's column, unless the data are unsorted."""
     named = None
     if source.frames[0].coordinate is not None:
         names = "coordinate", source.record.coordinate_name.lower()
@@ -262,6 +278,8 @@ def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
         name = named or ("x" if "x" in table else next(iter(table.entries)))
         values = table.values(name) if named or units == "coordinate" else None
         along = table.numbers(name) if values is None else np.zeros(len(values))
+        if "frame" in table and not source.has_frames:
+            _check_is_one_frame(table.numbers("frame"), source)
         frames = [_indices(table, "frame")] if source.has_frames else []
         points = np.column_stack([*frames, along])
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skshape._validation.data import as_array
 from skshape._validation.errors import OptionError
-from skshape.io._columns import Form
+from skshape.io._columns import TextOptions
 from skshape.io._contents import Contents, Entry, Layout, Locate, PathLike
 from skshape.io._coordinate import as_floats, interpolate
 from skshape.io._open import open_file
@@ -136,7 +136,7 @@ def read_record(
     >>> record.data, record.unit, record.coordinate.dtype.kind
     (array([1.5, 0. ]), 'mm', 'M')
     """
-    form = Form(
+    given = TextOptions(
         sep,
         decimal,
         skip_rows,
@@ -144,7 +144,7 @@ def read_record(
         may_run_along_rows=not in_rows,
         in_rows=in_rows,
     )
-    with open_file(path, form) as contents:
+    with open_file(path, given) as contents:
         names = contents.candidates(key)
         if in_rows and key is None:
             names = [n for n, each in contents.entries.items() if each.parts] or names

@@ -11,13 +11,13 @@ from typing import Any
 from skshape._extras import require
 from skshape._validation.errors import OptionError
 from skshape.io import _doubts
-from skshape.io._columns import Form, as_frame, entries_of
+from skshape.io._columns import TextOptions, as_frame, entries_of
 from skshape.io._contents import Contents, Entries, reading_as
 from skshape.io._grid import Row, find_blocks
 from skshape.io._lines import (
     as_lines,
     checked_blocks,
-    doubts_points,
+    dot_may_group,
     encoding_of,
 )
 from skshape.io._long_text import read_long_table
@@ -25,28 +25,28 @@ from skshape.io._long_text import read_long_table
 _LARGEST = 2**29  # bytes to read line by line, which takes some 15 times as many
 
 
-def open_text(path: Path, form: Form) -> Contents:
+def open_text(path: Path, given: TextOptions) -> Contents:
     """The columns of each table in the file."""
     with ExitStack() as stack:
         is_packed = path.suffix.lower() == ".gz"
         raw: Any = _unpacked(path) if is_packed else stack.enter_context(_mapped(path))
         with suppress(ValueError):  # a fault is met again below, with its line
-            table = read_long_table(raw, None if is_packed else path, form)
+            table = read_long_table(raw, None if is_packed else path, given)
             return _contents({"table1": table})
         _check_size(raw)
-        lines = as_lines(raw[:], form.encoding or encoding_of(raw[:]))
-    blocks, sep = checked_blocks(list(enumerate(lines, 1)), form)
+        lines = as_lines(raw[:], given.encoding or encoding_of(raw[:]))
+    blocks, sep = checked_blocks(list(enumerate(lines, 1)), given)
     return _contents(
         {
             f"table{i}": entries_of(
-                block, as_frame(block), form, doubts_points(sep, form)
+                block, as_frame(block), given, dot_may_group(sep, given)
             )
             for i, block in enumerate(blocks, 1)
         }
     )
 
 
-def open_xlsx(path: Path, form: Form) -> Contents:
+def open_xlsx(path: Path, given: TextOptions) -> Contents:
     """The columns of each sheet. A formula gives the value that was saved with it."""
     openpyxl, sheets = require("openpyxl"), {}
     with reading_as("an Excel workbook"), warnings.catch_warnings():
@@ -57,14 +57,14 @@ def open_xlsx(path: Path, form: Form) -> Contents:
                 rows = [
                     Row.of(line, ["" if cell is None else str(cell) for cell in cells])
                     for line, cells in enumerate(sheet.values, 1)
-                    if line > form.skip_rows
+                    if line > given.skip_rows
                 ]
                 sheets[sheet.title] = list(dropwhile(lambda r: not any(r.cells), rows))
     tables = {}
     for name, rows in sheets.items():
-        for i, block in enumerate(find_blocks(rows, form.in_rows), 1):
+        for i, block in enumerate(find_blocks(rows, given.in_rows), 1):
             _doubts.check_single_column(block)
-            entries = entries_of(block, as_frame(block), form, doubts_points=False)
+            entries = entries_of(block, as_frame(block), given, dot_may_group=False)
             tables[f"{name} ({i})" if i > 1 else name] = entries
     return _contents(tables)
 
