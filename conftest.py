@@ -6,6 +6,8 @@ import pytest
 # Without this, scikit-learn skips one of its estimator checks.
 os.environ["SCIPY_ARRAY_API"] = "1"
 os.environ["MPLBACKEND"] = "agg"
+# Each core has a worker, so further threads would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 EXTRAS = {
     "PIL",

@@ -3,11 +3,14 @@
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
-import sysconfig
 import tempfile
+from glob import glob
 from pathlib import Path
+
+from skshape.cli import main
 
 DOCS = Path(__file__).absolute().parent
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -16,15 +19,23 @@ PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 def run_page(page):
     """Run its Python and shell blocks in order, here; returns the Python names."""
     names = {"__name__": "__main__"}
-    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
     for language, code in blocks:
         if language == "python":
             exec(compile(code, page, "exec"), names)
         elif language == "sh" and not code.startswith("pip "):  # .ci/run has those
-            environment = os.environ | {"PATH": path}
-            subprocess.run(["sh", "-ec", code], check=True, env=environment)
+            run_shell(code)
     return names
+
+
+def run_shell(code):
+    """Its commands of skshape run in this process, which saves starting up for each."""
+    for line in code.splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program != "skshape":
+            subprocess.run(["sh", "-ec", line], check=True)
+        elif main([name for w in words for name in sorted(glob(w)) or [w]]) != 0:
+            raise RuntimeError(f"This failed: {line}")
 
 
 def pictures(page):

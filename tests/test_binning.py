@@ -120,3 +120,14 @@ def test_the_unit_of_the_data_and_their_noise_does_not_matter(unit):
     assert_allclose(
         table["amplitude"] / unit, detect(data, 8, noise=1)["amplitude"], 1e-3
     )
+
+
+@pytest.mark.parametrize("noise", [None, 30.0])
+@pytest.mark.parametrize("height", [1, 20])
+def test_the_bayes_factor_is_that_of_the_samples(monkeypatch, height, noise):
+    rng = np.random.default_rng(0)
+    image = 30 * rng.normal(height * gaussian((200, 200), 8))
+    (binned,) = detect(image, 8, noise=noise)
+    monkeypatch.setattr(binning.Blocks, "plan", lambda *_: None)
+    (plain,) = detect(image, 8, noise=noise)
+    assert binned["log_bayes"] == pytest.approx(plain["log_bayes"], rel=0.25)

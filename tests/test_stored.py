@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
-from skshape import TemplateDetector, __version__
+from skshape import TemplateDetector, __version__, make_stamp_classifier
 from skshape._base import FORMAT_VERSION
-from skshape.datasets import make_signal
+from skshape._stamps import trees
+from skshape.datasets import make_signal, make_stamps
 from skshape.io import load_model
 from skshape.metrics import precision_recall_f1
 
@@ -63,3 +65,33 @@ def test_features_of_format_1_keep_their_columns_until_fitted_again():
     names = list(stored.get_feature_names_out())
     newer = list(stored.fit(np.zeros((1, 21, 21))).get_feature_names_out())
     assert len(names) == 40 < len(newer) and newer[:40] == names
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_model_with_columns_from_the_oldest_scikit_learn_opens():
+    """It was made by 0.2.0's ``skshape train --with flux band``, under 1.6."""
+    X, y = make_stamps(200, random_state=0)
+    flux = np.r_[np.nan, (y + np.sin(np.arange(200)))[1:4]]
+    columns = {"flux": flux, "band": [*"rggr"], "stamps": list(X[:4])}
+    table = pytest.importorskip("pandas").DataFrame(columns)
+    model = load_model(STORED / "format-2-with-columns.skops")
+    expected = [0.999426, 8.59405e-05, 0.00135852, 0.999845]
+    assert_allclose(model.predict_proba(table)[:, 1], expected, rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_detector_needs_only_the_coefficients_of_its_classifier(monkeypatch):
+    stored = pickle.loads((STORED / "format-2" / "detector.pickle").read_bytes())
+    monkeypatch.delattr(LogisticRegression, "predict_proba")
+    assert stored.detect(make_signal(random_state=0)[0])["probability"].max() > 0.9
+
+
+@pytest.mark.parametrize("change", ["gone", "other"])
+def test_trees_that_scikit_learn_keeps_otherwise_give_an_error(monkeypatch, change):
+    def as_full(nodes):
+        return nodes["no such field"] if change == "gone" else 0 * original(nodes)
+
+    original = trees._as_full
+    monkeypatch.setattr(trees, "_as_full", as_full)
+    with pytest.raises(ValueError, match="keeps its trees in a way"):
+        make_stamp_classifier().fit(*make_stamps(60, random_state=0))

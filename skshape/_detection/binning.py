@@ -33,6 +33,9 @@ LEAST_SIGNAL_SIGMA = 16
 LEAST_REACH = 6
 """Blocks to either side that a window keeps, if the user has made it short."""
 
+SCATTER_PAIRS = 4096
+"""Enough to give the scatter within the blocks to 2%."""
+
 FEWEST_BLOCKS = 12
 """On each axis, so that there is some background and noise to measure."""
 
@@ -120,14 +123,16 @@ class Binned:
             given = copy_into(np.empty(values.shape), layers[1])
             unit = min(np.fmin.reduce(given, None), np.finfo(float).max)
             weights *= np.nan_to_num((unit / given) ** 2)
+        mean_weights = blocks.means(weights)
+        mean_weights[mean_weights == 0] = np.nan
+        means = blocks.means(np.where(weights > 0, values, 0) * weights) / mean_weights
         coarse = replace(
             query,
             shapes=query.shapes.in_blocks(blocks.sizes),
             size=tuple(np.maximum(query.size // blocks.sizes, 1).tolist()),
+            block_size=int(blocks.sizes.prod()),
+            scatter_in_blocks=_usual_step(values) / (_usual_step(means) or np.inf),
         )
-        mean_weights = blocks.means(weights)
-        mean_weights[mean_weights == 0] = np.nan
-        means = blocks.means(np.where(weights > 0, values, 0) * weights) / mean_weights
         noise, noise_scale = None, np.sqrt(blocks.sizes.prod())
         if has_noise or not weights.all():
             noise, noise_scale = unit / np.sqrt(blocks.sizes.prod() * mean_weights), 1.0
@@ -152,6 +157,15 @@ class Binned:
         baseline = self.blocks.at_samples(baseline, self.shape)
         factor = self.blocks.at_samples(self.noise_scale * factor, self.shape)
         return Measured(rows, baseline, factor)
+
+
+def _usual_step(values: NDArray) -> float:
+    """Between neighbours. It is in proportion to white noise."""
+    flat, stride = values.ravel(), values.size // SCATTER_PAIRS + 1
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = abs(flat[1::stride] - flat[:-1:stride])
+    steps = steps[np.isfinite(steps)]
+    return float(np.median(steps)) if len(steps) else 0.0
 
 
 def _blur_variance(sizes: NDArray) -> NDArray:

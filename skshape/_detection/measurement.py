@@ -82,7 +82,7 @@ def _rows_of_forms(query: Query, fit: FinalFit) -> NDArray:
     for name in ("significance", "scatter", "is_sure"):
         rows[name] = peaks[name]
     rows["shape_probability"] = fit.kind_probability
-    rows["log_bayes"] = _log_bayes(fit, query.sign)
+    rows["log_bayes"] = _log_bayes(fit, query)
     if query.wants_doubtful:  # a classifier may read it
         rows["prominence"] = np.nan_to_num(prominence(fitter, peaks))
 
@@ -138,11 +138,15 @@ def _earlier_steps(fitter: Fitter, peaks: NDArray) -> NDArray:
     return rises[order].cumsum()[order.argsort()] - rises
 
 
-def _log_bayes(fit: FinalFit, sign: int) -> NDArray:
+def _log_bayes(fit: FinalFit, query: Query) -> NDArray:
     """The ln BF of `skshape.bayes` for each peak's window, in its residual."""
     columns = [fit_report.ALONG, fit_report.ACROSS, fit_report.COUNT]
     along, across, count = fit.ordinary[:, columns].T.copy()
     terms = len(fit.fitter.problem.powers) + 1
+    if query.block_size > 1:  # add what the means leave out; their own noise is 1
+        lost = query.scatter_in_blocks * np.sqrt(count * (1 - 1 / query.block_size))
+        across = np.hypot(across, lost)
+        count *= query.block_size
     out = np.empty(len(along))
-    log_bayes(along, across, count - terms, sign, out)
+    log_bayes(along, across, count - terms, query.sign, out)
     return out

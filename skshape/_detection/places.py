@@ -124,7 +124,7 @@ def measure_places(
     measured = gridded.to_record(measured, record)
 
     rows = unknown_rows(places.positions)
-    rows[is_inside] = measured.rows[index]
+    rows[is_inside] = measured.rows[index.ravel()]
     stays = np.isnan(rows["amplitude"]) | ("position" not in vary)
     rows["position"][stays] = places.positions[stays]
     return measured._replace(rows=rows)

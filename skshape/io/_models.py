@@ -1,10 +1,16 @@
 """Model files in the skops format, which, unlike a pickle, cannot run code."""
 
-from collections.abc import Sequence
+from collections import UserList
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from sklearn.impute import SimpleImputer
+
 from skshape._extras import require
+from skshape._introspection import fitted_parts
 from skshape.io._contents import PathLike, check_has_bytes, reading_as
 from skshape.io._write import replacing
 
@@ -84,9 +90,32 @@ def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:
             "know them to be safe, load it in Python with load_model(path, trusted)."
         )
     try:
-        return skops.load(path, trusted=allowed)
+        with _remainder_class():
+            return _with_imputers_mended(skops.load(path, trusted=allowed))
     except ValueError:  # such as that of a newer format, which says it all
         raise
     except Exception:
         with reading_as("a model"):
             raise
+
+
+def _with_imputers_mended(model: Any) -> Any:
+    """Give those of ``skshape train --with`` what scikit-learn 1.8 began to store."""
+    for part in fitted_parts(model):
+        if isinstance(part, SimpleImputer) and hasattr(part, "_fit_dtype"):
+            vars(part).setdefault("_fill_dtype", part._fit_dtype)
+    return model
+
+
+@contextmanager
+def _remainder_class() -> Iterator[None]:
+    """Lend scikit-learn the private list that 1.6 put in a ColumnTransformer.
+
+    Models of ``skshape train --with`` in format 2 hold it, and later versions lack it.
+    """
+    module = import_module("sklearn.compose._column_transformer")
+    with ExitStack() as stack:
+        if not hasattr(module, "_RemainderColsList"):
+            module._RemainderColsList = UserList  # type: ignore[attr-defined]
+            stack.callback(delattr, module, "_RemainderColsList")
+        yield
