@@ -124,7 +124,7 @@ def mechanisms():
         f"is {before.mean():.3f} and {held_before} of {len(SCENES)} scenes hold.\n\n"
     )
     header = ["without", "mean F1", "worst job", "scenes"]
-    publish("accuracy.md", "mechanisms", text + table(header, rows))
+    publish("ablations.md", "mechanisms", text + table(header, rows))
 
 
 if __name__ == "__main__":

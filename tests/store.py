@@ -12,7 +12,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 
 import skshape
 from skshape._base import FORMAT_VERSION
-from skshape.datasets import make_signal, make_stamps
+from skshape.datasets import make_runs, make_signal, make_stamps
 
 STORED = Path(__file__).absolute().parent / "stored"
 
@@ -22,6 +22,8 @@ def output(model, inputs):
     if isinstance(model, skshape.TemplateDetector):
         table = model.detect(inputs["signal"])
         return np.column_stack([table[n] for n in table.dtype.names if n != "shape"])
+    if isinstance(model, skshape.PeakFeatures):
+        return model.transform(inputs["runs"])
     if hasattr(model, "predict_proba"):
         return model.predict_proba(inputs["stamps"])
     return model.transform(inputs["stamps"])
@@ -36,6 +38,8 @@ def main():
     )
     inputs = {"stamps": X[:4].astype(float), "signal": signals[8]}
     inputs["stamps"][0, :3] = np.nan
+    runs = make_runs(12, random_state=0)[0]
+    inputs["runs"] = runs[10:]
 
     features = ["center", "max", "offset", "amplitude"]
     classifier = skshape.make_stamp_classifier(random_state=0)
@@ -44,6 +48,7 @@ def main():
         "kl.pickle": skshape.KLDivergenceTransformer(template="learned").fit(X, y),
         "bayes.pickle": skshape.BayesTemplateTransformer(features=features).fit(X),
         "features.pickle": skshape.ShapeFeatures().fit(X),
+        "peaks.skops": skshape.PeakFeatures(4).fit(runs[:10]),
         "rules.pickle": skshape.TemplateDetector().fit(signals[:1]),
         "detector.pickle": detector.fit(signals[:8], truths[:8]),
         "detector.skops": clone(detector)

@@ -18,6 +18,7 @@ CLAIMS = {
     "README": lambda n: n["search"].best_score_ > 0.93 and n["r2"] > 0.95,
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
+    "coming-from": lambda n: len(n["forced"]) == len(n["x"]) == len(n["blobs"]) > 10,
     "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),
     "features": lambda n: (
         n["r2"] > 0.95
@@ -37,6 +38,7 @@ CLAIMS = {
         and len(n["candidates"]) > len(n["sources"]) + 5
         and len(n["steps"]) >= len(n["own_shape"]) == len(n["several_widths"]) == 5
     ),
+    "troubleshooting": lambda n: 4 < np.median(n["fitted_widths"]) < 6,
     "tuning": lambda n: (
         n["search"].best_params_["shape__sigma"] == 2
         and n["detector"].best_params_ == {"threshold": 0.5}

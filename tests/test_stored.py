@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from skshape import TemplateDetector, __version__, make_stamp_classifier
+from skshape import PeakFeatures, TemplateDetector, __version__, make_stamp_classifier
 from skshape._base import FORMAT_VERSION
 from skshape._stamps import trees
 from skshape.datasets import make_signal, make_stamps
@@ -39,12 +39,14 @@ def test_a_stored_model_gives_its_stored_output(path):
         assert precision_recall_f1(expected[:, 0], actual[:, 0], 1)[2] >= 0.95
         assert_allclose(actual[:, 1], expected[:, 1], rtol=0.1)
     elif isinstance(model, TemplateDetector):
-        # The search has changed since: it has more columns, and fits otherwise.
+        # The search may have changed since: it may have more columns, or fit otherwise.
         assert len(actual) == len(expected)
         assert_allclose(actual[:, 0], expected[:, 0], atol=0.25)
         assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.05)
         if model.feature_names_:
             assert_allclose(actual[:, -1], expected[:, -1], atol=0.02)
+    elif isinstance(model, PeakFeatures):  # which rests on the search too
+        assert_allclose(actual, expected, rtol=0.01, atol=1e-3 * expected.max())
     else:
         assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
 
