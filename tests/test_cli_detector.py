@@ -170,6 +170,7 @@ def test_a_mistake_in_the_points_is_named(skshape, options, cause):
 
 
 def test_a_model_that_finds_none_of_its_points_is_not_saved(capsys):
+    pytest.importorskip("skops")
     np.save("a.npy", IMAGE)
     napari("a.csv", np.array([[2, 2], [2, 50], [50, 2], [98, 98]]))
     assert main(["train", "a.npy", "--points", "a.csv", "--sigma=1.5", "-om"]) == 1

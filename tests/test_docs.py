@@ -53,7 +53,7 @@ CLAIMS = {
     ids=lambda page: page.stem,
 )
 def test_a_page_runs_and_makes_its_pictures(page):
-    if page.stem == "cli":
+    if page.stem in ("cli", "review"):
         for package in ("astropy", "matplotlib", "pandas", "skops"):
             pytest.importorskip(package)
     assert CLAIMS[page.stem](examples["run_page"](page))

@@ -51,7 +51,7 @@ def page(browser):
     """A tab in which nothing may fail, nor be fetched from anywhere."""
     context, faults = browser.new_context(), []
     page = context.new_page()
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
     page.on("request", lambda r: r.url.startswith("file:") or faults.append(r.url))
     yield page
@@ -160,7 +160,7 @@ def test_a_review_of_a_search_corrects_the_detector(page, skshape):
         found = np.c_[column(out, "position_0"), column(out, "position_1")]
         return precision_recall_f1(new_truth, found, 2)[2]
 
-    skshape("review a.npy --sigma 1.5")
+    assert "--points review.csv --sigma=1.5 -o" in skshape("review a.npy --sigma 1.5")
     show(page)
     for _ in range(2):
         correct(page, is_real)
@@ -174,6 +174,16 @@ def test_a_review_of_a_search_corrects_the_detector(page, skshape):
     correct(page, is_real)
     saved = save(page)
     assert len({tuple(row.values()) for row in saved}) == len(saved) > n_labelled
+
+
+def test_the_first_page_also_shows_the_brightest_candidates(page):
+    image, _ = field(0)
+    detector = TemplateDetector(1.5).fit([image])
+    review_detections([image], "review.html", detector)
+    show(page)
+    shown = [float(cells["position_0"]) for cells, _ in cards(page)]
+    brightest = np.sort(detector.detect(image), order="snr")[-1]
+    assert min(abs(shown - brightest["position_0"])) < 0.02
 
 
 def test_a_review_of_signals_on_a_coordinate_goes_back_into_fit(page):

@@ -17,6 +17,8 @@ from skshape.io import (
     write_table,
 )
 
+pytest.importorskip("pandas")
+pytest.importorskip("charset_normalizer")
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 SIGNAL, AXIS = [1.5, -2, 30, 4], [10, 11, 12, 13]

@@ -191,6 +191,7 @@ def _held_out(features: NDArray, is_true: NDArray) -> NDArray | None:
         is_true.astype(int),
         cv=CHECKING_FOLDS,
         method="predict_proba",
+        params={},  # scikit-learn 1.6 fails on None, if metadata are routed
     )[:, 1]
 
 

@@ -21,6 +21,9 @@ from skshape.io import Points
 from skshape.io._contents import PathLike
 from skshape.metrics import match_positions
 
+SUREST_SHARE = 0.3
+"""Of the real cards on a page: four or five, enough to show a kind of debris."""
+
 DECIMALS = 2
 """Of a saved position, in samples. It only has to tell the candidate."""
 
@@ -63,7 +66,7 @@ def write_review(
     found = found.take(by_doubt(found))
     found = found.take(np.flatnonzero(_is_new(found, done, detector, records))[:limit])
 
-    note = "p {:.2f}" if detector.feature_names_ else "{:.1f}\u00d7"
+    note = "p {:.2f}" if detector.feature_names_ else "S/N {:.1f}\u00d7"
     pictures = _pictures(found, detector, records)
     cards = [
         Card(picture, is_real, note.format(score), score)
@@ -86,11 +89,15 @@ def by_doubt(found: Candidates) -> NDArray:
     """The rows. Real and bogus ones take turns, from where the two kinds meet.
 
     By their distance from the threshold alone, the many maxima of the noise would fill
-    the first pages.
+    the first pages. Some of the real ones come from the other end: bright debris is
+    never in doubt, and must be seen to be learned.
     """
     rank = np.lexsort([found.significance, found.score]).argsort()
     depth = np.empty(len(rank))
-    depth[found.is_real] = rankdata(rank[found.is_real])
+    depth[found.is_real] = np.minimum(
+        rankdata(rank[found.is_real]) / (1 - SUREST_SHARE),
+        rankdata(-rank[found.is_real]) / SUREST_SHARE,
+    )
     depth[~found.is_real] = rankdata(-rank[~found.is_real])
     return np.argsort(depth, kind="stable")
 

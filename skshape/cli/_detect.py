@@ -78,7 +78,7 @@ def _draw(
         data_label=_label(record.name, record.unit),
     ).figure_
     where = f"frame {i} of " * source.has_frames + name
-    figure.suptitle(f"{len(tables[i]):,} in {where}", parse_math=False)
+    figure.suptitle(f"{len(tables[i]):,} found in {where}", parse_math=False)
     _outputs.save_figure(figure, picture)
 
 

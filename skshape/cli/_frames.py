@@ -126,6 +126,8 @@ def describe(source: Source, args: Namespace) -> str:
         parts.append(f"data {record.name!r}")
     if record.coordinate is not None:
         parts.append(f"coordinate {record.coordinate_name!r}")
+        if args.units != "coordinate":
+            parts.append("widths and areas count rows, without --units coordinate")
     if source.frames[0].noise is None:
         parts.append("noise measured")
     elif np.ndim(source.frames[0].noise) == 0:

@@ -2,6 +2,8 @@
 
 import shlex
 from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -27,20 +29,40 @@ def run(args: Namespace) -> int:
         with about(args.model):
             model = io.load_model(args.model)
     are_stamps = _are_stamps(model, args)
-    for option in args.options_of["detector" if are_stamps else "stamps"]:
-        if getattr(args, option.dest) != option.default:
-            kind = "a search" if are_stamps else "stamps, with --stamps"
-            raise ValueError(f"{option.option_strings[0]} is for {kind}.")
+    if wrong := _given(args, "detector" if are_stamps else "stamps"):
+        kind = "a search" if are_stamps else "stamps, with --stamps"
+        raise ValueError(f"{wrong[0][0]} is for {kind}.")
+    given = [("--key", key) for key in args.key or []]
+    given += _given(args, "stamps" if are_stamps else "detector")
     if are_stamps:
         _review_stamps(model, args)
     else:
         _review_search(model, args)
     option = "--labels" if are_stamps else "--points"
     command = ["skshape", "train", str(args.file), option, f"{args.output.stem}.csv"]
-    print(f"Open {args.output} in a browser, label, and save. Then run this, with the")
-    print("same options for what to look for and how to read the file:")
-    print(shlex.join([*command, "-o", "model.skops"]))
+    print(f"Open {args.output} in a browser, label, and save. Then run:")
+    print(shlex.join([*command, *_as_typed(given), "-o", "model.skops"]))
+    if isinstance(unwrap(model), TemplateDetector):
+        print("Add the options that this model was trained with, such as --sigma.")
     return 0
+
+
+def _given(args: Namespace, group: str) -> list[tuple[str, Any]]:
+    """The options of this group that the user gave, with their values."""
+    return [
+        (option.option_strings[0], getattr(args, option.dest))
+        for option in args.options_of[group]
+        if getattr(args, option.dest) != option.default
+    ]
+
+
+def _as_typed(given: list[tuple[str, Any]]) -> Iterator[str]:
+    """Those that ``skshape train`` takes too."""
+    for flag, value in given:
+        if flag == "--frames":
+            yield flag if value else "--no-frames"
+        elif flag not in ("--id", "--pos-label"):
+            yield f"{flag}={','.join(map(str, np.ravel(value)))}"
 
 
 def _are_stamps(model: object, args: Namespace) -> bool:

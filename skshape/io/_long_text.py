@@ -92,6 +92,8 @@ def read_long_table(raw: bytes, path: Path | None, given: TextOptions) -> Entrie
 def _parse(source: Any, ends: Any, numeric: list[int], sep: str, **options: Any) -> Any:
     """All the rows, with numbers in the `numeric` columns and text in the others."""
     pandas, text = require("pandas"), [i for i in ends if i not in numeric]
+    if tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1):
+        options["float_precision"] = "round_trip"  # which is all that later ones have
     with warnings.catch_warnings(action="ignore", category=pandas.errors.DtypeWarning):
         frame = pandas.read_csv(
             source,

@@ -43,6 +43,11 @@ def kind_of_map(name: str, stated_type: str, is_table: bool) -> str:
     return kind
 
 
+def names_noise(name: str) -> bool:
+    """Whether the name says that it holds errors, variances or weights."""
+    return _kind_by_name(name, is_table=False) is not None
+
+
 def _kind_by_name(name: str, is_table: bool) -> str | None:
     bare = re.sub(r" ?[(\[].*|,.*", "", name)  # without a unit or a version
     bare = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare)

@@ -265,7 +265,9 @@ def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
     """position_0 goes before a coordinate's column, unless the data are unsorted."""
     named = None
     if source.frames[0].coordinate is not None:
-        names = "coordinate", source.record.coordinate_name.lower()
+        name = source.record.coordinate_name.lower()
+        stem, unit = re.split(r" ?[(\[]", name)[0], source.record.coordinate_unit
+        names = "coordinate", name, stem, unit.lower()
         named = next((n for n in names if n in table and not n.isdigit()), None)
     is_unordered = any(frame.rows is not None for frame in source.frames)
     points = None if named and is_unordered else _in_array_order(table, source)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from skshape._validation.errors import OptionError
 from skshape.io._contents import Contents, Entry
 from skshape.io._coordinate import as_floats
+from skshape.io._noise import names_noise
 
 _COORDINATE = re.compile(
     r"(time|days?|[bhm]?jd|wave(length|number)?|freq(uency)?|m/z)( ?[(\[].*)?", re.I
@@ -57,6 +58,12 @@ def choose_signal(
     signals = [name for name in values if name not in times] or values
     if len(values) > room or times:
         arrays = [n for n, entry in entries.items() if {*entry.parts} & {*values}]
+        if len(signals) > 1 and any(map(names_noise, signals)):
+            raise OptionError(
+                f"There are several candidates: {contents.listing(signals + arrays)}.",
+                "Choose with {key}. On the command line, --noise names error bars.",
+                key="NAME",
+            )
         signal = contents.only(signals + arrays)
         return signal, next((n for n in times if n != signal and room > 1), None)
     if len(values) == 1:
