@@ -1,5 +1,6 @@
 """`PeakFeatures` beside other ways to a matrix; its speed, and that of frames."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -112,4 +113,5 @@ def speed():
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "y residual is constant")  # of PLS
     run_parts(accuracy, speed)
