@@ -64,7 +64,7 @@ def heartbeats():
         peers.append(beats)
         seconds += our_time, peer_time
     slower = seconds[1] / seconds[0]
-    peer = f"XQRS {beat_f1(records, peers)}, in {slower:.1f}x the time"
+    peer = f"XQRS {beat_f1(records, peers)}, in {slower:.2f}x the time"
     return [["heartbeats", f"F1 {beat_f1(records, ours)}", peer]]
 
 
