@@ -121,6 +121,7 @@ def test_files_with_dates_clocks_and_no_coordinate_share_a_table(skshape):
 
 def test_a_warning_names_its_file(capsys):
     pytest.importorskip("pandas")
+    pytest.importorskip("charset_normalizer")
     np.savetxt("a.txt", np.c_[np.arange(1000), SIGNAL], footer="Sum 9", comments="")
     assert main(["detect", "a.txt", "--sigma", "12"]) == 0
     assert capsys.readouterr().err.startswith("skshape: warning: a.txt: Line 1001, ")

@@ -79,6 +79,7 @@ def test_detect_writes_its_residual(skshape, suffix):
 )
 def test_mistakes_are_named(skshape, capsys, options, message):
     pytest.importorskip("pandas")
+    pytest.importorskip("charset_normalizer")
     np.save("a.npy", FRAMES[0])
     save("p.csv", "X,Y", *STARS.T[::-1])
     Path("frames.csv").write_text("frame,position_0,position_1\n0,5,6\n1,5,6\n")
