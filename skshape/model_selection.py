@@ -1,6 +1,5 @@
 """How well a detector does on labels that it has not seen."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -35,7 +34,7 @@ def cross_validate_detector(
     """Search each labelled part with a copy of the detector that was fitted elsewhere.
 
     Whole records are held out, in up to five folds, if several have true positions. A
-    single one is cut into three strips with equal numbers of them.
+    single one is cut into three strips with about equal numbers of them.
 
     Parameters
     ----------
@@ -73,11 +72,7 @@ def cross_validate_detector(
 
     outcomes: list[list[tuple[NDArray, ...]]] = [[] for _ in records]
     for train, test in folds:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # a fit to all repeats them
-            fitted = clone(detector)._fit(
-                [records[k] for k in train], [*train.values()]
-            )
+        fitted = clone(detector)._fit([records[k] for k in train], [*train.values()])
         searches = fitted._search_records([records[k] for k in test])
         for k, (_, found, _) in zip(test, searches, strict=True):
             outcomes[k].append(test[k].outcomes(found.rows["position"]))

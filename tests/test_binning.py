@@ -131,3 +131,12 @@ def test_the_bayes_factor_is_that_of_the_samples(monkeypatch, height, noise):
     monkeypatch.setattr(binning.Blocks, "plan", lambda *_: None)
     (plain,) = detect(image, 8, noise=noise)
     assert binned["log_bayes"] == pytest.approx(plain["log_bayes"], rel=0.25)
+
+
+def test_the_bayes_factor_of_quiet_whole_numbers_is_that_of_the_samples(monkeypatch):
+    rng = np.random.default_rng(0)
+    image = rng.normal(100 + gaussian((200, 200), 8), 0.35).round()
+    (binned,) = detect(image, 8)
+    monkeypatch.setattr(binning.Blocks, "plan", lambda *_: None)
+    (plain,) = detect(image, 8)
+    assert binned["log_bayes"] == pytest.approx(plain["log_bayes"], rel=0.5)

@@ -70,6 +70,13 @@ def test_cross_validation_gives_what_held_out_detectors_find():
     assert result.recall == n_hits / sum(map(len, y))
 
 
+def test_cross_validation_passes_on_the_warnings_of_its_fits():
+    image, spots, _ = make_image((400, 400), 125, amplitude=(8, 20), random_state=0)
+    detector = TemplateDetector(1.5, tolerance=2)
+    with pytest.warns(UserWarning, match="look like a sample"):
+        cross_validate_detector(detector, [image], [spots[:15]])
+
+
 @pytest.mark.parametrize("ndim", [1, 2, 3])
 def test_the_display_marks_hits_misses_and_false_rows(ndim):
     shape = [(300,), (60, 60), (30, 30, 30)][ndim - 1]

@@ -160,12 +160,15 @@ class Binned:
 
 
 def _usual_step(values: NDArray) -> float:
-    """Between neighbours. It is in proportion to white noise."""
+    """The usual difference of neighbours: a measure of white noise.
+
+    That is the median, or the mean where most are equal, as in quiet whole numbers.
+    """
     flat, stride = values.ravel(), values.size // SCATTER_PAIRS + 1
     with np.errstate(invalid="ignore", over="ignore"):
         steps = abs(flat[1::stride] - flat[:-1:stride])
     steps = steps[np.isfinite(steps)]
-    return float(np.median(steps)) if len(steps) else 0.0
+    return float(np.median(steps) or steps.mean()) if len(steps) else 0.0
 
 
 def _blur_variance(sizes: NDArray) -> NDArray:

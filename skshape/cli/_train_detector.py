@@ -1,5 +1,6 @@
 """``skshape train --points``."""
 
+import warnings
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,8 @@ def run(args: Namespace) -> int:
 
     detector, examples, is_review = _read(args, tables, regions)
     labelled = _examples.fit_arguments(examples, is_review)
-    result = cross_validate_detector(detector, **labelled)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        result = cross_validate_detector(detector, **labelled)  # the last fit warns too
     detector.fit(**labelled)
     if result.recall == 0:
         _check_finds_any(detector, examples)
