@@ -107,7 +107,7 @@ def _hold_out(items: list[tuple[int, Labels]], k: int, n: int) -> tuple[_Part, _
 def _strips(
     number: int, known: Labels, empty: list[tuple[int, Labels]]
 ) -> Iterator[tuple[_Part, _Part]]:
-    """They lie across the axis of most spread. The empty records are shared out."""
+    """Cut along the axis where the labels spread most. Empty records go round."""
     indices, shape = known.indices(known.positions), known.record.data.shape
     axis = np.ptp(indices, axis=0).argmax()
     groups = np.array_split(np.sort(indices[:, axis]), _N_STRIPS)

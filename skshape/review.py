@@ -11,10 +11,11 @@ from skshape._detection.labels import as_records
 from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
 from skshape._validation.layout import as_batch
-from skshape._validation.parameters import Width, check_pos_label
+from skshape._validation.parameters import Width
 from skshape.detection import TemplateDetector
 from skshape.io import Points
 from skshape.io._contents import PathLike
+from skshape.plot._common import positive_class, probability_of
 
 
 def review_stamps(
@@ -66,9 +67,8 @@ def review_stamps(
     if ids is not None and np.shape(ids) != (len(batch),):
         raise ValueError(f"ids must have an entry for each of the {len(batch)} stamps.")
     if estimator is not None:
-        classes = estimator.classes_.tolist()
-        real = classes[-1] if pos_label is None else check_pos_label(pos_label, classes)
-        probability = np.asarray(estimator.predict_proba(X))[:, classes.index(real)]
+        real = positive_class(estimator, pos_label)
+        probability = probability_of(estimator, X, real)
         threshold = stamps.threshold_of(estimator, real)
     pictures = stamps.by_channel(batch, estimator, sample_shape, channel_axis)
     names = {} if ids is None else {"id": np.asarray(ids)}

@@ -131,7 +131,7 @@ class Binned:
             shapes=query.shapes.in_blocks(blocks.sizes),
             size=tuple(np.maximum(query.size // blocks.sizes, 1).tolist()),
             block_size=int(blocks.sizes.prod()),
-            scatter_in_blocks=_usual_step(values) / (_usual_step(means) or np.inf),
+            sample_noise_ratio=_usual_step(values) / (_usual_step(means) or np.inf),
         )
         noise, noise_scale = None, np.sqrt(blocks.sizes.prod())
         if has_noise or not weights.all():

@@ -16,7 +16,7 @@ from skshape._detection.quality import CORE
 from skshape._detection.query import Query
 from skshape._detection.rows import blank_rows
 from skshape._detection.samples import Samples
-from skshape._detection.sampling import between_samples
+from skshape._detection.sampling import between_samples, nearest_samples
 from skshape._detection.shapes import as_volume
 from skshape._detection.spectrum import Spectrum
 from skshape._kernels.extrema import find_extrema
@@ -24,7 +24,7 @@ from skshape._kernels.pairs import pairs_within
 
 _OCTAVES = np.array([-4.0, 1.5])
 DRIFT = Spectrum(_OCTAVES, 4.0**-_OCTAVES)
-"""The noise for which a template's matched filter is its Laplacian."""
+"""Power that falls as 1 / f^2. Whitening it makes a matched filter a Laplacian."""
 
 TOPS_PER_CANDIDATE, FEWEST_TOPS = 1.5, 20
 """So many of the highest maxima are looked at. Most are candidates already."""
@@ -36,7 +36,7 @@ SAME_PLACE = 1.2
 def with_contrast(
     query: Query, samples: Samples, background: Background, noise: Noise, rows: NDArray
 ) -> NDArray:
-    """The rows with their contrast, and after them the maxima that they leave out."""
+    """Give the rows their contrast, and add one for each high maximum without any."""
     laplacian = Filter.design(query, 0, query.shapes.scales[0], DRIFT)
     response = correlate(samples.filled(samples.values), laplacian.kernel, np.float32)
     tops = find_extrema(as_volume(response), 0.0)
@@ -61,16 +61,12 @@ def with_contrast(
         response.flat[np.delete(tops, taken)],
     )
     rows = np.concatenate([rows, new])
-    nearest = _nearest_samples(rows["position"], response.shape)
+    nearest = nearest_samples(rows["position"], response.shape)
     per_template = samples.unit / query.shapes.given_height[0]
     rows["contrast"] = (
         per_template * np.sign(rows["amplitude"]) * response[tuple(nearest.T)]
     )
     return rows
-
-
-def _nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
-    return np.round(positions).astype(int).clip(0, np.subtract(shape, 1))
 
 
 def _unfitted_rows(
@@ -83,7 +79,7 @@ def _unfitted_rows(
 ) -> NDArray:
     """Rows for peaks of the nominal width, as high as the Laplacian says."""
     shapes, shape = query.shapes, samples.values.shape
-    rows, at = blank_rows(*positions.shape), _nearest_samples(positions, shape)
+    rows, at = blank_rows(*positions.shape), nearest_samples(positions, shape)
     if not len(rows):
         return rows
     _, error, threshold = noise.read(noise.responses[0], at)
@@ -93,12 +89,15 @@ def _unfitted_rows(
     rows["snr"], rows["significance"] = snr, snr / threshold
 
     per_template = samples.unit / shapes.given_height[0]
-    per_height = samples.unit * shapes.area[0] * shapes.scales[0] ** len(shape)
+    area_per_height = samples.unit * shapes.area[0] * shapes.scales[0] ** len(shape)
     rows["amplitude"], rows["amplitude_error"] = (
         per_template * heights,
         per_template * error,
     )
-    rows["area"], rows["area_error"] = per_height * heights, per_height * error
+    rows["area"], rows["area_error"] = (
+        area_per_height * heights,
+        area_per_height * error,
+    )
     rows["height"] = abs(rows["amplitude"])
     level = background.values[tuple(at.T)]
     rows["baseline"] = samples.plane(positions) + samples.unit * level

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from skshape._detection.misplaced import check_inside
 from skshape._detection.record import CheckedRecord
+from skshape._detection.sampling import nearest_samples
 from skshape._validation.data import as_positions, is_table
 from skshape._validation.parameters import check_positive
 from skshape.metrics import match_positions
@@ -72,8 +73,7 @@ class Labels:
         """Those of the nearest samples."""
         if self.record.axis:
             positions = self.record.axis.to_index(positions)
-        last = np.subtract(self.record.data.shape, 1)
-        return np.round(positions).astype(int).clip(0, last)
+        return nearest_samples(positions, self.record.data.shape)
 
     def _is_in_region(self, positions: NDArray) -> NDArray:
         """Mask of the positions whose nearest sample lies in the labelled region."""

@@ -88,7 +88,7 @@ def height_unit(labels: list[Labels], candidates: list[NDArray]) -> float:
 def examples(
     options: Options, labels: list[Labels], candidates: list[NDArray], unit: float
 ) -> Examples:
-    """Those of all the records. `unit` is the `height_unit`."""
+    """Features, truth and rules' verdicts of all candidates; `unit` is for heights."""
     pairs = list(zip(labels, candidates, strict=True))
     features = [
         describe(options, each.record, rows, FEATURES, unit) for each, rows in pairs

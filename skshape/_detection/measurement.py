@@ -143,8 +143,9 @@ def _log_bayes(fit: FinalFit, query: Query) -> NDArray:
     columns = [fit_report.ALONG, fit_report.ACROSS, fit_report.COUNT]
     along, across, count = fit.ordinary[:, columns].T.copy()
     terms = len(fit.fitter.problem.powers) + 1
-    if query.block_size > 1:  # add what the means leave out; their own noise is 1
-        lost = query.scatter_in_blocks * np.sqrt(count * (1 - 1 / query.block_size))
+    if query.block_size > 1:
+        # Add back the residual that averaging removed, in units of the means' noise.
+        lost = query.sample_noise_ratio * np.sqrt(count * (1 - 1 / query.block_size))
         across = np.hypot(across, lost)
         count *= query.block_size
     out = np.empty(len(along))

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from skshape.metrics import match_positions
 
-FEW = 5
+CHANCE_MATCHES = 5
 """Positions, which may lie on peaks by chance."""
 
 REACHES = (1, 1 / 3)
-"""Shares of the tolerance. In a crowded field, any position is near some peak."""
+"""Shares of the tolerance. In a crowd, both orders match within all of it."""
 
 _SWAPPED = (
     "Their axes seem swapped: give (row, column), not (x, y). In a table, X counts "
@@ -48,7 +48,8 @@ def check_on_peaks(
 ) -> None:
     """Raise if far more positions lie on peaks with their axes in another order.
 
-    Both lists have an entry for each record. In a square image nothing else can tell.
+    Both lists have an entry for each record. In a square image swapped positions stay
+    inside, so `check_inside` misses them.
     """
 
     def n_on_peaks(by_record: Sequence[NDArray], reach: float) -> int:
@@ -60,7 +61,7 @@ def check_on_peaks(
     for swapped in zip(*map(_other_orders, true), strict=True):
         for reach in REACHES:
             n_given, n_swapped = n_on_peaks(true, reach), n_on_peaks(swapped, reach)
-            if n_swapped >= 2 * n_given + FEW:
+            if n_swapped >= 2 * n_given + CHANCE_MATCHES:
                 raise ValueError(
                     f"{n_given} of the {sum(map(len, true))} positions lie on a peak, "
                     f"and {n_swapped} would in the other order. {_SWAPPED}"

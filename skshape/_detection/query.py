@@ -23,8 +23,8 @@ class Query:
     vary: frozenset[str] = frozenset({"position", "width"})  # besides the amplitude
     are_placed: bool = False  # the user gave the positions
     wants_model: bool = False
-    block_size: int = 1  # of how many of the data's samples each is the mean
-    scatter_in_blocks: float = 0.0  # of those, over the scatter of the means
+    block_size: int = 1  # original samples averaged into each; 1 if not binned
+    sample_noise_ratio: float = 0.0  # their noise, over that of the block means
 
     @property
     def wants_doubtful(self) -> bool:

@@ -49,6 +49,11 @@ def windows_around(
     return values.take(flat)
 
 
+def nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """The indices of the samples nearest to positions of shape (k, ndim)."""
+    return np.round(positions).astype(int).clip(0, np.subtract(shape, 1))
+
+
 def between_samples(response: NDArray, tops: NDArray) -> NDArray:
     """The positions of the extremes at these flat indices, by parabolas."""
     at = np.column_stack(np.unravel_index(tops, response.shape))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skshape import TemplateDetector, io, plot
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, say
-from skshape.cli._frames import describe, map_files, read_source
+from skshape.cli._frames import describe, read_source
 from skshape.io._frames import Source, arguments
 
 
@@ -17,8 +17,7 @@ def run(args: Namespace) -> int:
     """Search each file."""
     pictures = _results.for_each_file(args.plot, args.files)
     residuals = _results.for_each_file(args.residual, args.files)
-    inputs = [*args.files, *_detector.template_files(args), *filter(None, [args.model])]
-    inputs += map_files(args)
+    inputs = [*args.files, *_detector.option_files(args), *filter(None, [args.model])]
     _outputs.check_outputs([args.output, *pictures, *residuals], inputs)
     _outputs.check_table_format(args.output)
     _outputs.check_array_format(args.residual)

@@ -10,14 +10,23 @@ import numpy as np
 from skshape import TemplateDetector, io, templates
 from skshape._introspection import unwrap
 from skshape.cli._console import about
+from skshape.cli._frames import map_files
 from skshape.io._frames import Source
 
 _MAY_OVERRULE_A_MODEL = {"threshold", "n_jobs"}
 
 
-def template_files(args: Namespace) -> list[Path]:
-    """The files that ``--template`` names."""
-    return [Path(name) for name in _template_names(args) if _is_file(name)]
+def option_files(args: Namespace) -> list[Path]:
+    """The files that ``--template``, ``--noise`` and ``--mask`` name."""
+    shapes = [Path(name) for name in _template_names(args) if _is_file(name)]
+    return [*shapes, *map_files(args)]
+
+
+def only_key(args: Namespace) -> str | None:
+    """That of a command whose ``--key`` may be repeated for stamps."""
+    if len(args.key or []) > 1:
+        raise ValueError("A detector searches one channel: give --key once.")
+    return args.key[0] if args.key else None
 
 
 def make_detector(args: Namespace) -> TemplateDetector:

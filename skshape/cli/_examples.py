@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import TemplateDetector, io
+from skshape import TemplateDetector
 from skshape._detection.misplaced import check_inside, check_on_peaks
+from skshape._detection.sampling import nearest_samples
+from skshape.cli._frames import read_map
 from skshape.io._frames import Frame, Source, arguments
-from skshape.io._points import by_frame
+from skshape.io._points import by_frame, by_verdict
 
 _RANGE = re.compile(r"(?:(\w+)=)?(\d*):(\d*)")
 
@@ -28,8 +30,7 @@ class Example(NamedTuple):
 
 def _at(mask: NDArray, points: NDArray) -> NDArray:
     """The mask's value at the sample nearest to each point."""
-    nearest = points.round().astype(int).clip(0, np.subtract(mask.shape, 1))
-    return mask[tuple(nearest.T)]
+    return mask[tuple(nearest_samples(points, mask.shape).T)]
 
 
 def is_mask_file(region: str) -> bool:
@@ -43,9 +44,7 @@ def read_region(text: str, source: Source) -> NDArray:
     if text == "all":
         return np.broadcast_to(True, shape)
     if is_mask_file(text):
-        mask = np.ma.filled(abs(io.read_data(text)[0]) > 0, False)
-        if mask.shape != shape[-mask.ndim :]:
-            raise ValueError(f"{text} has shape {mask.shape}, and the data {shape}.")
+        mask = np.ma.filled(abs(read_map(text, shape)) > 0, False)
         return np.broadcast_to(mask, shape)
 
     spatial = range(source.has_frames, len(shape))
@@ -85,8 +84,7 @@ def as_examples(
     file: Path,
 ) -> list[Example]:
     """One for each frame that has a labelled part."""
-    true = by_frame(points if is_real is None else points[is_real], source)
-    false = by_frame(points[:0] if is_real is None else points[~is_real], source)
+    true, false = by_verdict(points, is_real, source)
     masks, examples = region if source.has_frames else [region], []
     for k, (frame, mask) in enumerate(zip(source.frames, masks, strict=True)):
         if mask.any():

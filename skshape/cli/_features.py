@@ -9,7 +9,7 @@ from skshape import PeakFeatures, plot
 from skshape._alignment.names import feature_names
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, describe, progress
-from skshape.cli._frames import map_files, read_source
+from skshape.cli._frames import read_source
 from skshape.io._frames import Frame, Source, as_one_array
 
 _OPTIONS = ("sigma", "sign", "max_shift", "min_share", "features", "n_jobs")
@@ -20,7 +20,7 @@ _ONE_FILE = (
 
 def run(args: Namespace) -> int:
     """Write a row for each sample, and a column for each peak."""
-    inputs = [*args.files, *_detector.template_files(args), *map_files(args)]
+    inputs = [*args.files, *_detector.option_files(args)]
     _outputs.check_outputs([args.output, args.plot], inputs)
     _outputs.check_table_format(args.output)
     if args.plot:

@@ -85,18 +85,19 @@ def _kind_of_noise(name: str, record: io.Record, args: Namespace) -> str:
 
 
 def _map(name: str, record: io.Record) -> NDArray:
-    """From the record's own file, or from another. One image may serve a stack."""
+    """From the record's own file, or from another."""
     if name in record.others:
         return record.others[name]
-    values, shape = _read_map(Path(name)), record.data.shape
+    return read_map(name, record.data.shape)
+
+
+def read_map(name: str, shape: tuple[int, ...]) -> NDArray:
+    """A file with a value for each sample of such data. One image may serve a stack."""
+    with about(Path(name)):
+        values = io.read_data(name)[0]
     if values.shape != shape[-values.ndim :]:
         raise ValueError(f"{name} has shape {values.shape}, and the data {shape}.")
     return values
-
-
-def _read_map(path: Path) -> NDArray:
-    with about(path):
-        return io.read_data(path)[0]
 
 
 def _is_file(name: str | None) -> bool:

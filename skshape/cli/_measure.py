@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from skshape import measure
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, progress
-from skshape.cli._frames import map_files, read_source
+from skshape.cli._frames import read_source
 from skshape.io._frames import Frame, Source
 from skshape.io._points import read_indices
 
@@ -20,12 +20,7 @@ _OPTIONS = ("sigma", "width", "background", "n_jobs")
 def run(args: Namespace) -> int:
     """Measure each file at the points."""
     residuals = _results.for_each_file(args.residual, args.files)
-    inputs = [
-        *args.files,
-        args.points,
-        *_detector.template_files(args),
-        *map_files(args),
-    ]
+    inputs = [*args.files, args.points, *_detector.option_files(args)]
     _outputs.check_outputs([args.output, *residuals], inputs)
     _outputs.check_table_format(args.output)
     _outputs.check_array_format(args.residual)

@@ -13,27 +13,26 @@ from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
 from skshape.cli import _detector, _outputs, _vet
 from skshape.cli._console import about
-from skshape.cli._frames import map_files, read_source
+from skshape.cli._frames import read_source
+from skshape.cli._parser.values import given_options
 from skshape.io._frames import Source, arguments
-from skshape.io._points import by_frame, read_indices
+from skshape.io._points import by_verdict, read_indices
 
 
 def run(args: Namespace) -> int:
     """Write the page, and say what to do with it."""
     inputs = [args.file, *filter(None, [args.model, args.labels])]
-    _outputs.check_outputs(
-        [args.output], [*inputs, *_detector.template_files(args), *map_files(args)]
-    )
+    _outputs.check_outputs([args.output], [*inputs, *_detector.option_files(args)])
     model = None
     if args.model:
         with about(args.model):
             model = io.load_model(args.model)
     are_stamps = _are_stamps(model, args)
-    if wrong := _given(args, "detector" if are_stamps else "stamps"):
+    if wrong := given_options(args, "detector" if are_stamps else "stamps"):
         kind = "a search" if are_stamps else "stamps, with --stamps"
         raise ValueError(f"{wrong[0][0]} is for {kind}.")
     given = [("--key", key) for key in args.key or []]
-    given += _given(args, "stamps" if are_stamps else "detector")
+    given += given_options(args, "stamps" if are_stamps else "detector")
     if are_stamps:
         _review_stamps(model, args)
     else:
@@ -45,15 +44,6 @@ def run(args: Namespace) -> int:
     if isinstance(unwrap(model), TemplateDetector):
         print("Add the options that this model was trained with, such as --sigma.")
     return 0
-
-
-def _given(args: Namespace, group: str) -> list[tuple[str, Any]]:
-    """The options of this group that the user gave, with their values."""
-    return [
-        (option.option_strings[0], getattr(args, option.dest))
-        for option in args.options_of[group]
-        if getattr(args, option.dest) != option.default
-    ]
 
 
 def _as_typed(given: list[tuple[str, Any]]) -> Iterator[str]:
@@ -98,9 +88,7 @@ def _review_stamps(model: object, args: Namespace) -> None:
 
 
 def _review_search(model: object, args: Namespace) -> None:
-    if len(args.key or []) > 1:
-        raise ValueError("A detector searches one channel: give --key once.")
-    args.key = args.key and args.key[0]
+    args.key = _detector.only_key(args)
     if model is None:
         detector = _detector.make_detector(args)
     else:
@@ -143,14 +131,8 @@ def _check_is_no_stack_of_stamps(source: Source, args: Namespace) -> None:
 def _earlier_points(source: Source, args: Namespace) -> io.Points:
     with about(args.labels):
         points, is_real = read_indices(args.labels, source, args.file, args.units)
-        is_real = np.ones(len(points), bool) if is_real is None else is_real
         true, rejected = (
-            [
-                frame.to_places(indices)
-                for frame, indices in zip(
-                    source.frames, by_frame(points[rows], source), strict=True
-                )
-            ]
-            for rows in (is_real, ~is_real)
+            [frame.to_places(at) for frame, at in zip(source.frames, each, strict=True)]
+            for each in by_verdict(points, is_real, source)
         )
     return io.Points(true, rejected)

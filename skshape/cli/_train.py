@@ -21,6 +21,7 @@ from skshape._validation.parameters import Sigma
 from skshape.cli import _catalogue, _outputs, _report, _train_detector
 from skshape.cli._console import about, progress
 from skshape.cli._labelled import Labelled, concatenate, labels_file, read_labelled
+from skshape.cli._parser.values import given_options
 from skshape.datasets import inject_sources
 
 _N_FOLDS = 5
@@ -33,10 +34,9 @@ _INJECTED = (
 
 def run(args: Namespace) -> int:
     """Train a detector if there are points, and else a classifier of stamps."""
-    for option in args.options_of["stamps" if args.points else "detector"]:
-        if getattr(args, option.dest) != option.default:
-            kind = "stamps, without" if args.points else "a detector, with"
-            raise ValueError(f"{option.option_strings[0]} is for {kind} --points.")
+    if wrong := given_options(args, "stamps" if args.points else "detector"):
+        kind = "stamps, without" if args.points else "a detector, with"
+        raise ValueError(f"{wrong[0][0]} is for {kind} --points.")
     if args.points:
         return _train_detector.run(args)
     if len(args.files) > 1:

@@ -14,7 +14,7 @@ from skshape._extras import require
 from skshape.cli import _detector, _examples, _outputs, _report
 from skshape.cli._console import about
 from skshape.cli._examples import Example
-from skshape.cli._frames import map_files, read_source
+from skshape.cli._frames import read_source
 from skshape.io._frames import Frame, arguments
 from skshape.io._points import read_indices
 
@@ -26,20 +26,12 @@ def run(args: Namespace) -> int:
     tables = _for_each(args.points, args.files, "--points")
     regions = _for_each(args.region or ["all"], args.files, "--region")
     masks = map(Path, filter(_examples.is_mask_file, regions))
-    inputs = [
-        *args.files,
-        *tables,
-        *masks,
-        *_detector.template_files(args),
-        *map_files(args),
-    ]
+    inputs = [*args.files, *tables, *masks, *_detector.option_files(args)]
     _outputs.check_outputs([args.output, args.report], inputs)
     require("skops")
     if args.report:
         _outputs.pyplot()
-    if len(args.key or []) > 1:
-        raise ValueError("A detector searches one channel: give --key once.")
-    args.key, args.units = args.key and args.key[0], args.units or "samples"
+    args.key, args.units = _detector.only_key(args), args.units or "samples"
 
     detector, examples, is_review = _read(args, tables, regions)
     labelled = _examples.fit_arguments(examples, is_review)

@@ -84,13 +84,14 @@ def read_points(
     if units == "coordinate" and source.frames[0].coordinate is None:
         raise ValueError('units="coordinate" needs a Record that has a coordinate.')
 
-    def positions(points: NDArray) -> list[NDArray]:
-        pairs = zip(by_frame(points, source), source.frames, strict=True)
-        return [_as_in_file(each, frame, units) for each, frame in pairs]
-
-    if is_real is None:
-        return Points(positions(indices), None)
-    return Points(positions(indices[is_real]), positions(indices[~is_real]))
+    true, false = (
+        [
+            _as_in_file(at, frame, units)
+            for at, frame in zip(each, source.frames, strict=True)
+        ]
+        for each in by_verdict(indices, is_real, source)
+    )
+    return Points(true, None if is_real is None else false)
 
 
 def read_indices(
@@ -131,6 +132,14 @@ def by_frame(points: NDArray, source: Source) -> list[NDArray]:
             f"{len(source.frames)}."
         )
     return [points[frames == i, 1:] for i in range(len(source.frames))]
+
+
+def by_verdict(
+    points: NDArray, is_real: NDArray | None, source: Source
+) -> tuple[list[NDArray], list[NDArray]]:
+    """The true and the false points of each frame. Without verdicts, all are true."""
+    is_true = np.ones(len(points), bool) if is_real is None else is_real
+    return by_frame(points[is_true], source), by_frame(points[~is_true], source)
 
 
 def _as_source(data: Any) -> Source:

@@ -34,7 +34,8 @@ def open_text(path: Path, given: TextOptions) -> Contents:
             table = read_long_table(raw, None if is_packed else path, given)
             return _contents({"table1": table})
         _check_size(raw)
-        lines = as_lines(raw[:], given.encoding or encoding_of(raw[:]))
+        raw = raw[:]
+    lines = as_lines(raw, given.encoding or encoding_of(raw))
     blocks, sep = checked_blocks(list(enumerate(lines, 1)), given)
     return _contents(
         {

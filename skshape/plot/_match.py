@@ -208,7 +208,7 @@ class MatchDisplay:
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
 
     def _draw_close_ups(self, name: str, axes: NDArray) -> None:
-        """They are spread evenly over the list."""
+        """Some mistakes of this kind, evenly spaced through their list."""
         positions = getattr(self, name)
         count = min(len(positions), len(axes))
         positions = positions[np.linspace(0, len(positions) - 1, count).astype(int)]

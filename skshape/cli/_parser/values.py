@@ -29,3 +29,12 @@ def recording(group: Any) -> tuple[Callable[..., None], list[argparse.Action]]:
     """The group's `add_argument`, and a list that gains the options that it adds."""
     options: list[argparse.Action] = []
     return lambda *a, **k: options.append(group.add_argument(*a, **k)), options
+
+
+def given_options(args: argparse.Namespace, group: str) -> list[tuple[str, Any]]:
+    """The flags of this recorded group that the user gave, with their values."""
+    return [
+        (option.option_strings[0], getattr(args, option.dest))
+        for option in args.options_of[group]
+        if getattr(args, option.dest) != option.default
+    ]
