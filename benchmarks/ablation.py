@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from skshape._detection.background import Background
+from skshape._old_detection.background import Background
 
 from common import publish, run_parts, table
 from scenes import SCENES, judge
@@ -53,7 +53,7 @@ def plain_significance(_, fitter, peaks, *reports):
     return peaks["snr"] / peaks["threshold"]
 
 
-# What is patched in skshape._detection, and with what. A function is handed the
+# What is patched in skshape._old_detection, and with what. A function is handed the
 # original before its arguments.
 MECHANISMS = {
     "mask": ("samples.find_missing", lambda _, values: ~np.isfinite(values)),
@@ -76,7 +76,7 @@ MECHANISMS = {
 
 def without(mechanism):
     name, stand_in = MECHANISMS[mechanism]
-    target = f"skshape._detection.{name}"
+    target = f"skshape._old_detection.{name}"
     original = pkgutil.resolve_name(target)
     if not callable(stand_in):
         return patch(target, stand_in)

@@ -12,31 +12,31 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshape._base import VersionedEstimator
-from skshape._detection import learning
-from skshape._detection.acceptance import (
+from skshape._execution.tiles import map_parts
+from skshape._old_detection import learning
+from skshape._old_detection.acceptance import (
     Acceptance,
     learn_from_positions,
     learn_from_verdicts,
 )
-from skshape._detection.features import FEATURES, describe
-from skshape._detection.frames import (
+from skshape._old_detection.features import FEATURES, describe
+from skshape._old_detection.frames import (
     as_frames,
     map_records,
     stacked,
     with_frame_numbers,
 )
-from skshape._detection.grid import on_own_grid
-from skshape._detection.labels import Labels, as_labels, as_records
-from skshape._detection.misplaced import check_on_peaks
-from skshape._detection.model import make_model
-from skshape._detection.options import Options
-from skshape._detection.record import CheckedRecord
-from skshape._detection.rows import Measured
-from skshape._detection.rules import GIVEN, accepted_by
-from skshape._detection.scale import with_sigma_settled
-from skshape._detection.selection import list_candidates, list_detections
-from skshape._detection.table import public_table
-from skshape._execution.tiles import map_parts
+from skshape._old_detection.grid import on_own_grid
+from skshape._old_detection.labels import Labels, as_labels, as_records
+from skshape._old_detection.misplaced import check_on_peaks
+from skshape._old_detection.model import make_model
+from skshape._old_detection.options import Options
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.rows import Measured
+from skshape._old_detection.rules import GIVEN, accepted_by
+from skshape._old_detection.scale import with_sigma_settled
+from skshape._old_detection.selection import list_candidates, list_detections
+from skshape._old_detection.table import public_table
 from skshape._validation.data import (
     as_array,
     as_positions,

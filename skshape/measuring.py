@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skshape._detection.frames import as_frames, map_records, stacked
-from skshape._detection.model import make_model
-from skshape._detection.options import Options
-from skshape._detection.places import Places, check_order, check_vary, measure_places
-from skshape._detection.record import CheckedRecord
-from skshape._detection.rows import Measured
-from skshape._detection.scale import with_sigma_settled
-from skshape._detection.table import public_table
+from skshape._old_detection.frames import as_frames, map_records, stacked
+from skshape._old_detection.model import make_model
+from skshape._old_detection.options import Options
+from skshape._old_detection.places import (
+    Places,
+    check_order,
+    check_vary,
+    measure_places,
+)
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.rows import Measured
+from skshape._old_detection.scale import with_sigma_settled
+from skshape._old_detection.table import public_table
 from skshape._validation.data import as_array, as_positions, is_table
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike

@@ -21,15 +21,15 @@ from skshape._alignment.reference import (
 )
 from skshape._alignment.warp import Span, Warp, align
 from skshape._base import VersionedEstimator
-from skshape._detection.frames import as_frames, map_records
-from skshape._detection.options import Options
-from skshape._detection.placed import COMMON_STRETCH
-from skshape._detection.places import Places, check_order, measure_places
-from skshape._detection.record import CheckedRecord
-from skshape._detection.rows import blank_rows
-from skshape._detection.scale import with_sigma_settled
-from skshape._detection.selection import list_detections
-from skshape._detection.table import public_table
+from skshape._old_detection.frames import as_frames, map_records
+from skshape._old_detection.options import Options
+from skshape._old_detection.placed import COMMON_STRETCH
+from skshape._old_detection.places import Places, check_order, measure_places
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.rows import blank_rows
+from skshape._old_detection.scale import with_sigma_settled
+from skshape._old_detection.selection import list_detections
+from skshape._old_detection.table import public_table
 from skshape._validation.data import LEAST_LENGTH
 from skshape._validation.layout import as_batch
 from skshape._validation.parameters import SIGNS, Sigma, check_choice, check_positive

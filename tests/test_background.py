@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose
 from scipy import ndimage
 
 from skshape import detect
-from skshape._detection.background import estimate_background
-from skshape._detection.edges import find_edges
-from skshape._detection.medians import Surface, running_median
-from skshape._detection.samples import Samples
-from skshape._detection.shapes import Shapes
+from skshape._old_detection.background import estimate_background
+from skshape._old_detection.edges import find_edges
+from skshape._old_detection.medians import Surface, running_median
+from skshape._old_detection.samples import Samples
+from skshape._old_detection.shapes import Shapes
 from skshape._validation.template import check_templates
 from skshape.templates import gaussian
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skshape import detect, measure, templates
-from skshape._detection import binning
+from skshape._old_detection import binning
 from skshape.templates import gaussian
 
 import reference

@@ -10,19 +10,19 @@ from scipy import fft, ndimage
 from scipy.spatial import KDTree
 
 from skshape import templates
-from skshape._detection.correlation import correlate
-from skshape._detection.filtering import Filter
-from skshape._detection.fit import pose
-from skshape._detection.peaks import peak_table, thin
-from skshape._detection.query import Query
-from skshape._detection.samples import Samples
-from skshape._detection.shapes import Shapes, as_volume, on_three_axes
-from skshape._detection.spectrum import Spectrum
 from skshape._kernels import canvas, fit_report, least_squares, short_rows
 from skshape._kernels import peaks as kernel
 from skshape._kernels.extrema import find_extrema
 from skshape._kernels.pairs import pairs_within
 from skshape._kernels.smoothing import smooth_at
+from skshape._old_detection.correlation import correlate
+from skshape._old_detection.filtering import Filter
+from skshape._old_detection.fit import pose
+from skshape._old_detection.peaks import peak_table, thin
+from skshape._old_detection.query import Query
+from skshape._old_detection.samples import Samples
+from skshape._old_detection.shapes import Shapes, as_volume, on_three_axes
+from skshape._old_detection.spectrum import Spectrum
 from skshape._validation.template import check_templates
 
 import reference

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skshape import detect
-from skshape._detection import frames
+from skshape._old_detection import frames
 from skshape.datasets import make_image, make_runs
 
 MOVIE = np.array([make_image((48, 56), k, random_state=k)[0] for k in (3, 0, 5, 2)])

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skshape import BayesTemplateTransformer, KLDivergenceTransformer, ShapeFeatures
-from skshape._detection.medians import Surface
-from skshape._detection.samples import grain_of
+from skshape._old_detection.medians import Surface
+from skshape._old_detection.samples import grain_of
 from skshape.datasets import make_stamps
 from skshape.templates import gaussian
 

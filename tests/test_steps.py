@@ -7,11 +7,11 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from skshape import TemplateDetector, detect
-from skshape._detection.query import Query
-from skshape._detection.rows import blank_rows
-from skshape._detection.samples import Samples
-from skshape._detection.shapes import Shapes
-from skshape._detection.steps import find_steps
+from skshape._old_detection.query import Query
+from skshape._old_detection.rows import blank_rows
+from skshape._old_detection.samples import Samples
+from skshape._old_detection.shapes import Shapes
+from skshape._old_detection.steps import find_steps
 from skshape._validation.template import check_templates
 from skshape.plot import PeakFitDisplay
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skshape._detection.peaks import greedy, lengths
 from skshape._kernels.pairs import pairs_within
+from skshape._old_detection.peaks import greedy, lengths
 
 CELL = 0.3
 """In sigmas. Points are first pooled in such cells, so that many records cost

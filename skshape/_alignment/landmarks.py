@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skshape._detection.grid import on_coarse_grid
-from skshape._detection.mask import find_missing
-from skshape._detection.record import CheckedRecord
-from skshape._detection.robust import quiet_spread
-from skshape._detection.samples import grain_of
-from skshape._detection.sampling import between_samples
-from skshape._detection.shapes import as_volume
 from skshape._kernels.extrema import find_extrema
+from skshape._old_detection.grid import on_coarse_grid
+from skshape._old_detection.mask import find_missing
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.robust import quiet_spread
+from skshape._old_detection.samples import grain_of
+from skshape._old_detection.sampling import between_samples
+from skshape._old_detection.shapes import as_volume
 from skshape._validation.data import copy_into
 
 FINE, COARSE = 0.8, 2.0

@@ -7,9 +7,9 @@ from skshape._alignment.clusters import find_clusters
 from skshape._alignment.landmarks import Landmarks
 from skshape._alignment.reference import limit_for
 from skshape._alignment.warp import Warp, nudged
-from skshape._detection.places import Places
-from skshape._detection.record import CheckedRecord
 from skshape._kernels.pairs import pairs_within
+from skshape._old_detection.places import Places
+from skshape._old_detection.record import CheckedRecord
 
 OWN_REACH = 3.0
 """Widths from a peak within which a landmark may be its own."""

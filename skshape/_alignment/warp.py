@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._alignment.landmarks import Landmarks
-from skshape._detection.peaks import lengths
 from skshape._kernels.pairs import pairs_within
+from skshape._old_detection.peaks import lengths
 
 BENDS = np.arange(2, 6)
 """Half waves along a signal of the cosines that bend its stretch."""

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from skshape._detection import surroundings
-from skshape._detection.frames import map_records
-from skshape._detection.labels import as_true_positions
-from skshape._detection.options import Options
-from skshape._detection.record import CheckedRecord
-from skshape._detection.selection import is_accepted, list_candidates
+from skshape._old_detection import surroundings
+from skshape._old_detection.frames import map_records
+from skshape._old_detection.labels import as_true_positions
+from skshape._old_detection.options import Options
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.selection import is_accepted, list_candidates
 from skshape._review.cards import BATCH, Card, check_limit
 from skshape._review.page import write_page
 from skshape._review.pictures import encode

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
-from skshape._detection.drawing import draw_peaks
-from skshape._detection.model import make_model
-from skshape._detection.options import Options
-from skshape._detection.record import CheckedRecord
-from skshape._detection.rows import Measured
-from skshape._detection.table import public_table
 from skshape._introspection import unwrap
+from skshape._old_detection.drawing import draw_peaks
+from skshape._old_detection.model import make_model
+from skshape._old_detection.options import Options
+from skshape._old_detection.record import CheckedRecord
+from skshape._old_detection.rows import Measured
+from skshape._old_detection.table import public_table
 from skshape._validation.data import as_positions
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
