@@ -19,7 +19,7 @@ from skshape._validation.parameters import Width, check_width
 from skshape._validation.template import Template, TemplateLike, check_template
 
 # Raise this when fitted state changes its meaning, and migrate in `_migrate`.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class VersionedEstimator(BaseEstimator):

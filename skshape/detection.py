@@ -12,31 +12,27 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skshape._base import VersionedEstimator
-from skshape._execution.tiles import map_parts
-from skshape._old_detection import learning
-from skshape._old_detection.acceptance import (
+from skshape._detection.learning import training
+from skshape._detection.learning.acceptance import (
     Acceptance,
     learn_from_positions,
     learn_from_verdicts,
 )
-from skshape._old_detection.features import FEATURES, describe
-from skshape._old_detection.frames import (
-    as_frames,
-    map_records,
-    stacked,
-    with_frame_numbers,
-)
-from skshape._old_detection.grid import on_own_grid
-from skshape._old_detection.labels import Labels, as_labels, as_records
-from skshape._old_detection.misplaced import check_on_peaks
-from skshape._old_detection.model import make_model
-from skshape._old_detection.options import Options
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.rows import Measured
-from skshape._old_detection.rules import GIVEN, accepted_by
-from skshape._old_detection.scale import with_sigma_settled
-from skshape._old_detection.selection import list_candidates, list_detections
-from skshape._old_detection.table import public_table
+from skshape._detection.learning.features import FEATURES, describe
+from skshape._detection.learning.labels import Labels, as_labels, as_records
+from skshape._detection.learning.misplaced import check_on_peaks
+from skshape._detection.learning.rules import GIVEN, accepted_by
+from skshape._detection.learning.template import learn_template
+from skshape._detection.peaks import select
+from skshape._detection.query import Found
+from skshape._detection.records.frames import as_frames
+from skshape._detection.records.model import make_model, stacked
+from skshape._detection.records.options import Options
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.scale import with_sigma_settled
+from skshape._detection.records.selection import list_candidates, list_detections
+from skshape._detection.records.table import public_table, table_of_frames
+from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
     as_positions,
@@ -45,7 +41,6 @@ from skshape._validation.data import (
     is_table,
     result_dtype,
 )
-from skshape._validation.examples import common_shape
 from skshape._validation.parameters import Sigma, Width, check_positive, check_width
 from skshape._validation.template import TemplatesLike, as_fitted
 from skshape._validation.window import is_oversized
@@ -75,6 +70,7 @@ def detect(
     *,
     noise: ArrayLike | None = None,
     coordinate: ArrayLike | None = None,
+    baseline: ArrayLike | None = None,
     template: TemplatesLike = "gaussian",
     width: Width | None = None,
     scales: Sequence[float] | None = None,
@@ -90,7 +86,7 @@ def detect(
     """Find every place where the template stands out of the noise.
 
     The background and the noise are measured from the data. The one may be curved or
-    have edges, and the other may be correlated or vary across the data.
+    have jumps, and the other may be correlated or vary across the data.
     Overlapping peaks are fitted together, and each is measured with its errors.
 
     Parameters
@@ -110,6 +106,9 @@ def detect(
         A signal's time, wavelength or mass, in any order and spacing. `sigma`, `width`,
         `min_distance` and the table's lengths are then in its units. For datetime64
         they are timedelta64, and `area` is counted in seconds.
+    baseline : float or array-like, default=None
+        The level on which the peaks stand, broadcast to the data: 0 if they are
+        corrected already. Areas are measured above it. None estimates it.
     template : str, callable, array-like or dict, default="gaussian"
         A name from `skshape.templates`, a function of shape and sigma, or an array
         centred on index ``width // 2``. An array needs no `sigma`. Of a dict of these,
@@ -121,8 +120,9 @@ def detect(
         a wider peak.
     scales : sequence of float, default=None
         Multiples of `sigma` and `width` to search at. None is ``(1, 2)`` for peaks in
-        a signal, and ``(1,)`` otherwise or with ``min_amplitude="auto"``. An image
-        gains the 2 if its peaks prove to be that wide. At most 100.
+        a signal and for named bumps but the Gaussian, and ``(1,)`` otherwise or with
+        ``min_amplitude="auto"``. Without `sigma`, each other width at which the data
+        have peaks is added. At most 100.
     sign : {"positive", "negative", "both"}, default="positive"
         Whether to list peaks, dips or both.
     background : {0, 1, 2}, default=1
@@ -159,7 +159,8 @@ def detect(
           errors of the position, the amplitude and the width;
         - ``area``, ``area_error``: all of the peak that lies above the baseline,
           whatever its true shape; NaN for a step;
-        - ``baseline``: the baseline's level under it;
+        - ``baseline``: the level on which it stands, which is the baseline unless it
+          rides on another's flank;
         - ``sigma_0``, ``sigma_1``, ...: in images and volumes, the width on each axis;
         - ``coordinate``: its centre on the `coordinate`, if that is given;
         - ``shape``, ``shape_probability``: with a dict, the name of its template, and
@@ -185,9 +186,11 @@ def detect(
     if frames not in (True, False):
         raise ValueError(f"frames must be True or False; got {frames!r}.")
     if frames:
-        records = as_frames(as_array(data, "data"), noise, coordinate)
+        records = as_frames(
+            as_array(data, "data"), noise, coordinate, baseline=baseline
+        )
     else:
-        records = [CheckedRecord.make(data, noise, coordinate)]
+        records = [CheckedRecord.make(data, noise, coordinate, baseline=baseline)]
     options = Options(
         sigma=sigma,
         template=template,
@@ -200,17 +203,12 @@ def detect(
         min_distance=min_distance,
         n_jobs=n_jobs,
     )
-
-    def search(options: Options, record: CheckedRecord, _: int) -> tuple[NDArray, Any]:
-        found = list_detections(options, record, return_model)
-        model = make_model(options, record, found) if return_model else None
-        return public_table(found.rows, record, template), model
-
-    results = map_records(search, with_sigma_settled(options, records), records)
-    tables, models = map(list, zip(*results, strict=True))
-    table = with_frame_numbers(tables) if frames else tables[0]
+    options = with_sigma_settled(options, records)
+    results = list_detections(options, records, return_model)
+    table = table_of_frames(results, records, template, frames)
     if not return_model:
         return table
+    models = [make_model(options, *each) for each in zip(records, results, strict=True)]
     return table, stacked(models) if frames else models[0]
 
 
@@ -331,6 +329,8 @@ class TemplateDetector(VersionedEstimator):
     ----------
     sigma_ : float or sequence of float
         The width in use.
+    scales_ : sequence of float or None
+        The `scales` in use, with any that were found along with `sigma`.
     template_ : ndarray
         The template on its window; of a dict, the first.
     classifier_ : estimator or None
@@ -344,6 +344,9 @@ class TemplateDetector(VersionedEstimator):
         Whether y was taken for a sample, so that the other peaks were not false.
     height_unit_ : float
         The typical height of a true peak in training, in the data's units.
+    least_height_, least_snr_ : float
+        A candidate below both is as faint as those that the labels reject, and is not
+        listed. They are 0 if the labels reject no faint ones.
     has_coordinate_ : bool
         Whether it was fitted on a `coordinate`, in whose units its lengths then are.
     feature_names_ : list of str
@@ -439,27 +442,31 @@ class TemplateDetector(VersionedEstimator):
             )
         if isinstance(self.template, str) and self.template == "learned":
             options = with_sigma_settled(self._options(self.sigma, "gaussian"), records)
-            learned = _learn_template(options, records, labels)
+            learned = learn_template(options, records, labels)
             options = replace(options, template=learned)
         else:
             options = self._options(self.sigma, self.template)
             options = with_sigma_settled(options, records)
 
         acceptance, self.feature_names_, self.height_unit_ = Acceptance(), [], 1.0
+        self.least_height_ = self.least_snr_ = 0.0
         if labels is not None:
-            options, candidates = learning.propose(options, labels)
+            options, candidates = training.propose(options, labels)
             check_on_peaks(
                 [known.positions for known in labels],
                 [rows["position"][rows["is_sure"]] for rows in candidates],
                 labels[0].tolerance,
             )
-            unit = learning.height_unit(labels, candidates)
+            unit = training.height_unit(labels, candidates)
             has_verdicts = labels[0].rejected is not None
             learn = learn_from_verdicts if has_verdicts else learn_from_positions
             acceptance = learn(
-                self.estimator, learning.examples(options, labels, candidates, unit)
+                self.estimator, training.examples(options, labels, candidates, unit)
             )
             self.feature_names_, self.height_unit_ = list(FEATURES), unit
+            if not acceptance.is_from_sample:
+                least = training.least_true(labels, candidates)
+                self.least_height_, self.least_snr_ = least
         if acceptance.is_from_sample:
             warnings.warn(_SAMPLE_WARNING, stacklevel=3)
         self.classifier_, self.classifier_weight_ = (
@@ -470,7 +477,7 @@ class TemplateDetector(VersionedEstimator):
             acceptance.rule,
             acceptance.is_from_sample,
         )
-        self.sigma_ = options.sigma
+        self.sigma_, self.scales_ = options.sigma, options.scales
         self.template_ = options.first_template(records[0])
         self.has_coordinate_ = records[0].axis is not None
         return self
@@ -481,6 +488,7 @@ class TemplateDetector(VersionedEstimator):
         *,
         noise: Any = None,
         coordinate: Any = None,
+        baseline: Any = None,
         return_model: bool = False,
     ) -> Any:
         """The table of detections in each of X.
@@ -489,7 +497,7 @@ class TemplateDetector(VersionedEstimator):
         ----------
         X : list of array-like, or array-like
             Signals, images or volumes; or just one.
-        noise, coordinate : list, or array-like, default=None
+        noise, coordinate, baseline : list, or array-like, default=None
             For each, or for that one, as in `detect`.
         return_model : bool, default=False
             Whether to give a pair of a table and a model in the place of each table.
@@ -504,9 +512,11 @@ class TemplateDetector(VersionedEstimator):
         items = items.to_numpy() if hasattr(items, "iloc") else items
         is_one_record = len(items) > 0 and np.ndim(items[0]) == self.template_.ndim - 1
         if is_one_record:
-            X, noise, coordinate = [items], [noise], [coordinate]
+            X, noise, coordinate, baseline = [items], [noise], [coordinate], [baseline]
         results: list[Any] = []
-        for record, found, chance in self._search(X, noise, coordinate, return_model):
+        for record, found, chance in self._search(
+            X, noise, coordinate, return_model, baseline
+        ):
             table = public_table(found.rows, record, self.template, chance)
             if return_model:
                 results.append(
@@ -596,6 +606,8 @@ class TemplateDetector(VersionedEstimator):
             self.has_coordinate_ = False
         if version < 3 and is_fitted:
             self.rule_, self.is_partly_labelled_, self.height_unit_ = GIVEN, False, 1.0
+        if version < 4 and is_fitted:
+            self.scales_, self.least_height_, self.least_snr_ = None, 0.0, 0.0
 
     def _check_threshold(self) -> None:
         if check_positive(self.threshold, "threshold", zero=True) > 1:
@@ -607,72 +619,66 @@ class TemplateDetector(VersionedEstimator):
         return Options(**{field.name: given[field.name] for field in fields(Options)})
 
     def _fitted_options(self) -> Options:
-        return self._options(self.sigma_, as_fitted(self.template, self.template_))
+        options = self._options(self.sigma_, as_fitted(self.template, self.template_))
+        return (
+            options
+            if self.scales is not None
+            else replace(options, scales=self.scales_)
+        )
 
     def _search(
-        self, X: Any, noise: Any, coordinate: Any, wants_model: bool = False
-    ) -> list[tuple[CheckedRecord, Measured, NDArray | None]]:
+        self,
+        X: Any,
+        noise: Any,
+        coordinate: Any,
+        wants_model: bool = False,
+        baseline: Any = None,
+    ) -> list[tuple[CheckedRecord, Found, NDArray | None]]:
         """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
-        records = as_records(X, noise, coordinate, self.template_.ndim)
+        records = as_records(X, noise, coordinate, self.template_.ndim, baseline)
         return self._search_records(records, wants_model)
 
     def _search_records(
         self, records: list[CheckedRecord], wants_model: bool = False
-    ) -> list[tuple[CheckedRecord, Measured, NDArray | None]]:
+    ) -> list[tuple[CheckedRecord, Found, NDArray | None]]:
         self._check_threshold()
-
-        def search(options: Options, record: CheckedRecord, _: int) -> Any:
-            if not self.feature_names_:
-                return record, list_detections(options, record, wants_model), None
-            found, probability = self._judge(options, record, wants_model)
+        options = self._fitted_options()
+        if not self.feature_names_:
+            results = list_detections(options, records, wants_model)
+            return [(*each, None) for each in zip(records, results, strict=True)]
+        listed: list[tuple[CheckedRecord, Found, NDArray | None]] = []
+        for record, found, probability in self._judge(records, wants_model):
             is_listed = probability >= self.threshold
-            listed = found._replace(rows=found.rows[is_listed])
-            return record, listed, probability[is_listed]
-
-        return map_records(search, self._fitted_options(), records)
+            found = found._replace(rows=select(found.rows, is_listed))
+            listed.append((record, found, probability[is_listed]))
+        return listed
 
     def _judge(
-        self, options: Options, record: CheckedRecord, wants_model: bool = False
-    ) -> tuple[Measured, NDArray]:
-        """A record's candidates, and the probability that each is true."""
+        self, records: list[CheckedRecord], wants_model: bool = False
+    ) -> list[tuple[CheckedRecord, Found, NDArray]]:
+        """Each record, its candidates, and the probability that each is true."""
+        options, wants_contrast = (
+            self._fitted_options(),
+            "contrast" in self.feature_names_,
+        )
+        results = list_candidates(options, records, wants_model, wants_contrast)
+        return [
+            (record, found, self._probability(options, record, found))
+            for record, found in zip(records, results, strict=True)
+        ]
+
+    def _probability(
+        self, options: Options, record: CheckedRecord, found: Found
+    ) -> NDArray:
         names = self.feature_names_
-        found = list_candidates(options, record, wants_model, "contrast" in names)
         is_accepted = accepted_by(self.rule_, found.rows, options, record)
         features = np.empty((0, 0))
         if self.classifier_ is not None:
             features = describe(options, record, found.rows, names, self.height_unit_)
         acceptance = Acceptance(self.classifier_, self.classifier_weight_, self.rule_)
-        return found, acceptance.probability(features, is_accepted)
-
-
-def _learn_template(
-    options: Options, records: list[CheckedRecord], labels: list[Labels] | None
-) -> NDArray:
-    """The common shape at the true positions or, without labels, at the detections."""
-    window = options.first_template(records[0]).shape
-    by_record = []
-    for k, record in enumerate(records):
-        if labels is None:
-            positions = list_detections(options, record).rows["position"]
-        else:
-            positions = labels[k].positions
-        gridded = on_own_grid(record)
-        on_grid = gridded.to_grid(positions)
-        by_record.append(cut_stamps(gridded.grid.data, on_grid, window))
-    stamps = np.concatenate(by_record)
-    if len(stamps) == 0:
-        raise ValueError('template="learned" has no example: give positions in y.')
-    # The template of dips points upwards, as the named ones do.
-    if options.sign == "negative":
-        stamps *= -1
-    elif options.sign == "both":
-        stamps[_is_dip(stamps)] *= -1
-    return common_shape(stamps, np.arange(len(stamps)), len(window))
-
-
-def _is_dip(stamps: NDArray) -> NDArray:
-    """Mask of the stamps whose centre lies below their median."""
-    flat = stamps.reshape(len(stamps), -1)
-    medians = np.ma.median(np.ma.masked_invalid(flat), axis=1).filled(0)
-    return flat[:, flat.shape[1] // 2] < medians
+        rows, probability = found.rows, acceptance.probability(features, is_accepted)
+        is_faint = (rows["height"] < self.least_height_) & (
+            rows["snr"] < self.least_snr_
+        )
+        return np.where(is_faint, 0, probability)

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skshape._old_detection.frames import as_frames, map_records, stacked
-from skshape._old_detection.model import make_model
-from skshape._old_detection.options import Options
-from skshape._old_detection.places import (
+from skshape._detection.query import Found
+from skshape._detection.records.frames import as_frames
+from skshape._detection.records.model import make_model, stacked
+from skshape._detection.records.options import Options
+from skshape._detection.records.places import (
     Places,
     check_order,
     check_vary,
     measure_places,
 )
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.rows import Measured
-from skshape._old_detection.scale import with_sigma_settled
-from skshape._old_detection.table import public_table
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.scale import with_sigma_settled
+from skshape._detection.records.selection import runs_of_like
+from skshape._detection.records.table import table_of_frames
 from skshape._validation.data import as_array, as_positions, is_table
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
@@ -33,6 +34,7 @@ def measure(
     template: TemplatesLike = "gaussian",
     noise: ArrayLike | None = None,
     coordinate: ArrayLike | None = None,
+    baseline: ArrayLike | None = None,
     width: Width | None = None,
     background: int = 1,
     frames: bool | None = None,
@@ -41,9 +43,10 @@ def measure(
 ) -> Any:
     """Measure a peak at each of the positions, whether or not one can be seen.
 
-    The background, the noise and the columns are those of `detect`, which ends with the
-    same measurement. Peaks that overlap are fitted together. Where nothing is, the
-    amplitude is noise about zero, and its error gives an upper limit.
+    It is the search of `detect`, started from these peaks, and gives the same columns.
+    So peaks that overlap are fitted together, and others that are found nearby are kept
+    out of the areas. Where nothing is, the amplitude is noise about zero, and its error
+    gives an upper limit.
 
     Parameters
     ----------
@@ -54,7 +57,7 @@ def measure(
         gives NaN, and one that is given twice gives the same row twice.
     sigma : float or sequence of float, default=None
         Width of the peaks, or one per axis. None takes an array template as it is, or
-        else a table's own widths, or else finds one from the data.
+        else a table's own widths, or else fits each peak's own.
     vary : str or sequence of str, default=()
         What is fitted besides the amplitudes: ``"position"``, and ``"width"`` or
         ``"common_width"``, which is one width on each axis for all the peaks of a
@@ -65,6 +68,8 @@ def measure(
         Each sample's standard deviation, broadcast to the data; see `detect`.
     coordinate : array-like of shape (n_samples,) or of the data's shape, default=None
         A signal's time, wavelength or mass; see `detect`.
+    baseline : float or array-like, default=None
+        The level on which the peaks stand, broadcast to the data. None estimates it.
     width : int or sequence of int, default=None
         Size of the window in which a peak and its background are fitted.
     background : {0, 1, 2}, default=1
@@ -97,18 +102,20 @@ def measure(
     values = as_array(data, "data")
     has_frames = _has_frames(values.shape, positions, frames)
     if has_frames:
-        records = as_frames(values, noise, coordinate)
+        records = as_frames(values, noise, coordinate, baseline=baseline)
     else:
-        records = [CheckedRecord.make(values, noise, coordinate)]
+        records = [CheckedRecord.make(values, noise, coordinate, baseline=baseline)]
     options = Options.for_measuring(sigma, template, width, background, n_jobs)
     options, results = measure_records(options, records, positions, vary, return_model)
 
-    pairs = list(zip(records, results, strict=True))
-    tables = [public_table(found.rows, record, template) for record, found in pairs]
-    table = np.stack(tables) if has_frames else tables[0]
+    table = table_of_frames(results, records, template, False)
+    table = table.reshape(len(records), -1) if has_frames else table
     if not return_model:
         return table
-    models = [make_model(options, record, found) for record, found in pairs]
+    models = [
+        make_model(options, record, found)
+        for record, found in zip(records, results, strict=True)
+    ]
     return table, stacked(models) if has_frames else models[0]
 
 
@@ -118,11 +125,13 @@ def measure_records(
     positions: Any,
     vary: str | Iterable[str],
     wants_model: bool,
-) -> tuple[Options, list[Measured]]:
+) -> tuple[Options, list[Found]]:
     """The options with their sigma settled, and what was measured in each record."""
     varied = check_vary(vary)
     check_order(positions)
-    places = [Places.make(positions, record) for record in records]
+    places: list[Places] = []
+    for run in runs_of_like(records):
+        places += [Places.make(positions, run[0])] * len(run)
     given_widths = places[0].widths[places[0].has_widths]
     needs_widths = options.sigma is None and not options.array_templates(records[0])
     if needs_widths and len(given_widths):
@@ -130,11 +139,9 @@ def measure_records(
     else:
         options = with_sigma_settled(options, records)
         places = [each.without_widths() for each in places]
-
-    def measure_one(options: Options, record: CheckedRecord, k: int) -> Measured:
-        return measure_places(options, record, places[k], varied, wants_model)
-
-    return options, map_records(measure_one, options, records)
+        if needs_widths and "common_width" not in varied:
+            varied |= {"width"}
+    return options, measure_places(options, records, places, varied, wants_model)
 
 
 def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> bool:

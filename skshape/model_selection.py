@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from skshape._old_detection.labels import Labels, as_labels, as_records
+from skshape._detection.learning.labels import Labels, as_labels, as_records
 from skshape.detection import TemplateDetector
 
 _MOST_FOLDS = 5

@@ -21,15 +21,15 @@ from skshape._alignment.reference import (
 )
 from skshape._alignment.warp import Span, Warp, align
 from skshape._base import VersionedEstimator
-from skshape._old_detection.frames import as_frames, map_records
-from skshape._old_detection.options import Options
-from skshape._old_detection.placed import COMMON_STRETCH
-from skshape._old_detection.places import Places, check_order, measure_places
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.rows import blank_rows
-from skshape._old_detection.scale import with_sigma_settled
-from skshape._old_detection.selection import list_detections
-from skshape._old_detection.table import public_table
+from skshape._detection.peaks import joined, peak_table
+from skshape._detection.pursuit.given import COMMON_STRETCH
+from skshape._detection.records.frames import as_frames
+from skshape._detection.records.options import Options
+from skshape._detection.records.places import Places, check_order, measure_places
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.scale import with_sigma_settled
+from skshape._detection.records.selection import list_detections
+from skshape._detection.records.table import public_table
 from skshape._validation.data import LEAST_LENGTH
 from skshape._validation.layout import as_batch
 from skshape._validation.parameters import SIGNS, Sigma, check_choice, check_positive
@@ -40,9 +40,6 @@ _FEWEST_SEARCHED = 100
 
 _SIGHTINGS = 12
 """It searches enough to see a peak of `min_share` so often."""
-
-_LEAST_SIGMA = 0.25
-"""In points. No peak is narrower, so such a sigma is in other units."""
 
 _VARIED_FOR = {"position": ("position", "coordinate", "error"), "width": ("sigma",)}
 """Position and width are fitted only if a feature's name starts so. Otherwise an absent
@@ -67,6 +64,9 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
     coordinate : array-like of shape (n_points,), default=None
         The signals' time, wavelength or mass. Positions, lengths and areas are then in
         its units; see `detect`.
+    baseline : float or array-like of one sample's shape, default=None
+        The level on which the peaks stand, such as 0 for corrected spectra. None
+        estimates it in each sample.
     template : str, callable, array-like or dict, default="gaussian"
         As in `detect`.
     sign : {"positive", "negative", "both"}, default="positive"
@@ -121,6 +121,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         *,
         positions: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        baseline: ArrayLike | None = None,
         template: TemplatesLike = "gaussian",
         sign: str = "positive",
         max_shift: float | None = None,
@@ -131,6 +132,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         self.sigma = sigma
         self.positions = positions
         self.coordinate = coordinate
+        self.baseline = baseline
         self.template = template
         self.sign = sign
         self.max_shift = max_shift
@@ -204,16 +206,18 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
             for what, starts in _VARIED_FOR.items()
             if any(name.startswith(starts) for name in features)
         )
-
-        def measure_one(options: Options, record: CheckedRecord, _: int) -> NDArray:
-            marks = self._landmarks(record)
-            own = places_in_record(places, self._warp(record, marks), marks, sigmas)
-            found = measure_places(options, record, own, vary, wants_model=False)
-            rows = found.rows[: len(places.positions)]
-            table = public_table(rows, record, self.template)
-            return np.concatenate([table[name] for name in features], dtype=float)
-
-        return np.array(map_records(measure_one, self._options(self.sigma_), records))
+        each = []
+        for record, marks in zip(records, self._landmarks(records), strict=True):
+            each.append(
+                places_in_record(places, self._warp(record, marks), marks, sigmas)
+            )
+        results = measure_places(self._options(self.sigma_), records, each, vary, False)
+        table = public_table(
+            joined(*(found.rows for found in results)), records[0], self.template
+        )
+        return np.hstack(
+            [table[name].reshape(len(records), -1) for name in features], dtype=float
+        )
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """Names of the columns that `transform` returns.
@@ -242,6 +246,10 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
+    def _migrate(self, version: int) -> None:
+        if version < 4:
+            self.baseline = None
+
     def _learn(self, records: list[CheckedRecord]) -> None:
         first, axis = records[0], records[0].axis
         self._check_features(first)
@@ -250,15 +258,10 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         if given and self.sigma is None and given.has_widths.all():
             options = options.with_sigma(np.median(given.widths, axis=0), first)
         options = with_sigma_settled(options, records)
-        options.shapes(first, first.step)  # raises if the template does not suit
+        options.shapes(first)  # raises if the template does not suit
         self.sigma_, sigmas = options.sigma, options.sigmas(first)
-        if (sigmas < _LEAST_SIGMA * first.step).all():
-            raise ValueError(
-                f"sigma={self.sigma_} is far less than the step between points. Give "
-                "it in points, or give the coordinate whose units it is in."
-            )
 
-        marks = map_records(lambda _, each, __: self._landmarks(each), options, records)
+        marks = self._landmarks(records)
         limit = None
         if self.max_shift is not None:
             limit = self._span(first, self.max_shift).limit
@@ -277,11 +280,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
                 options = replace(
                     options, false_alarms=options.false_alarms / len(records)
                 )
-            found = map_records(
-                lambda each, record, _: list_detections(each, record).rows,
-                options,
-                records,
-            )
+            found = [each.rows for each in list_detections(options, records)]
             places = common_peaks(found, warps, sigmas, self.min_share)
             places = within_all(places, warps, first, sigmas)
 
@@ -309,7 +308,9 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
                 f"coordinate has shape {np.shape(self.coordinate)}, but all samples "
                 "must share one. Interpolate them onto it."
             )
-        return as_frames(batch, None, self.coordinate, "each sample of X")
+        return as_frames(
+            batch, None, self.coordinate, "each sample of X", self.baseline
+        )
 
     def _check_like_training(self, X: ArrayLike) -> NDArray:
         validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
@@ -327,7 +328,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         return np.atleast_1d(self.features).tolist() if is_one else list(self.features)
 
     def _check_features(self, record: CheckedRecord) -> None:
-        table = public_table(blank_rows(0, record.data.ndim), record, self.template)
+        table = public_table(peak_table(0, record.data.ndim), record, self.template)
         numeric = [n for n in table.dtype.names or () if table[n].dtype.kind in "fb"]
         features = self._feature_list()
         for name in features:
@@ -374,8 +375,8 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
             return Span(extent, open_limit(extent, limit.min()), limit.min())
         return Span(extent, limit, limit.max())
 
-    def _landmarks(self, record: CheckedRecord) -> Landmarks:
-        return find_landmarks(record, self._sigmas(record), SIGNS[self.sign])
+    def _landmarks(self, records: list[CheckedRecord]) -> list[Landmarks]:
+        return find_landmarks(self._options(self.sigma_).query(records[0]), records)
 
     def _warp(self, record: CheckedRecord, marks: Landmarks) -> Warp:
         reference = Landmarks(self.landmarks_, self.landmark_weights_)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from skshape._detection.learning.labels import as_records
 from skshape._introspection import unwrap
-from skshape._old_detection.labels import as_records
 from skshape._review import candidates, stamps
 from skshape._validation.layout import as_batch
 from skshape._validation.parameters import Width

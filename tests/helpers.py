@@ -8,6 +8,9 @@ import numba
 import numpy as np
 import pytest
 
+from skshape._detection.binning import NO_WEIGHTS
+from skshape._detection.samples import Samples
+
 Z = np.array([0, 1, 3, 1, 0, 2, 0, 1.0])
 K = np.array([0, 1, 2, 1, 0.0])
 S = np.array([0.006032, 0, 5.016126, -0.426379, -0.674969, 0.192753, 0, 0.189959])
@@ -38,6 +41,20 @@ def run_python(code, cwd, **env):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def as_stack(values):
+    """One signal, image or volume as the steps of the search take it."""
+    return np.array(values, np.float32, ndmin=4)
+
+
+def as_samples(values, weights=None):
+    """The same with its weights, in white noise of 1."""
+    stack, one = as_stack(values), np.ones(1)
+    weights = NO_WEIGHTS if weights is None else as_stack(weights)
+    locations = np.arange(float(stack.shape[-1]))[None]
+    planes = np.zeros(stack.shape[:2], np.float32)
+    return Samples(stack, weights, weights, locations, one, 0 * one, 0 * one, planes)
 
 
 def field(seed, shape=(100, 100)):

@@ -201,10 +201,26 @@ def best_partition(n, evidence, penalty):
 
 
 def shares(values, centers, widths, amplitudes, radii):
-    """Each sample goes to the peaks that reach it, as |a| / (1 + r^2 / 4)^3."""
+    """Each sample goes to the peaks that reach it, as |a w|^1.5 / (1 + r^2 / 4)^2."""
     points = np.argwhere(np.ones(values.shape))
     squared = (((points[:, None] - centers) / widths) ** 2).sum(axis=2)
-    claims = np.where(squared < radii**2, abs(amplitudes) / (1 + squared / 4) ** 3, 0)
+    sizes = abs(amplitudes * widths[:, -1]) ** 1.5
+    claims = np.where(squared < radii**2, sizes / (1 + squared / 4) ** 2, 0)
     is_claimed = claims.any(axis=1)
     parts = claims[is_claimed] / claims[is_claimed].sum(axis=1, keepdims=True)
     return values.ravel()[is_claimed] @ parts
+
+
+def clipped_spread(values):
+    """The standard deviation about 0 of the Gaussian that has as much within 3 of it."""
+    spread = values.std()
+    for _ in range(20):
+        spread = math.sqrt(np.mean(values[abs(values) < 3 * spread] ** 2) / 0.97334)
+    return spread
+
+
+def whittaker(values, weights, length, order):
+    """The z with the least sum of w (y - z)^2 + length^(2 order) (differences of z)^2."""
+    differences = np.diff(np.eye(len(values)), order, axis=0)
+    system = np.diag(weights) + length ** (2 * order) * differences.T @ differences
+    return np.linalg.solve(system, weights * values)

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import ndimage
+from scipy.linalg import solveh_banded
 
 from skshape import detect
-from skshape._old_detection.background import estimate_background
-from skshape._old_detection.edges import find_edges
-from skshape._old_detection.medians import Surface, running_median
-from skshape._old_detection.samples import Samples
-from skshape._old_detection.shapes import Shapes
+from skshape._detection.background import Trend
+from skshape._detection.background.whittaker import penalty_bands
+from skshape._detection.shapes import Shapes
 from skshape._validation.template import check_templates
 from skshape.templates import gaussian
+
+import reference
+from helpers import as_samples
 
 T = np.arange(2000.0)
 ROWS, COLUMNS = np.indices((150, 150))
@@ -27,52 +29,25 @@ def bump(center, sigma=4.0):
     return np.exp(-(((T - center) / sigma) ** 2) / 2)
 
 
-def background_of(data, sigma):
-    """The first round's background in the data's units, and whether it saw an edge."""
-    sigmas = np.full(data.ndim, float(sigma))
-    shapes = Shapes.make(check_templates("gaussian", data.ndim), sigmas, None, None)
-    samples = Samples.make(data, sigmas)
-    edges = find_edges(samples, shapes)
-    values = estimate_background(samples, shapes, edges, samples.values).values
-    plane = samples.plane(np.moveaxis(np.indices(data.shape), 0, -1))
-    return plane + samples.unit * values, edges.exist
+def trend_of(data, sigma):
+    sigmas, samples = np.full(data.ndim, float(sigma)), as_samples(data)
+    shapes = Shapes.make(check_templates("gaussian", data.ndim), sigmas, None, (1.0,))
+    trend, residual = Trend.zero(samples.values.shape, shapes), samples.values.copy()
+    trend.renew(residual, samples)
+    assert_allclose(trend.values + residual, samples.values, atol=1e-6 * np.ptp(data))
+    return trend.values.reshape(data.shape)
 
 
-@pytest.mark.parametrize("axis", [0, 1, 2])
-@pytest.mark.parametrize("reach", [1, 4])
-def test_a_running_median_is_that_of_ndimage(axis, reach):
-    values = np.random.default_rng(0).normal(size=(7, 9, 12))
-    expected = ndimage.median_filter(values, 2 * reach + 1, mode="mirror", axes=[axis])
-    assert_allclose(running_median(values, axis, reach), expected)
-
-
-@pytest.mark.parametrize("shape", [(70,), (3, 70), (70, 45)])
-@pytest.mark.parametrize("reach", [2, 9, 60])
-@pytest.mark.parametrize("ends", ["even", "odd"])
-def test_a_running_median_is_that_of_each_padded_window(shape, reach, ends):
-    values, axis = np.random.default_rng(0).normal(size=shape).round(1), shape.index(70)
-    pads = [(reach, reach) if length == 70 else (0, 0) for length in shape]
-    padded = np.pad(values, pads, "reflect", reflect_type=ends)
-    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis)
-    assert_allclose(running_median(values, axis, reach, ends), np.median(windows, -1))
-
-
-def test_curves_follow_a_cubic_past_the_ends_and_lines_are_those_of_interp():
-    rng = np.random.default_rng(0)
-    old, new = np.sort(rng.uniform(0, 9, (2, 7))), [np.linspace(-1, 10, 30)] * 2
-
-    def cubic(places):
-        return np.outer(places[0] ** 3 - places[0], 2 - places[1] ** 2)
-
-    assert_allclose(Surface(cubic(old), old).curves_at(new), cubic(new), atol=1e-6)
-    line = rng.normal(size=7)
-    expected = np.interp(new[0], old[0], line)
-    assert_allclose(Surface(line, old[:1]).lines_at(new[:1]), expected)
-
-
-def test_odd_ends_keep_a_rising_curve_whole():
-    curve = np.exp(np.arange(12) / 3)
-    assert_allclose(running_median(curve, 0, 4, "odd"), curve)
+@pytest.mark.parametrize("order", [2, 3])
+def test_lines_that_are_smoothed_together_are_smoothed_as_if_alone(order):
+    values, weights = np.random.default_rng(0).random((2, 3, 20))
+    bands = penalty_bands(np.full(values.shape, 1.5), order).reshape(order + 1, -1)
+    bands[0] += weights.ravel()
+    solved = solveh_banded(bands, (weights * values).ravel(), lower=True)
+    lines = zip(values, weights, strict=True)
+    assert_allclose(
+        solved, np.ravel([reference.whittaker(*each, 1.5, order) for each in lines])
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,26 +60,17 @@ def test_odd_ends_keep_a_rising_curve_whole():
     ids=["parabola", "exponential", "saddle"],
 )
 def test_the_background_follows_a_curve_up_to_the_ends(clean, sigma):
-    background, has_edge = background_of(noisy(clean), sigma)
-    assert not has_edge
+    background = trend_of(noisy(clean), sigma)
     assert abs(background - clean).max() < 0.005 * np.ptp(clean)
     assert np.median(abs(background - clean)) < 0.5
 
 
-@pytest.mark.parametrize(
-    ("clean", "sigma"),
-    [
-        (np.where(T > 900, 8, 0), 4),
-        (np.where(T > 900, -1e4, 0) + T / 5, 4),
-        (np.where(COLUMNS > 70, 30, 0) + ROWS, 1.5),
-    ],
-    ids=["small jump", "great jump on a slope", "seam"],
-)
-def test_the_background_keeps_an_edge(clean, sigma):
-    background, has_edge = background_of(noisy(clean), sigma)
-    assert has_edge
-    middle = slice(clean.shape[-1] * 4 // 10, clean.shape[-1] * 6 // 10)
-    assert abs(background - clean)[..., middle].max() < 2
+def test_a_bright_peak_does_not_move_the_trend():
+    assert abs(trend_of(noisy(1e6 * bump(1000, 3)), 4)).max() < 1
+
+
+def test_a_train_of_peaks_does_not_alias_into_the_trend():
+    assert np.std(trend_of(100 * np.sin(T / 3.7), 4)[200:-200]) < 1
 
 
 @pytest.mark.parametrize("times", [1, 2, 4, 8, 12])

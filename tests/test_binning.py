@@ -1,4 +1,4 @@
-"""Wide spots are searched in blocks, with the results that all the samples give."""
+"""Wide spots are searched in bins, with the results that all the samples give."""
 
 import tracemalloc
 
@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skshape import detect, measure, templates
-from skshape._old_detection import binning
+from skshape._detection.records import piece
 from skshape.templates import gaussian
 
 import reference
@@ -17,8 +17,12 @@ AXES = np.arange(263), np.arange(301)
 CLEAN = 50 + AXES[1] / 30 + sum(20 * reference.peak(AXES, at, 8) for at in CENTERS)
 
 
+def keep_every_sample(monkeypatch):
+    monkeypatch.setattr(piece, "bin_sizes", lambda *_: np.ones(3))
+
+
 @pytest.mark.parametrize("case", ["plain", "noise", "missing"])
-def test_blocks_give_what_the_samples_give(monkeypatch, case):
+def test_bins_give_what_the_samples_give(monkeypatch, case):
     rng, noise = np.random.default_rng(0), None
     data = rng.normal(CLEAN, 2)
     if case == "noise":
@@ -27,7 +31,7 @@ def test_blocks_give_what_the_samples_give(monkeypatch, case):
     if case == "missing":
         data[65, 75] = data[:, 280] = np.nan
     table, model = detect(data, 8, noise=noise, return_model=True)
-    monkeypatch.setattr(binning, "LEAST_SIGMA", np.inf)
+    keep_every_sample(monkeypatch)
     expected = detect(data, 8, noise=noise)
 
     assert len(table) == len(expected) == 4
@@ -68,7 +72,7 @@ def test_signals_other_templates_and_known_places_are_binned_too(
         return detect(data, sigma, false_alarms=1e-3, **options)
 
     (row,) = find()
-    monkeypatch.setattr(binning, "FEWEST_BLOCKS", 10**6)
+    keep_every_sample(monkeypatch)
     (expected,) = find()
     assert row != expected
     assert abs(row["position_0"] - expected["position_0"]) <= expected["error_0"]
@@ -128,7 +132,7 @@ def test_the_bayes_factor_is_that_of_the_samples(monkeypatch, height, noise):
     rng = np.random.default_rng(0)
     image = 30 * rng.normal(height * gaussian((200, 200), 8))
     (binned,) = detect(image, 8, noise=noise)
-    monkeypatch.setattr(binning.Blocks, "plan", lambda *_: None)
+    keep_every_sample(monkeypatch)
     (plain,) = detect(image, 8, noise=noise)
     assert binned["log_bayes"] == pytest.approx(plain["log_bayes"], rel=0.25)
 
@@ -137,6 +141,6 @@ def test_the_bayes_factor_of_quiet_whole_numbers_is_that_of_the_samples(monkeypa
     rng = np.random.default_rng(0)
     image = rng.normal(100 + gaussian((200, 200), 8), 0.35).round()
     (binned,) = detect(image, 8)
-    monkeypatch.setattr(binning.Blocks, "plan", lambda *_: None)
+    keep_every_sample(monkeypatch)
     (plain,) = detect(image, 8)
     assert binned["log_bayes"] == pytest.approx(plain["log_bayes"], rel=0.5)

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
 from skshape import ShapeFeatures, detect, io, make_stamp_classifier
-from skshape._old_detection import tiles
+from skshape._detection.records import tiles
 from skshape.cli import _vet, main
 from skshape.cli._console import showing_waits
 from skshape.cli._parser import make_parser

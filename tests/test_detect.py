@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from scipy.stats import poisson
 
 from skshape import detect
-from skshape._old_detection import tiles
+from skshape._detection.records import tiles
 from skshape.datasets import make_five_peaks, make_image, make_signal
 from skshape.metrics import match_positions, precision_recall_f1
 from skshape.templates import gaussian

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skshape import detect
-from skshape._old_detection import frames
+from skshape._detection.records import driver
 from skshape.datasets import make_image, make_runs
 
 MOVIE = np.array([make_image((48, 56), k, random_state=k)[0] for k in (3, 0, 5, 2)])
@@ -39,7 +39,7 @@ def test_a_memory_map_and_a_dask_array_give_the_same_and_a_chunk_is_read_once(
         return chunk
 
     lazy = da.from_array(MOVIE, (2, 48, 56)).map_blocks(read, meta=MOVIE[:0])
-    monkeypatch.setattr(frames, "BATCH_SIZE", MOVIE[:2].size)
+    monkeypatch.setattr(driver, "STACK_SIZE", MOVIE[:2].size)
     assert_array_equal(detect(lazy, 1.5, frames=True), expected)
     assert reads == [2, 2]
 

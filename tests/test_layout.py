@@ -13,7 +13,7 @@ LAYERS = [
     "_execution",
     "_regression _base _introspection",
     "_stamps metrics datasets",
-    "_detection _old_detection",
+    "_detection",
     "_alignment",
     "bayes divergence vetting detection measuring peak_features",
     "model_selection",

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from test_measure import HOUR, field, lines, rms
 
 from skshape import detect, measure
-from skshape._old_detection import tiles
+from skshape._detection.records import tiles
 from skshape.templates import gaussian, moffat
 
 import reference

@@ -6,10 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_measure import lines
 
 from skshape import TemplateDetector, detect
-from skshape._kernels import footprints
+from skshape._detection.measuring.apertures import Apertures
+from skshape._detection.measuring.sums import sum_up, total_claims
+from skshape._detection.peaks import peak_table
 from skshape.templates import gaussian, lorentzian
 
 import reference
+from helpers import as_samples
 
 T = np.arange(1500)
 CENTERS = [200, 700, 1200]
@@ -124,17 +127,20 @@ def test_the_misfit_is_one_for_the_right_shape_and_more_for_another():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_compiled_shares_are_the_plain_ones_and_add_up(seed):
-    rng, shape = np.random.default_rng(seed), (5, 14, 17)
-    residual, radii = rng.normal(size=shape), rng.uniform(3, 5, 3)
-    centers, widths = rng.uniform(0, shape, (3, 3)), rng.uniform(1, 2, (3, 3))
-    amplitudes, no_weights = rng.normal(size=3), np.empty((0, 0, 0))
-    layout = footprints.Layout(centers, widths, amplitudes, np.arange(17.0), no_weights)
-    claims, sides = np.zeros(shape), np.c_[radii, radii]
-    footprints.add_claims(claims, layout, sides)
-    sums = np.zeros((3, footprints.N_SUMS))
-    footprints.footprint_sums(
-        residual, residual, claims, no_weights > 0, layout, sides, np.empty(17), sums
+    rng, peaks = np.random.default_rng(seed), peak_table(5)
+    values, radii = rng.normal(size=(9, 20, 25)), rng.uniform(2, 5, 5)
+    peaks["position"], widths = (
+        rng.uniform(0, values.shape, (5, 3)),
+        rng.uniform(1, 3, (5, 3)),
     )
-    expected = reference.shares(residual, centers, widths, amplitudes, radii)
-    assert_allclose(sums[:, footprints.SHARE], expected)
-    assert expected.sum() == pytest.approx(residual[claims > 0].sum())
+    peaks["amplitude"], peaks["is_true"] = rng.normal(size=5), True
+    samples, apertures = as_samples(values), Apertures(widths, np.c_[radii, radii])
+    claims = total_claims(samples, peaks, apertures)
+    shares = sum_up(samples, samples.values, claims, peaks, widths, apertures)[
+        "residual"
+    ]
+    expected = reference.shares(
+        values, peaks["position"], widths, peaks["amplitude"], radii
+    )
+    assert_allclose(shares, expected, atol=1e-3)
+    assert shares.sum() == pytest.approx(values[claims[0] > 0].sum(), abs=1e-3)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose
-from scipy.ndimage import correlate1d
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
@@ -12,8 +11,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skshape import BayesTemplateTransformer, KLDivergenceTransformer, ShapeFeatures
-from skshape._old_detection.medians import Surface
-from skshape._old_detection.samples import grain_of
 from skshape.datasets import make_stamps
 from skshape.templates import gaussian
 
@@ -167,15 +164,3 @@ def test_changing_the_template_after_fit_changes_nothing(transformer):
     expected = transformer.set_params(template=template).fit_transform(X)
     template[:] = np.eye(21)
     assert (transformer.transform(X) == expected).all()
-
-
-@pytest.mark.parametrize("shape", [(2,), (37,), (9, 14), (3, 8, 5)])
-def test_the_compiled_grain_and_block_means_are_the_plain_ones(shape):
-    values = grain = np.random.default_rng(0).normal(size=shape)
-    for axis in range(values.ndim):
-        grain = correlate1d(grain, np.array([1, -2, 1]) / np.sqrt(6), axis)
-    assert_allclose(grain_of(values), grain, atol=1e-12)
-    doubled = Surface.of_samples(np.kron(values, np.ones((2,) * values.ndim)))
-    means = doubled.block_means(np.full(values.ndim, 2))
-    assert_allclose(means.values, values)
-    assert_allclose(means.places[-1], 2 * np.arange(shape[-1]) + 0.5)

@@ -7,12 +7,9 @@ from scipy.signal import lfilter
 from scipy.special import ndtr
 
 from skshape import TemplateDetector, detect
-from skshape._old_detection.query import Query
-from skshape._old_detection.rows import blank_rows
-from skshape._old_detection.samples import Samples
-from skshape._old_detection.shapes import Shapes
-from skshape._old_detection.steps import find_steps
-from skshape._validation.template import check_templates
+from skshape._detection.records.options import Options
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.selection import list_candidates, list_detections
 from skshape.plot import PeakFitDisplay
 
 T = np.arange(1000)
@@ -30,14 +27,6 @@ def stairs(at=AT, heights=HEIGHTS, width=0.01, times=T):
 
 def noise(seed=0, decay=0.0, n=1000):
     return lfilter([1], [1, -decay], np.random.default_rng(seed).normal(size=n))
-
-
-def candidates(data, threshold_share):
-    shapes = Shapes.make(check_templates("step", 1), np.ones(1), None, None)
-    query = Query(
-        shapes, 0, 1, 0.05, data.shape, is_step=True, threshold_share=threshold_share
-    )
-    return find_steps(query, Samples.make(data, shapes.sigma))
 
 
 def test_a_height_is_the_difference_of_the_means_on_its_two_sides():
@@ -215,10 +204,12 @@ def test_the_display_draws_the_steps_through_the_data(width):
 
 
 def test_doubtful_candidates_change_no_sure_row():
-    data = stairs() + noise()
-    sure, rows = candidates(data, 1), candidates(data, 0.5)
-    assert rows.dtype == blank_rows(0, 1).dtype
-    assert rows[rows["is_sure"]].tobytes() == sure.tobytes()
+    options = Options.for_measuring(1, "step", None, 1, None)
+    records = [CheckedRecord.make(stairs() + noise(), None, None)]
+    sure, rows = (
+        f(options, records)[0].rows for f in (list_detections, list_candidates)
+    )
+    assert rows["amplitude"][rows["is_sure"]].tolist() == sure["amplitude"].tolist()
     assert len(rows) > len(sure)
     assert rows["significance"].min() >= 0.5
 

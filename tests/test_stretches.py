@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skshape._kernels import stretches as kernel
+from skshape._detection.steps import stretches as kernel
 from tests import reference
 
 N = 10

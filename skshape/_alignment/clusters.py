@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from skshape._kernels.pairs import pairs_within
-from skshape._old_detection.peaks import greedy, lengths
+from skshape._detection.neighbors import greedy
+from skshape._detection.pairs import pairs_within
 
 CELL = 0.3
 """In sigmas. Points are first pooled in such cells, so that many records cost
@@ -57,7 +57,9 @@ def find_clusters(points: list[NDArray], widths: NDArray, signs: NDArray) -> Clu
     widths = np.maximum(np.bincount(cell_of, widths) / counts, LEAST_WIDTH)
 
     i, j = pairs_within(places, SAME_PEAK * widths, places)
-    distance = lengths(places[i] - places[j]) / np.minimum(widths[i], widths[j])
+    distance = np.linalg.norm(places[i] - places[j], axis=1) / np.minimum(
+        widths[i], widths[j]
+    )
     is_near = (distance < SAME_PEAK) & (signs[i] == signs[j])
     i, j, distance = i[is_near], j[is_near], distance[is_near]
     density = np.bincount(i, counts[j] * np.exp(-((distance / SCATTER) ** 2) / 2))

@@ -1,20 +1,20 @@
 """The tops by which a record is aligned. They are quick to find, and need no fit."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
-from skshape._kernels.extrema import find_extrema
-from skshape._old_detection.grid import on_coarse_grid
-from skshape._old_detection.mask import find_missing
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.robust import quiet_spread
-from skshape._old_detection.samples import grain_of
-from skshape._old_detection.sampling import between_samples
-from skshape._old_detection.shapes import as_volume
-from skshape._validation.data import copy_into
+from skshape._detection.learning.contrast import between_samples
+from skshape._detection.pursuit.candidates import find_extremes
+from skshape._detection.query import Query
+from skshape._detection.records.driver import load_records
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.samples import Samples, blurred
+
+BINS_PER_SIGMA = 2
+"""The fewest on which a top can be placed to a tenth of a sigma."""
 
 FINE, COARSE = 0.8, 2.0
 """In sigmas: the filter is the difference of these two blurs. It is narrower than a
@@ -40,38 +40,36 @@ class Landmarks(NamedTuple):
     weights: NDArray
 
 
-def find_landmarks(record: CheckedRecord, sigmas: NDArray, sign: int) -> Landmarks:
-    """The record's tops of this sign, or for 0 of both. `sigmas` are in its units."""
-    gridded = on_coarse_grid(record, sigmas.min())
-    values = copy_into(np.empty(gridded.grid.data.shape), gridded.grid.data)
-    is_present = ~find_missing(values)
-    if not is_present.any():
-        return Landmarks(np.empty((0, values.ndim)), np.empty(0))
+def find_landmarks(query: Query, records: Sequence[CheckedRecord]) -> list[Landmarks]:
+    """Each record's tops of the query's sign."""
+    sigma, ndim, marks = query.shapes.sigma, query.shapes.ndim, []
+    for grid, loaded in load_records(query, records, BINS_PER_SIGMA):
+        samples, widths = loaded.samples, sigma / grid.sizes
+        response = _blurred(samples, FINE * widths) - _blurred(samples, COARSE * widths)
+        in_blur = np.maximum(2 * np.sqrt(np.pi) * FINE * widths[-ndim:], 1).prod()
+        scaled = response * (samples.weights > 0) if samples.has_weights else response
+        least = LEAST_ERRORS * samples.white_noise / np.sqrt(in_blur)
+        tops = find_extremes(response, scaled, least)
+        tops = tops[query.is_asked_for(response.flat[tops])]
+        at = np.column_stack(np.unravel_index(tops, response.shape))
+        points = (grid.to_samples(between_samples(response, at)) / sigma)[:, -ndim:]
+        heights = response.flat[tops].astype(float)
+        for own in np.split(
+            np.arange(len(at)), at[:, 0].searchsorted(range(1, len(samples)))
+        ):
+            own = own[np.argsort(-abs(heights[own]))[:MOST_LANDMARKS]]
+            marks.append(Landmarks(points[own], _weights(heights[own])))
+    return marks
 
-    widths = sigmas / gridded.step
-    fine, coarse = (_blurred(values, is_present, s * widths) for s in (FINE, COARSE))
-    response = np.where(is_present, fine - coarse, 0)
-    unit = abs(response).max() or 1.0  # float32 may not hold the data's own
-    grain = grain_of(np.where(is_present, values, coarse))[is_present]
-    samples_in_blur = np.prod(np.maximum(2 * np.sqrt(np.pi) * FINE * widths, 1))
-    least = LEAST_ERRORS * quiet_spread(grain) / np.sqrt(samples_in_blur)
-    tops = find_extrema(as_volume((response / unit).astype(np.float32)), least / unit)
-    tops = tops[response.flat[tops] * sign >= 0]
-    tops = tops[np.argsort(-abs(response.flat[tops]))[:MOST_LANDMARKS]]
 
-    positions = gridded.to_record_positions(between_samples(response, tops))
-    return Landmarks(positions / sigmas, _weights(response.flat[tops]))
-
-
-def _blurred(values: NDArray, is_present: NDArray, widths: NDArray) -> NDArray:
+def _blurred(samples: Samples, widths: NDArray) -> NDArray:
     """The Gaussian mean of the samples that are present; 0 far from any."""
-    if is_present.all():
-        return ndimage.gaussian_filter(values, widths, mode="nearest")
-    total, weight = (
-        ndimage.gaussian_filter(each, widths, mode="nearest")
-        for each in (np.where(is_present, values, 0), is_present.astype(float))
+    if not samples.has_weights:
+        return blurred(samples.values, widths)
+    mass = blurred(samples.weights, widths)
+    return blurred(samples.values * samples.weights, widths) / np.where(
+        mass > 0, mass, 1
     )
-    return total / np.where(weight > 0, weight, 1)
 
 
 def _weights(heights: NDArray) -> NDArray:

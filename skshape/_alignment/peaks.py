@@ -7,9 +7,8 @@ from skshape._alignment.clusters import find_clusters
 from skshape._alignment.landmarks import Landmarks
 from skshape._alignment.reference import limit_for
 from skshape._alignment.warp import Warp, nudged
-from skshape._kernels.pairs import pairs_within
-from skshape._old_detection.places import Places
-from skshape._old_detection.record import CheckedRecord
+from skshape._detection.records.places import Places
+from skshape._detection.records.record import CheckedRecord
 
 OWN_REACH = 3.0
 """Widths from a peak within which a landmark may be its own."""
@@ -49,10 +48,4 @@ def places_in_record(
     Those must be fitted too, or they would disturb their neighbours and the baseline.
     """
     points = nudged(warp.to_record(places.positions / sigmas), marks)
-    widths = np.maximum((places.widths / sigmas).max(axis=1), 1)
-    _, near = pairs_within(points, OWN_REACH * widths, marks.points)
-    others = np.delete(marks.points, near, axis=0)
-    return Places(
-        sigmas * np.vstack([points, others]),
-        np.vstack([places.widths, np.broadcast_to(sigmas, others.shape)]),
-    )
+    return Places(sigmas * points, places.widths)

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skshape._alignment.landmarks import Landmarks
-from skshape._kernels.pairs import pairs_within
-from skshape._old_detection.peaks import lengths
+from skshape._detection.pairs import pairs_within
 
 BENDS = np.arange(2, 6)
 """Half waves along a signal of the cosines that bend its stretch."""
@@ -137,7 +136,7 @@ def nudged(points: NDArray, marks: Landmarks) -> NDArray:
     j, i = pairs_within(marks.points, np.full(len(marks.points), BLEND), points)
     is_alone = np.bincount(j, minlength=len(marks.points))[j] == 1
     i, j = i[is_alone], j[is_alone]
-    offsets = lengths(marks.points[j] - points[i])
+    offsets = np.linalg.norm(marks.points[j] - points[i], axis=1)
     around, _ = pairs_within(marks.points[j], np.full(len(j), PULL_REACH), marks.points)
     has_neighbour = np.bincount(around, minlength=len(j)) > 1
     is_own = (offsets < NUDGE) & ~(has_neighbour & (offsets < MOST_PULL))

@@ -1,6 +1,8 @@
 """Dask arrays: each block goes through the in-memory code, and nothing is computed."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,8 +76,14 @@ def compute_each(
     return list(dask.compute(*(task(data[part]) for part in parts)))
 
 
-def compute_together(arrays: Any) -> Any:
-    """A list of tuples, with the lazy arrays among them computed in one go."""
+def compute_calls(
+    function: Callable[..., Any], shared: Any, pieces: Sequence[Any]
+) -> list[Any]:
+    """``function(shared, piece, piece.layers)`` for each, with the layers computed."""
     import dask
 
-    return dask.compute(arrays)[0]
+    def task(piece: Any) -> Any:
+        bare = replace(piece, layers=[])
+        return dask.delayed(partial(function, shared, bare), pure=False)(piece.layers)
+
+    return list(dask.compute(*map(task, pieces)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
 
 Observer = Callable[[int, str], Callable[[], object]]
 
@@ -10,16 +9,14 @@ OBSERVER: ContextVar[Observer | None] = ContextVar("observer", default=None)
 """Given the number of pieces and what they are, it returns what to call after each."""
 
 
-def observed(work: Callable[..., Any], count: int, unit: str) -> Callable[..., Any]:
-    """The `work` on one piece, reported to the calling thread's observer, if any."""
+def reporter(count: int, unit: str) -> Callable[[int], None]:
+    """What to call when so many more pieces are done, for this thread's observer."""
     observer = OBSERVER.get()
-    if observer is None or count == 1:
-        return work
-    advance = observer(count, unit)
+    advance = observer(count, unit) if observer and count > 1 else None
 
-    def work_and_report(*args: Any) -> Any:
-        result = work(*args)
-        advance()
-        return result
+    def report(done: int) -> None:
+        for _ in range(done):
+            if advance:
+                advance()
 
-    return work_and_report
+    return report

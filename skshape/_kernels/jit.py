@@ -25,9 +25,14 @@ _compile: Any = partial(
 )
 
 # numba's cache misses a change to a callee in another file, so each cache entry
-# is named after the source of all the kernels.
+# is named after the source of all the files that hold a kernel.
+_SOURCES = (
+    path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))
+)
 _SOURCE_DIGEST = zlib.crc32(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    b"".join(
+        text for text in _SOURCES if b"_kernels.jit" in text or b"lower_builtin" in text
+    )
 )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from skshape._execution.workspace import Workspace
 from skshape._regression.passes import Passes, count_taps
 
-# Measured cost per sample, in taps of a direct correlation.
+# Found cost per sample, in taps of a direct correlation.
 _FFT_COST = 260
 _SPECTRA_MEMORY = 16 * 2**20  # bytes
 

@@ -12,7 +12,7 @@ from skshape._execution.workspace import Workspace
 from skshape._kernels.sliding import take_out_gaps
 from skshape._regression.filters import Filter, flat_offsets, inside
 
-# Measured costs of taking gaps out of one sum, in taps of a filter: for each sample
+# Found costs of taking gaps out of one sum, in taps of a filter: for each sample
 # of the tile, and for each row of each gap's window.
 _SETUP_COST, _ROW_COST = 25, 200
 

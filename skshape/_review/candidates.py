@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from skshape._old_detection import surroundings
-from skshape._old_detection.frames import map_records
-from skshape._old_detection.labels import as_true_positions
-from skshape._old_detection.options import Options
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.selection import is_accepted, list_candidates
+from skshape._detection.learning.labels import as_true_positions
+from skshape._detection.records import surroundings
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.selection import is_accepted, list_candidates
 from skshape._review.cards import BATCH, Card, check_limit
 from skshape._review.page import write_page
 from skshape._review.pictures import encode
@@ -103,19 +101,26 @@ def by_doubt(found: Candidates) -> NDArray:
 
 
 def _search(detector: TemplateDetector, records: list[CheckedRecord]) -> Candidates:
-    def search(options: Options, record: CheckedRecord, k: int) -> Candidates:
-        if detector.feature_names_:
-            found, score = detector._judge(options, record)
-            rows, is_real = found.rows, score >= detector.threshold
-        else:
-            rows = list_candidates(options, record).rows
-            score, is_real = rows["significance"], is_accepted(rows, options, record)
+    parts = []
+    if detector.feature_names_:
+        judged = [
+            (found.rows, p, p >= detector.threshold)
+            for _, found, p in detector._judge(records)
+        ]
+    else:
+        options = detector._fitted_options()
+        judged = [
+            (rows, rows["significance"], is_accepted(rows, options, record))
+            for (rows, _), record in zip(
+                list_candidates(options, records), records, strict=True
+            )
+        ]
+    for k, (rows, score, is_real) in enumerate(judged):
         number = np.full(len(rows), k)
-        return Candidates(
-            number, rows["position"], is_real, score, rows["significance"]
+        parts.append(
+            Candidates(number, rows["position"], is_real, score, rows["significance"])
         )
-
-    return Candidates.join(map_records(search, detector._fitted_options(), records))
+    return Candidates.join(parts)
 
 
 def _earlier(records: list[CheckedRecord], labelled: Points | None) -> Candidates:

@@ -154,19 +154,42 @@ def check_noise(
     if noise is None:
         return None
     values: Any = as_array(noise, "noise")
-    if values.ndim > len(shape) or any(
-        n not in (1, m) for n, m in zip(values.shape[::-1], shape[::-1], strict=False)
-    ):
-        check_known_lengths(values.shape, "noise")
-        raise ValueError(
-            f"noise has shape {values.shape}, which does not broadcast to the data's "
-            f"shape {shape}. Give one number, or one for each sample."
-        )
+    _check_broadcasts(values, shape, "noise")
+    if values.ndim == 0 and not is_lazy(values) and np.isnan(values):
+        raise ValueError("noise is NaN. Give a number, or None to have it measured.")
     if is_lazy(values):
         meta = np.empty((0,) * values.ndim, values.dtype)
         values = values.map_blocks(_check_sign, allow_zero, meta=meta)
         return np.broadcast_to(values, shape)
     return np.broadcast_to(_check_sign(values, allow_zero), shape)
+
+
+def check_baseline(
+    baseline: ArrayLike | None, shape: tuple[int, ...]
+) -> NDArray | None:
+    """The level under the peaks, as a clean array broadcast to `shape`."""
+    if baseline is None:
+        return None
+    values = as_array(baseline, "baseline")
+    _check_broadcasts(values, shape, "baseline")
+    if np.ma.isMaskedArray(values):  # broadcasting would drop the mask
+        values = np.ma.array(values, float).filled(np.nan)
+    if not is_lazy(values) and not np.isfinite(values).any():
+        raise ValueError(
+            "baseline has no finite value. Give None to have it estimated."
+        )
+    return np.broadcast_to(values, shape)
+
+
+def _check_broadcasts(values: NDArray, shape: tuple[int, ...], name: str) -> None:
+    if values.ndim > len(shape) or any(
+        n not in (1, m) for n, m in zip(values.shape[::-1], shape[::-1], strict=False)
+    ):
+        check_known_lengths(values.shape, name)
+        raise ValueError(
+            f"{name} has shape {values.shape}, which does not broadcast to the data's "
+            f"shape {shape}. Give one number, or one for each sample."
+        )
 
 
 def _check_sign(noise: NDArray, allow_zero: bool) -> NDArray:

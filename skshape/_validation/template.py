@@ -171,6 +171,12 @@ class Sampled(Template):
     def shape(self) -> Shape:
         return self.source.shape
 
+    @property
+    def is_lasting(self) -> bool:  # type: ignore[override]
+        """Whether it is a step: its ends differ by most of its range."""
+        values = self.source
+        return values.ndim == 1 and abs(values[-1] - values[0]) > 0.75 * np.ptp(values)
+
     def draw(self, window: Shape, sigma: Sigma) -> NDArray:
         if self.ndim != len(window) or np.any(np.less(self.shape, window)):
             raise ValueError(
@@ -191,14 +197,24 @@ class Sampled(Template):
         return np.maximum(np.array(self.shape) // 2, 1)
 
     def tabulate(self, half: NDArray, sigma: NDArray) -> tuple[NDArray, NDArray]:
-        """The array's edge is carried on, and its first value counts as zero."""
-        pads = [
-            (h - n // 2, h - (n - 1) // 2)
-            for h, n in zip(half, self.shape, strict=True)
-        ]
-        return np.pad(self.source - self.source.flat[0], pads, "edge"), np.ones(
-            len(half)
+        """The level of its rim counts as zero; in a signal, that of its start.
+
+        A measured array is noisy there, so what is left of the rim soon fades out.
+        """
+        is_rim = np.ones(self.shape, bool)
+        is_rim[(slice(1, -1),) * len(half)] = False
+        level = np.median(self.source[is_rim]) if len(half) > 1 else self.source[0]
+        pads = np.array(
+            [
+                (h - n // 2, h - (n - 1) // 2)
+                for h, n in zip(half, self.shape, strict=True)
+            ]
         )
+        if self.is_lasting:
+            return np.pad(self.source - level, pads, "edge"), np.ones(len(half))
+        fades = np.minimum(pads, np.array(self.shape)[:, None] // 4 + 1)
+        faded = np.pad(self.source - level, fades, "linear_ramp")
+        return np.pad(faded, pads - fades), np.ones(len(half))
 
     def draw_distribution(self, window: Shape, sigma: Sigma) -> NDArray:
         return _pad(self.draw(tuple(map(min, window, self.shape)), sigma), window)

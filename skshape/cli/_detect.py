@@ -50,7 +50,10 @@ def _search(
     if not args.model:
         detector.fit(**arguments(frames))
     _detector.check_suits(detector, source)
-    tables = detector.detect(**arguments(frames), return_model=residual is not None)
+    baselines = [frame.baseline for frame in frames]
+    tables = detector.detect(
+        **arguments(frames), baseline=baselines, return_model=residual is not None
+    )
     if residual:
         tables, models = map(list, zip(*tables, strict=True))
         _results.write_residual(source, models, residual)

@@ -12,7 +12,7 @@ from skshape.cli._console import about, describe, progress
 from skshape.cli._frames import read_source
 from skshape.io._frames import Frame, Source, as_one_array
 
-_OPTIONS = ("sigma", "sign", "max_shift", "min_share", "features", "n_jobs")
+_OPTIONS = ("sigma", "baseline", "sign", "max_shift", "min_share", "features", "n_jobs")
 _ONE_FILE = (
     "A single file needs a sample in each row; transpose one that has them in columns."
 )
@@ -30,11 +30,12 @@ def run(args: Namespace) -> int:
     sources = [_read(path, args) for path in progress(args.files, "file")]
     X, model = as_one_array([frame for source in sources for frame in source.frames])
 
+    if args.baseline is not None:
+        args.baseline = model.baseline
     options = {k: v for k, v in vars(args).items() if k in _OPTIONS and v is not None}
     template = _detector.read_template(args)
-    features = PeakFeatures(coordinate=model.places, template=template, **options).fit(
-        X
-    )
+    features = PeakFeatures(coordinate=model.places, template=template, **options)
+    features.fit(X)
     if not len(features.positions_):
         raise ValueError("There is no peak to measure. Check --sigma and --sign.")
     table = dict(zip(_names(features, model), features.transform(X).T, strict=True))

@@ -20,8 +20,9 @@ _READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
 
 
 def map_files(args: Namespace) -> list[Path]:
-    """The files that ``--noise`` and ``--mask`` name."""
-    return [Path(name) for name in (args.noise, args.mask) if _is_file(name)]
+    """The files that ``--noise``, ``--mask`` and ``--baseline`` name."""
+    names = args.noise, args.mask, args.baseline
+    return [Path(name) for name in names if _is_file(name)]
 
 
 def read_source(path: Path, args: Namespace) -> Source:
@@ -38,7 +39,10 @@ def read_source(path: Path, args: Namespace) -> Source:
     has_frames = record.has_frames if args.frames is None else args.frames
     if has_frames and record.data.ndim < 2:
         raise ValueError("--frames needs a stack of signals or images.")
-    frames = split_into_frames(record, noise, has_frames, args.units)
+    baseline = args.baseline
+    if baseline is not None:
+        baseline = float(baseline) if _is_number(baseline) else _map(baseline, record)
+    frames = split_into_frames(record, noise, has_frames, args.units, baseline)
     if frames[0].coordinate is None and args.units == "coordinate":
         raise ValueError(
             "Lengths are in a coordinate's units, and this is no signal with one. Name "
@@ -55,12 +59,15 @@ def _read_with_noise(path: Path, args: Namespace) -> tuple[io.Record, Any]:
     reading = {name: getattr(args, name) for name in _READING}
     reading["in_rows"] = bool(args.frames)
     read, name = partial(io.read_record, path, args.key, **reading), args.noise
-    mask = [args.mask] if args.mask and not _is_file(args.mask) else []
+    maps = [args.mask] if args.mask else []
+    if args.baseline and not _is_number(args.baseline):
+        maps.append(args.baseline)
+    maps = [each for each in maps if not _is_file(each)]
     if name is None:
-        return read(others=mask), None
+        return read(others=maps), None
     if name.isdigit() and (args.key or "0").isdigit() and name != args.key:
         with suppress(ValueError):
-            record = read(others=[name, *mask])
+            record = read(others=[name, *maps])
             if args.key or (record.name.isdigit() and record.coordinate is not None):
                 warnings.warn(
                     f"--noise={name} is taken for the column or extension of that "
@@ -71,8 +78,8 @@ def _read_with_noise(path: Path, args: Namespace) -> tuple[io.Record, Any]:
     if _is_number(name):
         if not 0 < float(name) < np.inf:
             raise ValueError(f"--noise must be above 0 and finite; got {name}.")
-        return read(others=mask), float(name)
-    return read(others=mask if _is_file(name) else [name, *mask]), name
+        return read(others=maps), float(name)
+    return read(others=maps if _is_file(name) else [name, *maps]), name
 
 
 def _kind_of_noise(name: str, record: io.Record, args: Namespace) -> str:
@@ -137,6 +144,8 @@ def describe(source: Source, args: Namespace) -> str:
         parts.append(
             f"noise {args.noise!r} as {_kind_of_noise(args.noise, record, args)}"
         )
+    if args.baseline is not None:
+        parts.append(f"baseline {args.baseline}")
     if np.ma.is_masked(record.data):
         parts.append(f"{np.ma.count_masked(record.data):,} samples left out")
     return "; ".join(parts)

@@ -59,6 +59,7 @@ def _measure_frame(
         frame.to_places(points),
         noise=frame.noise,
         coordinate=frame.places,
+        baseline=frame.baseline,
         frames=False,
         return_model=wants_model,
         **options,

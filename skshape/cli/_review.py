@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from skshape import TemplateDetector, io
+from skshape._detection.learning.labels import as_records
 from skshape._introspection import unwrap
-from skshape._old_detection.labels import as_records
 from skshape._review import candidates, stamps
 from skshape.cli import _detector, _outputs, _vet
 from skshape.cli._console import about

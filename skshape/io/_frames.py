@@ -21,6 +21,7 @@ class Frame(NamedTuple):
     coordinate: NDArray | None = None  # as the file gives it
     places: NDArray | None = None  # the floats to search on, if not the indices
     rows: NDArray | None = None  # of the samples in the file, if they were sorted
+    baseline: Any = None  # that the user vouches for
 
     def to_places(self, indices: NDArray) -> NDArray:
         """Positions in the units of the search."""
@@ -81,7 +82,11 @@ def arguments(frames: Sequence[Frame]) -> dict[str, Any]:
 
 
 def split_into_frames(
-    record: Record, noise: Any, has_frames: bool, units: str | None
+    record: Record,
+    noise: Any,
+    has_frames: bool,
+    units: str | None,
+    baseline: Any = None,
 ) -> list[Frame]:
     """Each frame, or the whole record as one. Lengths are to be in these `units`."""
     data = record.data
@@ -91,7 +96,7 @@ def split_into_frames(
         return values[index] if np.ndim(values) == data.ndim else values
 
     return [
-        _frame(data[i], part(noise, i), part(coordinate, i), units)
+        _frame(data[i], part(noise, i), part(coordinate, i), units, part(baseline, i))
         for i in (range(len(data)) if has_frames else [...])
     ]
 
@@ -135,14 +140,16 @@ def _describe(frame: Frame) -> str:
     return f"{frame.data.shape} {'without' if frame.coordinate is None else 'with'} one"
 
 
-def _frame(data: NDArray, noise: Any, coordinate: Any, units: str | None) -> Frame:
+def _frame(
+    data: NDArray, noise: Any, coordinate: Any, units: str | None, baseline: Any
+) -> Frame:
     if coordinate is None:
-        return Frame(data, noise)
+        return Frame(data, noise, baseline=baseline)
     floats, rows = as_floats(coordinate), None
     steps = np.diff(floats)
     if (steps < 0).any() and (steps > 0).any():
         rows = floats.argsort(kind="stable")
         data, coordinate, floats = data[rows], coordinate[rows], floats[rows]
-        noise = noise[rows] if np.ndim(noise) else noise
+        noise, baseline = (a[rows] if np.ndim(a) else a for a in (noise, baseline))
     places = floats if units == "coordinate" else places_in_samples(floats)
-    return Frame(data, noise, coordinate, places, rows)
+    return Frame(data, noise, coordinate, places, rows, baseline)

@@ -168,9 +168,9 @@ def _aligned(features: PeakFeatures, record: Any) -> NDArray:
     """The record's values at the places where it has each point of the reference."""
     data, axis, sigmas = record.data, record.axis, features._sigmas(record)
     points = axis.values[:, None] if axis else np.argwhere(np.ones(data.shape))
-    sources = sigmas * features._warp(record, features._landmarks(record)).to_record(
-        np.nan_to_num(points) / sigmas
-    )
+    sources = sigmas * features._warp(
+        record, features._landmarks([record])[0]
+    ).to_record(np.nan_to_num(points) / sigmas)
     indices = axis.to_index(sources) if axis else sources
     return ndimage.map_coordinates(data, indices.T, order=1, cval=np.nan).reshape(
         data.shape

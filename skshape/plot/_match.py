@@ -5,10 +5,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skshape._detection.learning.labels import as_labels, as_records, as_true_positions
+from skshape._detection.records import surroundings
+from skshape._detection.records.record import CheckedRecord
 from skshape._introspection import unwrap
-from skshape._old_detection import surroundings
-from skshape._old_detection.labels import as_labels, as_records, as_true_positions
-from skshape._old_detection.record import CheckedRecord
 from skshape._validation.parameters import Sigma
 from skshape.detection import TemplateDetector, cut_stamps
 from skshape.plot import _common, _panels

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
+from skshape._detection.query import Found
+from skshape._detection.records.model import draw_peaks, make_model
+from skshape._detection.records.options import Options
+from skshape._detection.records.record import CheckedRecord
+from skshape._detection.records.table import public_table
 from skshape._introspection import unwrap
-from skshape._old_detection.drawing import draw_peaks
-from skshape._old_detection.model import make_model
-from skshape._old_detection.options import Options
-from skshape._old_detection.record import CheckedRecord
-from skshape._old_detection.rows import Measured
-from skshape._old_detection.table import public_table
 from skshape._validation.data import as_positions
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
@@ -108,6 +107,7 @@ class PeakFitDisplay:
         *,
         noise: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        baseline: ArrayLike | None = None,
         coordinate_label: str | None = None,
         data_label: str | None = None,
         ax: Any = None,
@@ -120,7 +120,7 @@ class PeakFitDisplay:
             A fitted detector, or a search over one.
         data : array-like
             One signal, image or volume.
-        noise, coordinate : array-like, default=None
+        noise, coordinate, baseline : array-like, default=None
             As in `skshape.detect`.
         coordinate_label, data_label : str, default=None
             What to call the coordinate and the data.
@@ -139,7 +139,7 @@ class PeakFitDisplay:
                 f"got {type(detector).__name__}. For a stamp, use FitDisplay."
             )
         ((record, found, probability),) = detector._search(
-            [data], [noise], [coordinate], wants_model=True
+            [data], [noise], [coordinate], True, [baseline]
         )
         display = cls._of(detector._fitted_options(), record, found, probability)
         display.coordinate_label, display.data_label = coordinate_label, data_label
@@ -153,6 +153,7 @@ class PeakFitDisplay:
         *,
         noise: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        baseline: ArrayLike | None = None,
         coordinate_label: str | None = None,
         data_label: str | None = None,
         ax: Any = None,
@@ -166,7 +167,7 @@ class PeakFitDisplay:
             One signal, image or volume.
         sigma : float or sequence of float, default=None
             Rough width of a peak. None finds it from the data.
-        noise, coordinate : array-like, default=None
+        noise, coordinate, baseline : array-like, default=None
             As in `skshape.detect`.
         coordinate_label, data_label : str, default=None
             What to call the coordinate and the data.
@@ -186,6 +187,7 @@ class PeakFitDisplay:
             data,
             noise=noise,
             coordinate=coordinate,
+            baseline=baseline,
             coordinate_label=coordinate_label,
             data_label=data_label,
             ax=ax,
@@ -202,6 +204,7 @@ class PeakFitDisplay:
         template: TemplatesLike = "gaussian",
         noise: ArrayLike | None = None,
         coordinate: ArrayLike | None = None,
+        baseline: ArrayLike | None = None,
         width: Width | None = None,
         background: int = 1,
         coordinate_label: str | None = None,
@@ -214,7 +217,7 @@ class PeakFitDisplay:
         ----------
         data : array-like
             One signal, image or volume.
-        positions, sigma, vary, template, noise, coordinate, width, background
+        positions, sigma, vary, template, noise, coordinate, baseline, width, background
             As in `skshape.measure`.
         coordinate_label, data_label : str, default=None
             What to call the coordinate and the data.
@@ -226,7 +229,7 @@ class PeakFitDisplay:
         display : PeakFitDisplay
             The numbers and the axes.
         """
-        record = CheckedRecord.make(data, noise, coordinate)
+        record = CheckedRecord.make(data, noise, coordinate, baseline=baseline)
         options = Options.for_measuring(sigma, template, width, background, None)
         options, (found,) = measure_records(options, [record], positions, vary, True)
         display = cls._of(options, record, found)
@@ -238,7 +241,7 @@ class PeakFitDisplay:
         cls,
         options: Options,
         record: CheckedRecord,
-        found: Measured,
+        found: Found,
         probability: NDArray | None = None,
     ) -> Self:
         """The display of what was measured, not yet drawn."""

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from skshape._detection.records.record import CheckedRecord
 from skshape._introspection import unwrap
-from skshape._old_detection.record import CheckedRecord
 from skshape._validation.data import as_positions, as_searchable, central
 from skshape.bayes import scan
 from skshape.plot import _common, _panels

@@ -160,6 +160,7 @@ def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]
     _add_limits(add)
     _add_noise(add)
     _add_reading(add)
+    parser.set_defaults(baseline=None)
     return options
 
 
@@ -174,6 +175,7 @@ def add_review_search(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     _add_limits(add)
     _add_noise(add)
     _add_reading(add)
+    parser.set_defaults(baseline=None)
     return options
 
 
@@ -205,6 +207,12 @@ def _add_how_to_read(parser: argparse.ArgumentParser, has_noise: bool = True) ->
     )
     if has_noise:
         _add_noise(add)
+    add(
+        "--baseline",
+        metavar="LEVEL|NAME",
+        help="on which the peaks stand, such as 0 for corrected data: a number, a column, "
+        "an extension or a file (default: estimated)",
+    )
     _add_reading(add)
 
 

@@ -1,0 +1,1 @@
+"""What is behind `detect` and `measure`. Start with `search.py`."""

@@ -1,0 +1,1 @@
+"""Choosing among the candidates: by their height, or as labels have taught."""

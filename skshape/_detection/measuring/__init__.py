@@ -1,0 +1,1 @@
+"""From fitted peaks to areas above one baseline. No fit and no verdict changes."""

@@ -1,0 +1,1 @@
+"""Finding peaks in the filters' responses, fitting them, and judging them."""
