@@ -478,7 +478,7 @@ class TemplateDetector(VersionedEstimator):
             acceptance.is_from_sample,
         )
         self.sigma_, self.scales_ = options.sigma, options.scales
-        self.template_ = options.first_template(records[0])
+        self.template_ = options.drawn_templates(records[0])[0]
         self.has_coordinate_ = records[0].axis is not None
         return self
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.background import Trend
+from skshape._detection.background.jumps import take_off_jumps
 from skshape._detection.learning.contrast import with_contrast
 from skshape._detection.measuring.stage import measure
 from skshape._detection.noise import Noise, Templates, estimate_noise
@@ -20,7 +21,7 @@ from skshape._detection.pursuit.fit import Fitter
 from skshape._detection.pursuit.given import fit_given
 from skshape._detection.pursuit.rounds import pursue
 from skshape._detection.pursuit.verdicts import judged
-from skshape._detection.query import Found, Model, Query
+from skshape._detection.query import Found, Model, Query, as_indices
 from skshape._detection.samples import Samples
 
 MOST_ROUNDS = 8
@@ -39,8 +40,22 @@ ROUNDS_BEFORE_CROWD = 2
 def search(query: Query, samples: Samples, given: NDArray) -> Found:
     """The peaks of each frame, the `given` ones among them, in the samples' units.
 
-    The frames go through each step together, and each leaves when it has settled.
+    Their values are levelled in place.
     """
+    jumps = None
+    if samples.zero is None and not query.shapes.has_step:
+        jumps = take_off_jumps(
+            samples.values, samples.weights, samples.white_noise, query.shapes
+        )
+    rows, model = _search_level_frames(query, samples, given)
+    if jumps is not None:
+        rows["baseline"] += jumps[*as_indices(rows, jumps.shape).T]
+        model = model and model._replace(baseline=model.baseline + jumps)
+    return Found(rows, model)
+
+
+def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Found:
+    """The frames go through each step together, and each leaves when it has settled."""
     templates = Templates.make(query.shapes, query.degree, tuple(query.size.tolist()))
     residual, trend = (
         samples.values.copy(),

@@ -126,11 +126,7 @@ class ScanDisplay:
         templates = [detector.template_]
         if isinstance(detector.template, Mapping):
             record = CheckedRecord.make(data, None, searched_on)
-            shapes = detector._fitted_options().shapes(record, record.step)
-            templates += [
-                shapes.draw(kind, 1, shapes.reach)
-                for kind in range(1, len(shapes.area))
-            ]
+            templates = detector._fitted_options().drawn_templates(record)
         return cls._from_templates(
             data,
             [t[central(t.shape, [*map(min, t.shape, data.shape)])] for t in templates],

@@ -1,7 +1,7 @@
 """The trend under the peaks: a stiff surface through the means of a mesh's cells.
 
 The filters and the fits are blind to a slope, so it need only take off what is steep or
-bent. It is left to them, and to the look at the data, to tell a peak from a jump.
+bent.
 """
 
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve_banded, cholesky_banded
 
+from skshape._detection.background.lines import bridged, running_median
 from skshape._detection.background.mesh import Mesh
 from skshape._detection.background.whittaker import penalty_bands
 from skshape._detection.samples import PerFrame, Samples
@@ -49,8 +50,7 @@ class Trend(PerFrame):
     @classmethod
     def zero(cls, shape: tuple[int, ...], shapes: Shapes) -> Self:
         """That of a stack from which nothing has been taken yet."""
-        widths = shapes.window_widths * shapes.scales[-1]
-        mesh = Mesh.make(shape, np.maximum(CELL_WIDTHS * widths, LEAST_CELL))
+        mesh = Mesh.make(shape, cell_sizes(shapes))
         levels = np.zeros((shape[0], *(cells[-1] + 1 for cells in mesh.cells)))
         return cls(mesh, levels, np.zeros(shape, np.float32), shapes.has_step)
 
@@ -70,7 +70,7 @@ class Trend(PerFrame):
         means, masses = mesh.means(residual, samples.weights)
         means = _without_peaks(means, mesh.axes) + mesh.means_of_surface(self.levels)
         if samples.has_weights:
-            means = _bridged(np.where(masses > 0, means, np.nan), mesh.axes)
+            means = bridged(np.where(masses > 0, means, np.nan), mesh.axes)
         for axis in mesh.axes:
             means = _smoothed(means.swapaxes(axis, -1)).swapaxes(axis, -1)
         change = mesh.through(means) - self.levels
@@ -81,43 +81,21 @@ class Trend(PerFrame):
         return np.ptp(change.reshape(len(change), -1), axis=1)
 
 
+def cell_sizes(shapes: Shapes) -> NDArray:
+    """In samples, on each axis."""
+    widths = shapes.window_widths * shapes.scales[-1]
+    return np.maximum(CELL_WIDTHS * widths, LEAST_CELL)
+
+
 def _without_peaks(means: NDArray, axes: tuple[int, ...]) -> NDArray:
     """With the running median in the place of those that lie far from it."""
     medians = means.astype(np.float32)
     for axis in axes:
-        medians = _running_median(medians.swapaxes(axis, -1)).swapaxes(axis, -1)
+        medians = running_median(medians.swapaxes(axis, -1)).swapaxes(axis, -1)
     distances = abs(means - medians)
     some = distances.reshape(len(means), -1)[:, :: distances[0].size // 1000 + 1]
     usual = np.sort(some)[:, some.shape[1] // 2, None, None, None]
     return np.where(distances > ODD * usual, medians, means)
-
-
-def _running_median(lines: NDArray) -> NDArray:
-    """Tukey's ninther along the last axis: the median of three medians of three.
-
-    It leaves out three neighbouring cells. Beyond the ends, a slope goes on.
-    """
-    for stride in (1, 3):
-        if lines.shape[-1] <= stride:
-            break
-        before = 2 * lines[..., :1] - lines[..., stride:0:-1]
-        after = 2 * lines[..., -1:] - lines[..., -2 : -2 - stride : -1]
-        padded = np.concatenate([before, lines, after], axis=-1)
-        left, right = padded[..., : -2 * stride], padded[..., 2 * stride :]
-        low, high = np.minimum(left, right), np.maximum(left, right)
-        lines = np.minimum(np.maximum(lines, low), high)
-    return lines
-
-
-def _bridged(cells: NDArray, axes: tuple[int, ...]) -> NDArray:
-    """With straight lines through their NaN, along each of the axes in turn."""
-    for axis in axes:
-        lines = cells.swapaxes(axis, -1)
-        is_missing, index = np.isnan(lines), np.arange(lines.shape[-1])
-        for line in map(tuple, np.argwhere(is_missing.any(-1) & ~is_missing.all(-1))):
-            known = index[~is_missing[line]]
-            lines[line] = np.interp(index, known, lines[line][known])
-    return np.nan_to_num(cells)
 
 
 def _smoothed(lines: NDArray) -> NDArray:

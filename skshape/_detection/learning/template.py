@@ -30,7 +30,7 @@ def learn_template(
     Each example has the other peaks and the baseline taken off, and is moved to the
     middle of its window.
     """
-    window, examples = options.first_template(records[0]).shape, []
+    window, examples = options.drawn_templates(records[0])[0].shape, []
     for k, record in enumerate(records):
         ((rows, model),) = list_detections(options, [record], wants_model=True)
         assert model is not None
@@ -71,5 +71,5 @@ def _centred(
     part = values[tuple(map(slice, start, start + window + 2 * SPLINE_MARGIN + 1))]
     at = np.moveaxis(offsets + position - start, -1, 0)
     stamp = map_coordinates(np.nan_to_num(part), at, mode="mirror")
-    is_present = map_coordinates(np.isfinite(part), at, float, order=0) > 0
+    is_present = map_coordinates(np.isfinite(part), at, order=0)
     return np.where(is_present, stamp, np.nan)

@@ -85,7 +85,7 @@ def search_records(
     for k in range(0, len(pieces), len(tiles)):
         parts = [found for found, _ in results[k : k + len(tiles)]]
         tables.append(_joined_rows(query, tiles, [part.rows for part in parts]))
-        if query.wants_model:
+        if parts[0].model:
             models += _models(first, tiles, [part.model for part in parts])
     rows = joined(*tables)
     if not query.is_measuring:

@@ -105,6 +105,7 @@ class _Runs(NamedTuple):
     are_long: bool
     inside: NDArray  # mask of their samples
     beyond: NDArray  # for each of their ends, the distances of the next samples from it
+    noise: float  # the usual change between the last two of those
 
     @classmethod
     def find(cls, values: NDArray, level: float) -> "_Runs":
@@ -114,18 +115,15 @@ class _Runs(NamedTuple):
         are_long = bool(long_runs.any())
         inside = long_runs if are_long else is_level
         paths = np.vstack([_paths_from(inside, values, axis) for axis in axes])
-        beyond = paths[np.isfinite(paths).all(axis=1)].astype(float) - level
-        return cls(level, not (values > level).any(), are_long, inside, beyond)
+        beyond = paths[np.isfinite(paths).all(axis=1)].astype(float)
+        noise = abs(beyond[:, -1] - beyond[:, -2]).sum() / max(len(beyond), 1)
+        is_greatest = not (values > level).any()
+        return cls(level, is_greatest, are_long, inside, beyond - level, noise)
 
     @property
     def jump(self) -> float:
         """How far the first samples beyond lie from the level."""
         return abs(self.beyond[:, 0]).mean()
-
-    @property
-    def noise(self) -> float:
-        """The usual change between the last two samples beyond."""
-        return abs(self.beyond[:, -1] - self.beyond[:, -2]).mean()
 
     def is_left_by_a_jump(self, step: float) -> bool:
         """Whether the data beyond are noisy, and level from their first sample on."""

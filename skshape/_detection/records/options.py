@@ -178,16 +178,17 @@ class Options:
             shapes, SIGNS[self.sign], self.background, self.false_alarms, size, **wants
         )
 
-    def first_template(self, record: CheckedRecord) -> NDArray:
-        """The first template, drawn on its window; an array stays as it was given."""
-        shapes, first = self.shapes(record), self.templates(record)[0]
-        if first.shape:
-            return first.source
+    def drawn_templates(self, record: CheckedRecord) -> list[NDArray]:
+        """Each template, drawn on the window; an array stays as it was given."""
+        shapes = self.shapes(record)
         half = np.round(shapes.reach * shapes.sigma).astype(int)[-shapes.ndim :]
-        sigma = shapes.sigma[-shapes.ndim :].tolist()
-        return first.draw(
-            tuple((2 * half + 1).tolist()), sigma[0] if len(set(sigma)) == 1 else sigma
-        )
+        window, sigma = (2 * half + 1).tolist(), shapes.sigma[-shapes.ndim :].tolist()
+        return [
+            each.source
+            if each.shape
+            else each.draw(tuple(window), sigma[0] if len(set(sigma)) == 1 else sigma)
+            for each in self.templates(record)
+        ]
 
     def _check_narrowest(self, record: CheckedRecord) -> None:
         """Raise if `sigma` or `scales` ask for peaks that no sample could show."""

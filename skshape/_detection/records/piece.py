@@ -239,4 +239,8 @@ def _model_in_data_units(loaded: Loaded, grid: Grid, model: Model) -> Model:
         a[:, None, None, None]
         for a in (loaded.offset, loaded.unit, loaded.noise_factor)
     )
-    return Model(offset + unit * baseline, factor * spread)
+    model = Model(offset + unit * baseline, factor * spread)
+    if loaded.samples.has_weights:
+        for array in model:
+            array[~loaded.samples.weights.any(axis=(1, 2, 3))] = np.nan
+    return model
