@@ -27,8 +27,12 @@ LEAST_CELL = 6
 STIFFNESS = 2.0
 """In cells. The trend follows waves that are more than 2 pi times as long."""
 
-FEWEST_FOR_SLOPE, FEWEST_FOR_BEND = 4, 9
-"""Cells on a line. Among fewer, a peak could not be told from a slope, or a bend."""
+FEWEST_FOR_SLOPE, FEWEST_FOR_BEND = 4, {1: 9, 2: 5}
+"""Cells on a line. Among fewer, a peak could not be told from a slope, or a bend. In an
+image the lines beside it help."""
+
+FEWEST_FOR_WAVE = 9
+"""Among fewer, the trend is one straight line, or one parabola."""
 
 ODD = 6.0
 """Times their median distance from the running median, beyond which cells hold a peak.
@@ -72,7 +76,9 @@ class Trend(PerFrame):
         if samples.has_weights:
             means = bridged(np.where(masses > 0, means, np.nan), mesh.axes)
         for axis in mesh.axes:
-            means = _smoothed(means.swapaxes(axis, -1)).swapaxes(axis, -1)
+            means = _smoothed(means.swapaxes(axis, -1), len(mesh.axes)).swapaxes(
+                axis, -1
+            )
         change = mesh.through(means) - self.levels
         if frames is not None:
             change[~frames] = 0
@@ -98,19 +104,20 @@ def _without_peaks(means: NDArray, axes: tuple[int, ...]) -> NDArray:
     return np.where(distances > ODD * usual, medians, means)
 
 
-def _smoothed(lines: NDArray) -> NDArray:
+def _smoothed(lines: NDArray, ndim: int) -> NDArray:
     """By Whittaker's smoother along the last axis, which keeps a parabola."""
     count = lines.shape[-1]
     if count < FEWEST_FOR_SLOPE:
         return lines.mean(axis=-1, keepdims=True).repeat(count, axis=-1)
     columns = lines.reshape(-1, count).T
-    solved = cho_solve_banded((_factor(count), True), columns, check_finite=False)
+    solved = cho_solve_banded((_factor(count, ndim), True), columns, check_finite=False)
     return solved.T.reshape(lines.shape)
 
 
 @lru_cache(16)
-def _factor(count: int) -> NDArray:
-    order, length = (3, STIFFNESS) if count >= FEWEST_FOR_BEND else (2, count)
+def _factor(count: int, ndim: int) -> NDArray:
+    order = 3 if count >= FEWEST_FOR_BEND[ndim] else 2
+    length = STIFFNESS if count >= FEWEST_FOR_WAVE else count
     bands = penalty_bands(np.full(count, float(length)), order)
     bands[0] += 1
     return cholesky_banded(bands, lower=True)

@@ -33,6 +33,10 @@ MISFIT_LEEWAY = 4.0
 CONTESTED_DOUBT = 1.5
 """Times what a peak gets of the samples that are mostly another's: the error of that."""
 
+WINGS_DOUBT = 0.2
+"""Of what a line has beyond its plain fit: the error of that. Wings merge with a line's
+baseline, whereas a spot's sky is known from all around it."""
+
 CHANCE_ERRORS = 2.0
 """Standard errors by which noise may raise what is measured on an aperture's rim."""
 
@@ -87,7 +91,10 @@ def areas(noise: Noise, peaks: NDArray, sums: NDArray, is_typical: NDArray) -> E
     # Smooth noise that is skewed is made of fainter spots, and no exposure changes it.
     is_still = (noise.side[peaks["frame"]] != 0) & (shapes.ndim > 1)
     changing = np.where(is_still, (of_noise / excess + of_peak) / total.variance, 1)
-    return Estimate(area.value, area.variance * np.fmin(changing, 1))
+    variance = area.variance * np.fmin(changing, 1)
+    if shapes.ndim == 1:
+        variance += (WINGS_DOUBT * (area.value - fit.value)) ** 2
+    return Estimate(area.value, variance)
 
 
 def blended(

@@ -30,6 +30,10 @@ CHORD_WEIGHT = 0.005
 """With which it is drawn to a straight line across the apertures. That holds it where
 they join up over some 40 widths, and leaves it free to bend under a single one."""
 
+END_WEIGHT = 3.0
+"""Of the data's first and last cell, if an aperture covers it. The baseline would else
+leave a curved ground there, on a straight line."""
+
 OFF_ERRORS, OFF_WEIGHT = 2.0, 0.02
 """Standard errors toward the peaks' side at which a cell counts half, as it may hold a
 peak that was not found; and what it counts at the least."""
@@ -104,6 +108,7 @@ def _under_lines(
     is_free, is_past = ~is_covered & (masses > 0), np.zeros(rest.shape, bool)
     level, weights, ends = rest, masses * is_free, _ends(masses > 0)
     for _ in range(PASSES):
+        weights[ends & is_covered] = END_WEIGHT
         target = np.where(is_past, data, rest)
         chords = _bridged(np.where(is_free, level, target), is_free | is_past | ends)
         pull = np.where(is_free | is_past, 0, CHORD_WEIGHT)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import ndtri
 
+from skshape._detection.noise import skew as skews
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
 
@@ -50,18 +51,9 @@ _LOG_VARIANCE = (
     2 * np.pi * QUANTILE * (1 - QUANTILE) * np.exp(_QUANTILE_SIZE**2)
 ) / _QUANTILE_SIZE**2  # of ln(power), times the number of independent values
 
-MOMENT_CLIP = 3.5
-"""Standard deviations at which values are clipped, so that a few cannot decide a skew."""
-
-FARTHEST_NOISE = 10.0
-"""Standard deviations. Even exponential noise passes that once in 60,000 samples."""
-
 SMOOTHEST_SKEWED = {1: 2.5, 2: 1.0, 3: 1.0}
 """Times its white part, up to which skewed noise may spread at the peaks' scale, as that
 of a windowed periodogram does. What is smoother still is made of peaks."""
-
-SKEW_RUN = 256
-"""Samples behind each skewness: enough to hold some of the rarest counts."""
 
 
 class Bands(NamedTuple):
@@ -70,9 +62,8 @@ class Bands(NamedTuple):
     coarsest: float  # the first octave
     power: NDArray  # (frames, octaves). White noise has its variance as its power
     log_variance: NDArray  # of that estimate's logarithm
-    peak_skew: NDArray  # the skewness at the peaks' scale
-    peak_count: NDArray  # of the independent values behind it
-    skew_gain: float  # that the peaks' scale passes of single samples' skewness
+    peak_skew: skews.Skew
+    peak_count: NDArray  # of the peaks that a frame could hold side by side
     noise_skew: NDArray  # that of the single samples of the noise
 
 
@@ -85,64 +76,51 @@ def measure_bands(residual: NDArray, samples: Samples, shapes: Shapes) -> Bands:
     coefficients = fft.dctn(patches, axes=axes)[:, None]
     passed = fft.idctn(coefficients * plan.gains, axes=axes, overwrite_x=True)
     passed = passed.reshape(*passed.shape[:2], -1)
-    counts, sizes = np.full(len(passed), passed.shape[-1]), abs(passed)
+    counts = np.full(len(passed), passed.shape[-1])
     if samples.has_weights:
         is_present = (_patches(samples.weights) > 0).reshape(len(passed), 1, -1)
-        sizes, passed = np.where(is_present, sizes, np.inf), passed * is_present
-        counts = np.maximum(is_present.sum(axis=(1, 2)), 1)
+        passed, counts = passed * is_present, np.maximum(is_present.sum(axis=(1, 2)), 1)
 
-    sizes.sort()
-    quantiles = sizes[np.arange(len(sizes)), :, (QUANTILE * counts).astype(int)]
-    spreads = np.where(quantiles < np.inf, quantiles, 0) / _QUANTILE_SIZE
-    power = spreads**2 / plan.passed_power
+    power = _spreads(passed, counts) ** 2 / plan.passed_power
     at_peak = np.maximum(np.sqrt(power[:, -1]), samples.least_noise)
-    noise_skew = _sample_skew(patches, samples, np.sqrt(power[:, -4:-1].mean(axis=1)))
-    noise_skew *= np.minimum(
-        SMOOTHEST_SKEWED[shapes.ndim] * samples.white_noise / at_peak, 1
-    )
+    n_peaks = counts / math.prod(math.sqrt(2 * np.pi) * s for s in sigma)
+    if shapes.ndim == 1:
+        peak_skew = _whitened_skew(passed, counts, plan, samples.white_noise)
+    else:  # spots do not line up as a wave
+        spreads = at_peak * np.sqrt(plan.passed_power[-1])
+        peak_skew = skews.band_skew(
+            passed[:, -1], spreads, counts, n_peaks, plan.skew_gain
+        )
+
+    fine_spread = np.sqrt(power[:, -4:-1].mean(axis=1))
+    smoothest = SMOOTHEST_SKEWED[shapes.ndim] * samples.white_noise
+    noise_skew = skews.sample_skew(patches, samples, fine_spread)
     share = counts[:, None] / math.prod(patches.shape[2:])
     return Bands(
         plan.coarsest,
         power[:, :-1],
         _LOG_VARIANCE / (plan.counts[:-1] * share),
-        _peak_skew(passed[:, -1], at_peak * np.sqrt(plan.passed_power[-1]), counts),
-        counts / math.prod(math.sqrt(2 * np.pi) * s for s in sigma),
-        plan.skew_gain,
-        noise_skew,
+        peak_skew,
+        n_peaks,
+        noise_skew * np.minimum(smoothest / at_peak, 1),
     )
 
 
-def _peak_skew(values: NDArray, spreads: NDArray, counts: NDArray) -> NDArray:
-    """That of each row, which has this spread, and is 0 but for so many values."""
-    scaled = values / spreads[:, None].astype(np.float32)
-    scaled = np.maximum(np.minimum(scaled, MOMENT_CLIP), -MOMENT_CLIP)
-    return _skewness(scaled, counts)
+def _spreads(bands: NDArray, counts: NDArray) -> NDArray:
+    """The standard deviation in each band of each frame, which is 0 where missing."""
+    sizes = abs(bands)
+    sizes.sort()
+    ranks = sizes.shape[-1] - counts + (QUANTILE * counts).astype(int)
+    return sizes[np.arange(len(sizes)), :, ranks] / _QUANTILE_SIZE
 
 
-def _sample_skew(patches: NDArray, samples: Samples, fine_spread: NDArray) -> NDArray:
-    """The median over runs of samples, without those that are too far out for noise.
-
-    Where most samples tie, the others are the measure of that.
-    """
-    of_untied = samples.white_noise / np.sqrt(np.maximum(1 - samples.ties, 1e-4))
-    limit = FARTHEST_NOISE * np.maximum(fine_spread, of_untied)
-    scaled = patches.reshape(len(patches), -1) / limit[:, None].astype(np.float32)
-    scaled[abs(scaled) > 1] = 0
-    length = min(SKEW_RUN, scaled.shape[1])
-    runs = scaled[:, : scaled.shape[1] // length * length].reshape(
-        len(scaled), -1, length
-    )
-    skews = np.sort(_skewness(runs, length))
-    return (skews[:, skews.shape[1] // 2] + skews[:, (skews.shape[1] - 1) // 2]) / 2
-
-
-def _skewness(values: NDArray, counts: NDArray | int) -> NDArray:
-    """Along the last axis, of values from about -1 to 1."""
-    squares = values * values
-    sums = values.sum(axis=-1), squares.sum(axis=-1), np.vecdot(squares, values)
-    mean, second, third = (each.astype(float) / counts for each in sums)
-    variance = np.maximum(second - mean**2, 1e-4 * second + 1e-20)
-    return (third - 3 * mean * variance - mean**3) / variance**1.5
+def _whitened_skew(
+    bands: NDArray, counts: NDArray, plan: "_Plan", white: NDArray
+) -> skews.Skew:
+    power = np.vecdot(bands, bands) / counts[:, None] / plan.passed_power
+    octaves = plan.coarsest + np.arange(bands.shape[1] - 1)
+    values = skews.whitened(bands, power, octaves, white)
+    return skews.signal_skew(values, _spreads(values[:, None], counts)[:, 0], counts)
 
 
 def radial(angles: list[NDArray], sigma: tuple[float, ...]) -> NDArray:

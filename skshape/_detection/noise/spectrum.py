@@ -16,9 +16,8 @@ from skshape._detection.noise.bands import Bands
 from skshape._detection.samples import PerFrame, Samples
 from skshape._kernels.jit import jit_in_place
 
-CROWD_SKEW, CHANCE_SKEW = 0.15, 3.0
-"""A crowd's skewness is above the noise's own by the first, plus the second over the
-root of the number of values. Chance seldom gives that much."""
+CROWD_SKEW = 0.15
+"""By so much a crowd's skewness is above what the noise and chance give."""
 
 FEWEST_VALUES = 14
 """With fewer, in a record of 35 sigma, smooth bumps cannot be shown to be noise."""
@@ -30,8 +29,8 @@ looked for."""
 WAVE_CONTRAST = 10.0
 """Times the power two or three octaves to either side, that a wave has in its own."""
 
-STEEPEST_RISE = 6.0
-"""The most by which noise gains in power per octave under a crowd; a drift gains 4."""
+STEEPEST_RISE = 4.0
+"""The most by which noise gains in power per octave under a crowd, as a drift does."""
 
 COARSEST_OF_CROWD = -2
 """The octave. What is coarser still is noise, however steeply it rises."""
@@ -91,15 +90,16 @@ class Spectrum(PerFrame):
 
 def looks_crowded(bands: Bands) -> NDArray:
     """Whether each frame's power at the peaks' scale is not shown to be noise."""
-    of_noise = bands.skew_gain * abs(bands.noise_skew)
-    chance = CHANCE_SKEW / np.sqrt(bands.peak_count)
-    is_skewed = abs(bands.peak_skew) > CROWD_SKEW + of_noise + chance
+    skew = bands.peak_skew
+    of_noise = skew.gain * abs(bands.noise_skew) + skew.chance
+    is_skewed = abs(skew.value) > CROWD_SKEW + of_noise
     return is_skewed | (bands.peak_count < FEWEST_VALUES) | _has_wave(bands)
 
 
 def crowded_side(bands: Bands) -> NDArray:
     """1 where the residual is skewed as by peaks, -1 as by dips, and else 0."""
-    return np.where(abs(bands.peak_skew) > CROWD_SKEW, np.sign(bands.peak_skew), 0)
+    skew = bands.peak_skew.value
+    return np.where(abs(skew) > CROWD_SKEW, np.sign(skew), 0)
 
 
 def _has_wave(bands: Bands) -> NDArray:
