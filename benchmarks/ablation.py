@@ -1,129 +1,137 @@
-"""What each mechanism of the search is worth.
-
-By default on the start of each job and one draw of each scene; --full takes all.
-"""
+"""What each mechanism of the search is worth, on the whole jobs and all the scenes."""
 
 import pkgutil
-import sys
+import warnings
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from contextlib import nullcontext
+from functools import partial
+from time import process_time
 from unittest.mock import patch
 
 import numpy as np
 
-from skshape._old_detection.background import Background
+from skshape._detection.measuring.areas import Estimate
 
-from common import publish, run_parts, table
+from common import publish, run_parts, table, timed
 from scenes import SCENES, judge
 from scorecard import jobs, search
 
-IS_FULL = "--full" in sys.argv
-MOST_RECORDS, MOST_EVENTS = 2, 30
-MOST_SAMPLES = {1: 15_000, 2: 512**2, 3: 100_000}  # by axes
+MOST_NAMED = 3  # of the scenes that fail
 
 
-def flat_spectrum(measure, *args):
-    spectrum = measure(*args)
-    return replace(spectrum, power=spectrum(np.ones_like(spectrum.power)))
+def nothing(*args):
+    return None
+
+
+def all_of(number, answer):
+    """A test that gives this answer for each row of the argument with that number."""
+    return lambda _, *args, **options: np.full(len(args[number]), answer)
+
+
+def no_mask(_, values, *args):
+    return np.zeros(values.shape, bool)
+
+
+def flat_spectrum(make, *args):
+    spectrum = make(*args)
+    spectrum.log_power[:] = spectrum.log_at(np.zeros(1))
+    return spectrum
 
 
 def even_level(measure, *args):
-    level = measure(*args)
-    return replace(level, grid=np.full_like(level.grid, np.median(level.grid)))
+    levels = measure(*args)
+    levels.offsets[:] = 0
+    return levels
 
 
-def no_background(_, samples, shapes, edges, rest):
-    return Background(np.zeros(rest.shape), edges)
+def unskewed(_, threshold, skew):
+    return np.broadcast_to(threshold, skew.shape)
 
 
-def for_all(answer):
-    """A rule that gives this answer for each peak, or for each pair."""
-    return lambda _, fitter, peaks, *rest, **options: np.full(len(peaks), answer)
-
-
-def always_shows(_, data, weights, tops, directions):
-    return np.ones(len(tops.positions), bool)
-
-
-def no_misfit_sidelobes(_, new, *rest):
-    return np.zeros(len(new), bool)
-
-
-def plain_significance(_, fitter, peaks, *reports):
+def plain_significance(_, peaks, normal_threshold):
     return peaks["snr"] / peaks["threshold"]
 
 
-# What is patched in skshape._old_detection, and with what. A function is handed the
+def only_the_fit(_, fit, *args):
+    return fit
+
+
+def only_the_sum(_, fit, total, doubt, *args):
+    return Estimate(*np.where(doubt < np.inf, total, fit))
+
+
+# What is patched in skshape._detection, and with what. A function is handed the
 # original before its arguments.
 MECHANISMS = {
-    "mask": ("samples.find_missing", lambda _, values: ~np.isfinite(values)),
-    "background": ("search.estimate_background", no_background),
-    "edges": ("edges.Edges.exist", False),
-    "whitening": ("spectrum.Spectrum.measure", flat_spectrum),
-    "crowd cap": ("crowd.Texture.looks_crowded", False),
-    "slow level": ("level.Level.measure", even_level),
-    "grain": ("level.Grain.extra_variance", for_all(0.0)),
-    "sandwich error": ("listing.significance", plain_significance),
-    "waiting of sidelobes": ("candidates.without_sidelobes", lambda _, new, *rest: new),
-    "sidelobes of misfits": ("candidates.is_sidelobe_of", no_misfit_sidelobes),
-    "showing in the data": ("visibility.rays.show_on_all_lines", always_shows),
-    "sag between peaks": ("neighbors._has_valley_between", for_all(True)),
-    "ring test": ("neighbors._is_off_any_ring", for_all(True)),
-    "wings and tail": ("shapes.Shapes.is_flexible", False),
-    "splitting": ("reshaping.is_distinct", for_all(False)),
+    "mask of fill values": ("records.loading.find_stuck", no_mask),
+    "mask of bleed trails": ("records.loading.find_trails", no_mask),
+    "mending of outliers": ("records.loading.mend_outliers", nothing),
+    "bins": ("records.piece.bin_sizes", lambda *args: np.ones(3)),
+    "scales for other widths": ("records.scale.SURE", np.inf),
+    "jumps": ("search.take_off_jumps", nothing),
+    "trend": ("background.trend.Trend.renew", nothing),
+    "whitening": ("noise.spectrum.Spectrum.make", flat_spectrum),
+    "crowds by their skewness": ("noise.spectrum.CROWD_SKEW", np.inf),
+    "crowds by their wave": ("noise.spectrum.WAVE_CONTRAST", np.inf),
+    "crowds in short records": ("noise.spectrum.FEWEST_VALUES", 0),
+    "local level": ("noise.levels.Levels.measure", even_level),
+    "cap on that level": ("noise.model.LOCAL_CROWD", np.inf),
+    "local white noise": ("noise.model.SURE_GRAIN", 1e3),
+    "threshold for skewed noise": ("noise.threshold.for_skewed_noise", unskewed),
+    "troughs in crowds": ("pursuit.rounds._is_trough", all_of(2, False)),
+    "showing in the data": ("pursuit.rounds.shows_in_the_data", all_of(2, True)),
+    "distinct peaks": ("pursuit.rounds.are_distinct", all_of(2, True)),
+    "waiting of sidelobes": ("pursuit.responses.SIDELOBE_SHARE", np.inf),
+    "narrow candidates first": ("pursuit.responses.WIDE_WEIGHT", 1.0),
+    "fitting in groups": ("pursuit.fit.GROUP_SIZE", 1),
+    "fitting in smooth noise": ("pursuit.fit.WHITE_EXCESS", np.inf),
+    "wings and tails": ("shapes.Shapes.is_flexible", False),
+    "sandwich error": ("pursuit.verdicts._significance", plain_significance),
+    "growing apertures": ("measuring.apertures._grow", nothing),
+    "baseline": ("measuring.stage.move_to_baseline", nothing),
+    "sum in the area": ("measuring.areas.blended", only_the_fit),
+    "fit in the area": ("measuring.areas.blended", only_the_sum),
 }
 
 
 def without(mechanism):
+    if mechanism is None:
+        return nullcontext()
     name, stand_in = MECHANISMS[mechanism]
-    target = f"skshape._old_detection.{name}"
+    target = f"skshape._detection.{name}"
     original = pkgutil.resolve_name(target)
     if not callable(stand_in):
         return patch(target, stand_in)
     return patch(target, lambda *args, **options: stand_in(original, *args, **options))
 
 
-def start_of(job):
-    """The first records, up to so many events or samples; the last may be cropped."""
-    records, room = [], MOST_SAMPLES[job.records[0].data.ndim]
-    for record in job.records[:MOST_RECORDS]:
-        if record.data.size > room:
-            part = record.until(max(record.data.shape) * room // record.data.size)
-            record = replace(part, data=part.data[part.region], end=np.inf)
-        records.append(record)
-        room -= record.data.size
-        if sum(len(r.true) for r in records) >= MOST_EVENTS or room < record.data.size:
-            break
-    return replace(job, records=records)
-
-
-def outcome():
-    """Each job's F1, and how many scenes hold."""
-    work = jobs() if IS_FULL else map(start_of, jobs())
-    f1 = np.array([job.f1(search(job)) for job in work])
-    return f1, sum(judge(make, 4 if IS_FULL else 1).holds for make in SCENES.values())
-
-
-def outcome_without(mechanism):
+def outcome(mechanism):
+    """Each job's F1, the seconds that they take, and the scenes that fail."""
+    warnings.simplefilter("ignore")
     with without(mechanism):
-        return outcome()
+        found, seconds = zip(
+            *(timed(partial(search, job), process_time) for job in jobs()), strict=True
+        )
+        failing = [name for name, make in SCENES.items() if not judge(make).holds]
+    f1 = [job.f1(each) for job, each in zip(jobs(), found, strict=True)]
+    return np.array(f1), sum(seconds), failing
 
 
 def mechanisms():
-    before, held_before = outcome()
-    rows = []
+    outcome(None)  # compiles
     with ProcessPoolExecutor(2) as pool:
-        outcomes = pool.map(outcome_without, MECHANISMS)
-        for name, (f1, held) in zip(MECHANISMS, outcomes, strict=True):
-            change = (f1 - before).round(3) + 0.0
-            worst = f"{jobs()[change.argmin()].name} {change.min():+.3f}"
-            mean = f"{(f1 - before).mean().round(3) + 0.0:+.3f}"
-            rows.append([name, mean, worst if change.min() < 0 else "", held])
-    text = (
-        f"As it stands, on {'all the data' if IS_FULL else 'the subset'}, the mean F1 "
-        f"is {before.mean():.3f} and {held_before} of {len(SCENES)} scenes hold.\n\n"
-    )
-    header = ["without", "mean F1", "worst job", "scenes"]
+        (before, usual, known), *outcomes = pool.map(outcome, [None, *MECHANISMS])
+    rows = []
+    for name, (f1, seconds, failing) in zip(MECHANISMS, outcomes, strict=True):
+        change, lost = (f1 - before).round(3), [s for s in failing if s not in known]
+        worst = f"{jobs()[change.argmin()].name} {change.min():+.3f}"
+        named = ", ".join(lost[:MOST_NAMED])
+        if len(lost) > MOST_NAMED:
+            named += f" and {len(lost) - MOST_NAMED} more"
+        mean, time = f"{(f1 - before).mean():+z.3f}", f"{seconds / usual:.1f}x"
+        rows.append([name, mean, worst if change.min() < 0 else "", named, time])
+    text = f"As it stands, {len(SCENES) - len(known)} of {len(SCENES)} scenes hold.\n\n"
+    header = ["without", "mean F1", "worst job", "scenes that fail", "time"]
     publish("ablations.md", "mechanisms", text + table(header, rows))
 
 

@@ -16,6 +16,7 @@ from skshape import detect
 from skshape.metrics import match_positions
 
 SCENES = {}
+AREA_TOLERANCE = 0.15
 
 
 class Scene(NamedTuple):
@@ -23,6 +24,7 @@ class Scene(NamedTuple):
     true: np.ndarray
     tolerance: float
     call: dict  # the arguments of `detect`
+    areas: np.ndarray | None = None  # a peak is found only if it has its own
 
 
 class Verdict(NamedTuple):
@@ -42,14 +44,13 @@ def judge(make, draws=4, seed=0):
     """A scene holds with 95% found, and extra rows of 3% and one in two draws."""
     found = wanted = extra = 0
     for rng in np.random.default_rng(seed).spawn(draws):
-        data, true, tolerance, call = make(rng)
+        data, true, tolerance, call, areas = make(rng)
         rows = detect(data, **call)
-        hits = len(match_positions(true, rows, tolerance)[0])
-        found, wanted, extra = (
-            found + hits,
-            wanted + len(true),
-            extra + len(rows) - hits,
-        )
+        i, j = match_positions(true, rows, tolerance)
+        wanted, extra = wanted + len(true), extra + len(rows) - len(i)
+        if areas is not None:
+            i = i[abs(rows["area"][j] / areas[i] - 1) < AREA_TOLERANCE]
+        found += len(i)
     holds = found >= 0.95 * wanted and extra <= (draws + 1) // 2 + 0.03 * wanted
     return Verdict(holds, found, wanted, extra)
 
@@ -350,6 +351,136 @@ def heavy_tailed_noise(rng):
 @scene
 def random_walk(rng):
     return blank(rng.normal(size=5000).cumsum(), 5)
+
+
+@scene
+def periodogram(rng):
+    at = scattered(rng, (6000,), 1000, 200)
+    real, imaginary = rng.normal(paint((6000,), at, 8, 4)), rng.normal(size=6000)
+    return Scene(real**2 + imaginary**2, at, 4, {"sigma": 3})
+
+
+# Everyday traces.
+
+
+@scene
+def breathing_trace(rng):
+    t = np.arange(2400)
+    depth = 30 + 15 * np.sin(t / 170 + rng.uniform(0, 6))
+    tops = np.arange(40, 2400, 80)[:, None]
+    return observed(rng, -depth * np.cos(2 * np.pi * t / 80), tops, 10, sigma=14)
+
+
+@scene
+def dense_bright_train(rng):
+    at = scattered(rng, (1600,), 32, 4)
+    return observed(
+        rng, paint((1600,), at, rng.uniform(100, 300, 50), 4), at, 2, sigma=4
+    )
+
+
+@scene
+def meter_idling_at_zero(rng):
+    at = scattered(rng, (3000,), 500, 100)
+    clean = paint((3000,), at, 80, 12)
+    return Scene(rng.normal(clean, np.where(clean > 1, 1, 0)) * (clean > 1), at, 5, {})
+
+
+@scene
+def no_noise(rng):
+    at = scattered(rng, (1200,), 200, 40)
+    return Scene(paint((1200,), at, rng.uniform(1, 9, 6), 5), at, 0.5, {"sigma": 5})
+
+
+@scene
+def like_pairs(rng):
+    at = scattered(rng, (2400,), 300, 40)
+    at = np.r_[at, at + 14]
+    return observed(rng, paint((2400,), at, 30, 4), at, 2, sigma=4)
+
+
+@scene
+def faint_peaks_beside_high_jumps(rng):
+    jumps = scattered(rng, (3000,), 500, 50)
+    at = np.r_[jumps - 24, jumps + 24]
+    level = (np.arange(3000) > jumps).T @ rng.choice([-300, 300], 6)
+    return observed(rng, level + paint((3000,), at, 10, 4), at, 2, sigma=4)
+
+
+@scene
+def hot_pixels_on_stars(rng):
+    at = scattered(rng, (150, 150), 30, 5)
+    clean = paint((150, 150), at, 15, 1.8)
+    clean[*(at + np.array([2, 1])).round().astype(int).T] += 300
+    return observed(rng, clean, at, 1, sigma=1.8)
+
+
+@scene
+def fill_values(rng):
+    at = scattered(rng, (3000,), 300, 20)
+    data = rng.normal(paint((3000,), at, 8, 4))
+    data[(at.astype(int) + np.arange(25, 45)).ravel()] = -999
+    return Scene(data, at, 3, {"sigma": 4})
+
+
+@scene
+def star_that_bleeds(rng):
+    at = scattered(rng, (160, 160), 40, 4)
+    clean = paint((160, 160), at, np.where(np.arange(16) == 5, 1e5, 30), 1.5)
+    clean[10:110, round(at[5, 1])] = 1e4
+    return Scene(rng.normal(clean).clip(max=5000), at, 1.5, {"sigma": 1.5})
+
+
+@scene
+def sharp_lines_and_a_broad_band(rng):
+    at = np.r_[scattered(rng, (1200,), 200, 30), [[2000]]]
+    clean = paint((2600,), at, 40, [2] * 6 + [70])
+    return observed(rng, clean, at, 8)
+
+
+# Areas that must hold.
+
+
+def with_areas(scene, peaks):
+    """`peaks` has each one's values."""
+    return scene._replace(areas=np.array([peak.sum() for peak in peaks]))
+
+
+def each_painted(shape, centers, heights, sigma, profile=normal):
+    pairs = zip(centers, np.broadcast_to(heights, len(centers)), strict=True)
+    return [paint(shape, at[None], height, sigma, profile) for at, height in pairs]
+
+
+@scene
+def areas_of_multiplets(rng):
+    at = (scattered(rng, (4000,), 1000, 50) + np.array([-20, 0, 20])).reshape(-1, 1)
+    peaks = each_painted((4000,), at, [500, 1000, 500] * 4, 2.5, lorentz)
+    return with_areas(observed(rng, sum(peaks), at, 2, sigma=2.5), peaks)
+
+
+@scene
+def areas_on_an_exponential(rng):
+    at = scattered(rng, (2000,), 250, 40)
+    peaks, ground = (
+        each_painted((2000,), at, 60, 5),
+        2e4 * np.exp(-np.arange(2000) / 300),
+    )
+    return with_areas(observed(rng, ground + sum(peaks), at, 2, sigma=5), peaks)
+
+
+@scene
+def areas_of_faint_and_bright_stars(rng):
+    at = scattered(rng, (200, 200), 40, 5)
+    peaks = each_painted((200, 200), at, np.geomspace(12, 3000, 25), 1.4, moffat)
+    return with_areas(observed(rng, sum(peaks), at, 1, sigma=1.4), peaks)
+
+
+@scene
+def areas_of_triangles_on_steps(rng):
+    at = scattered(rng, (2400,), 400, 50)
+    peaks = each_painted((2400,), at, 200, 5, lambda q: (1 - q**0.5 / 3).clip(0))
+    clean = sum(peaks) + sum(peaks).cumsum() / 200
+    return with_areas(observed(rng, clean, at, 2, sigma=5), peaks)
 
 
 def main():

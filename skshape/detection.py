@@ -37,6 +37,7 @@ from skshape._validation.data import (
     as_array,
     as_positions,
     check_known_lengths,
+    check_not_colored,
     copy_into,
     is_table,
     result_dtype,
@@ -238,6 +239,7 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
            [ 6.,  7.,  8.]])
     """
     data = as_array(data, "data")
+    check_not_colored(data.shape, "data")
     centers = _as_centers(positions, data.shape)
     ndim = centers.shape[1]
     window = check_width(width, ndim)

@@ -20,7 +20,7 @@ from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.scale import with_sigma_settled
 from skshape._detection.records.selection import runs_of_like
 from skshape._detection.records.table import table_of_frames
-from skshape._validation.data import as_array, as_positions, is_table
+from skshape._validation.data import as_array, as_positions, check_not_colored, is_table
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
 
@@ -100,6 +100,7 @@ def measure(
     array([3., 0.])
     """
     values = as_array(data, "data")
+    check_not_colored(values.shape, "data")
     has_frames = _has_frames(values.shape, positions, frames)
     if has_frames:
         records = as_frames(values, noise, coordinate, baseline=baseline)

@@ -212,7 +212,7 @@ def shares(values, centers, widths, amplitudes, radii):
 
 
 def clipped_spread(values):
-    """The standard deviation about 0 of the Gaussian that has as much within 3 of it."""
+    """The standard deviation of the Gaussian about 0 that has as much within 3."""
     spread = values.std()
     for _ in range(20):
         spread = math.sqrt(np.mean(values[abs(values) < 3 * spread] ** 2) / 0.97334)
@@ -220,7 +220,7 @@ def clipped_spread(values):
 
 
 def whittaker(values, weights, length, order):
-    """The z with the least sum of w (y - z)^2 + length^(2 order) (differences of z)^2."""
+    """The z with the least sum of w (y - z)^2 + length^(2 order) (diff of z)^2."""
     differences = np.diff(np.eye(len(values)), order, axis=0)
     system = np.diag(weights) + length ** (2 * order) * differences.T @ differences
     return np.linalg.solve(system, weights * values)

@@ -61,7 +61,7 @@ def test_clicks_teach_a_detector_what_the_rules_get_wrong(skshape):
     assert precision_recall_f1(truth, found("--sigma 1.5"), 1)[0] < 0.6
     assert precision_recall_f1(truth, found("--model m --plot c.png"), 1)[2] > 0.95
     assert_allclose(found("--model m"), io.load_model("m").predict([new])[0])
-    assert len(found("--model m --threshold 0.001")) > 1.5 * len(truth)
+    assert len(found("--model m --threshold 0.99999")) < len(truth)
 
     skshape("detect a.npy b.npy --model m -o both.csv")
     out = skshape("train b.npy a.npy --points both.csv --sigma 1.5 -o again")

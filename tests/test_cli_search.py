@@ -90,6 +90,15 @@ def test_a_column_called_time_is_the_coordinate_in_any_order(skshape, key):
     assert_allclose(column(out, "coordinate"), [575.3], atol=0.1)
 
 
+def test_the_baseline_is_a_number_or_a_column(skshape):
+    y = line(EVEN) + EVEN / 10
+    save("a.csv", "t,y,ground", EVEN, y, EVEN / 10)
+    out = skshape("detect a.csv --key y --sigma 5 --baseline ground")
+    assert_allclose(column(out, "baseline"), [57.5], atol=0.1)
+    out = skshape("detect a.csv --key y --sigma 5 --baseline 40")
+    assert column(out, "baseline") == [40]
+
+
 def test_noise_is_a_number_or_a_column(skshape, capsys):
     errors = np.where(abs(EVEN - 650) < 5, 200.0, 1)
     y = line(EVEN) + 100 * np.exp(-((EVEN - 650) ** 2) / 3)

@@ -74,7 +74,7 @@ def evaluated(shapes, peak, axes):
 
 
 def rows_of(peak, ndim):
-    """Those of `evaluate` that stand for a parameter of this peak, but the amplitude."""
+    """Those of `evaluate` for this peak's parameters, but for the amplitude."""
     axes = np.arange(3 - ndim, 3)
     of_form = [forms.BY_WINGS, forms.BY_TAIL][: (1 + (ndim == 1)) * any(peak["wings"])]
     return [*(forms.BY_POSITION + axes), *(forms.BY_LOG_WIDTH + axes), *of_form]

@@ -11,6 +11,12 @@ from skshape.datasets import make_image, make_runs
 MOVIE = np.array([make_image((48, 56), k, random_state=k)[0] for k in (3, 0, 5, 2)])
 
 
+def assert_same_rows(actual, expected):
+    """Within the rounding of float32, which depends on the size of a stack."""
+    for name in expected.dtype.names:
+        assert_allclose(actual[name], expected[name], rtol=1e-4, atol=1e-4)
+
+
 def test_each_frame_gives_what_it_gives_alone():
     noise = np.array([1.0, 2, 1, 1])[:, None, None]
     table, model = detect(
@@ -19,11 +25,8 @@ def test_each_frame_gives_what_it_gives_alone():
     assert table.dtype.names[0] == "frame" and len(table) == 10
     for k, frame in enumerate(MOVIE):
         alone, own = detect(frame, 1.5, noise=noise[k], return_model=True)
-        assert (
-            table[table["frame"] == k][list(alone.dtype.names)].tolist()
-            == alone.tolist()
-        )
-        assert_array_equal(model.baseline[k], own.baseline)
+        assert_same_rows(table[table["frame"] == k], alone)
+        assert_allclose(model.baseline[k], own.baseline, atol=1e-4)
 
 
 def test_a_memory_map_and_a_dask_array_give_the_same_and_a_chunk_is_read_once(
@@ -40,7 +43,7 @@ def test_a_memory_map_and_a_dask_array_give_the_same_and_a_chunk_is_read_once(
 
     lazy = da.from_array(MOVIE, (2, 48, 56)).map_blocks(read, meta=MOVIE[:0])
     monkeypatch.setattr(driver, "STACK_SIZE", MOVIE[:2].size)
-    assert_array_equal(detect(lazy, 1.5, frames=True), expected)
+    assert_same_rows(detect(lazy, 1.5, frames=True), expected)
     assert reads == [2, 2]
 
 

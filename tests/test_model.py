@@ -71,10 +71,19 @@ def test_a_detector_gives_the_same_model():
     assert_array_equal(model.peaks, detect(data, 5, return_model=True)[1].peaks)
 
 
-def test_narrow_lines_on_a_broad_one_share_all_of_it():
+@pytest.mark.parametrize("call", [{}, {"sigma": 3, "scales": [1, 2, 8]}])
+def test_a_broad_line_under_narrow_ones_has_its_own_row(call):
     clean = lines(T, [735, 750, 768], 3, 40) + lines(T, [750], 30, 30)
-    table = detect(noisy(50 + clean), 3)
+    table = detect(noisy(50 + clean), **call)
+    assert np.sort(table["sigma"]) == pytest.approx([3, 3, 3, 30], rel=0.15)
     assert table["area"].sum() == pytest.approx(clean.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("height", [8, 30, 300])
+@pytest.mark.parametrize("gap", [14, 16, 20])
+def test_two_like_lines_are_two_rows_and_their_blur_is_none(height, gap):
+    table = detect(noisy(lines(T, [300, 300 + gap], 4, height)), 4, false_alarms=1e-3)
+    assert table["position_0"] == pytest.approx([300, 300 + gap], abs=1.5)
 
 
 @pytest.mark.parametrize("angle", [0.0, 0.8])
@@ -87,7 +96,7 @@ def test_a_galaxy_gets_its_whole_light(angle):
 @pytest.mark.parametrize("height", [30, 1000])
 def test_an_oblique_ellipse_is_one_row(angle, height):
     clean = height * ellipse(4, 2, angle)
-    (row,) = detect(noisy(clean), 2.5)
+    (row,) = detect(noisy(clean), 2.5, false_alarms=1e-3)
     assert row["elongation"] == pytest.approx(2, rel=0.1)
     assert row["angle"] == pytest.approx(angle, abs=0.06)
     assert row["area"] == pytest.approx(clean.sum(), rel=0.06)
@@ -106,7 +115,7 @@ def test_each_flag_marks_its_own_peak():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_shoulder_is_a_row_or_a_warning(seed):
     clean = lines(T, [500], 4, 1000) + lines(T, [509.6], 4, 300)
-    table = detect(noisy(clean, seed), 4)
+    table = detect(noisy(clean, seed), 4, false_alarms=1e-3)
     assert table["is_blended"].all()
     assert len(table) == 2 or table["misfit"][0] > 3
     assert table["area"].sum() == pytest.approx(clean.sum(), rel=0.03)

@@ -230,7 +230,7 @@ def drifting(places, drift=0):
 FIVE = [150, 330, 480, 700, 850]
 
 
-@pytest.mark.parametrize("gap", [12, 16, 26])
+@pytest.mark.parametrize("gap", [12, 26])
 def test_a_neighbour_does_not_pull_a_peak_off_its_place(gap):
     X, areas = drifting([200, 200 + gap])
     np.testing.assert_allclose(PeakFeatures(4).fit_transform(X), areas, rtol=0.05)

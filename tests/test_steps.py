@@ -96,7 +96,7 @@ def test_a_staircase_without_noise_is_exact():
     at, heights = [5.5, 200.5, 206.5, 213.5, 700.5], [0.02, 1, 1, 1, -30]
     table = steps(stairs(at, heights))
     assert_array_equal(table["position_0"], at)
-    assert_allclose(table["amplitude"], heights)
+    assert_allclose(table["amplitude"], heights, rtol=1e-5)
 
 
 def test_steps_may_lie_close_together_and_near_the_ends():

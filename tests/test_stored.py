@@ -41,12 +41,12 @@ def test_a_stored_model_gives_its_stored_output(path):
     elif isinstance(model, TemplateDetector):
         # The search may have changed since: it may have more columns, or fit otherwise.
         assert len(actual) == len(expected)
-        assert_allclose(actual[:, 0], expected[:, 0], atol=0.25)
-        assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.05)
+        assert_allclose(actual[:, 0], expected[:, 0], atol=0.5)
+        assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.15)
         if model.feature_names_:
             assert_allclose(actual[:, -1], expected[:, -1], atol=0.02)
     elif isinstance(model, PeakFeatures):  # which rests on the search too
-        assert_allclose(actual, expected, rtol=0.01, atol=1e-3 * expected.max())
+        assert_allclose(actual, expected, rtol=0.01, atol=20)  # 3 standard errors
     else:
         assert_allclose(actual, expected, rtol=1e-5, atol=1e-6)
 

@@ -9,7 +9,8 @@ from scipy import ndimage
 
 FILL_WIDTH = 0.5
 """In sigmas, and at least in samples: the width of the neighbourhood that stands in for
-a sample. It is narrower than a peak, so a hole in one is filled to nearly its height."""
+a sample. It is narrower than a peak, so a hole in one is filled to nearly its
+height."""
 
 LEAST_FILL_WEIGHT = 1e-3
 """Of the typical weight. Where the neighbours have less, a stand-in fades to 0."""
@@ -63,7 +64,7 @@ class Samples(PerFrame):
         return self.weights.size > 0
 
     def filled(self, stack: NDArray, sigma: NDArray) -> NDArray:
-        """The stack as a filter should see it: poor samples move toward their neighbours.
+        """The stack as a filter should see it: poor samples move to their neighbours.
 
         A missing sample becomes their mean. One that weighs half as much as they do
         moves halfway, and one that weighs as much or more stays as it is. So does one

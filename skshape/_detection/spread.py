@@ -19,7 +19,8 @@ CLIP_PASSES = 3
 _CLIPPED_VARIANCE = float(truncnorm.var(-CLIP, CLIP))  # that is left of a variance of 1
 
 SPREAD, COUNT, NONZERO = range(3)
-"""The columns of a result: the spread, the values behind it, and those that are not 0."""
+"""The columns of a result: the spread, the values behind it, and those that are not
+0."""
 
 
 def spreads(

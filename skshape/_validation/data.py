@@ -15,6 +15,9 @@ import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
+MOST_COLORS = 4
+"""Red, green, blue and alpha."""
+
 LEAST_LENGTH = 3
 """Samples on each axis of what is searched: a peak is a top with two sides."""
 
@@ -135,12 +138,17 @@ def as_searchable(data: ArrayLike, name: str) -> NDArray:
             f"each axis; got shape {values.shape}. For a signal in a column or a row, "
             "pass data.ravel(); for a stack of them, frames=True."
         )
-    if values.ndim == 3 and values.shape[-1] <= 4:
+    check_not_colored(values.shape, name)
+    return values
+
+
+def check_not_colored(shape: tuple[int, ...], name: str) -> None:
+    """Raise for the shape of an image with its channels on the last axis."""
+    if len(shape) == 3 and shape[-1] <= MOST_COLORS:
         raise ValueError(
-            f"{name} has shape {values.shape}, as a colour image does. Choose a "
+            f"{name} has shape {shape}, as a colour image does. Choose a "
             "channel or, if it is a thin volume, move that axis to the front."
         )
-    return values
 
 
 def check_noise(

@@ -20,7 +20,8 @@ FEWEST_CELLS = 7
 """Of the trend's, on a line: one for a jump, and a plateau to each side."""
 
 PLATEAU = 3
-"""Cells for which a level must last: 24 sigma in a signal. Less is a peak's flat top."""
+"""Cells for which a level must last: 24 sigma in a signal. Less is a peak's flat
+top."""
 
 CONTRAST = 4.0
 """Times the usual change over two cells, from which one is worth a closer look."""
@@ -121,7 +122,7 @@ def _plateaus(zones: NDArray, side: NDArray, noise: NDArray) -> tuple[NDArray, N
 
 
 def _suspects(lines: NDArray, size: int, noise: NDArray) -> tuple[NDArray, NDArray]:
-    """The line and the sample of each great change in the running median of the cells."""
+    """The line and the sample of each great change in the cells' running median."""
     cells = lines[:, : lines.shape[1] // size * size].reshape(len(lines), -1, size)
     means = cells.mean(axis=-1)
     ramps = np.zeros(means.shape)

@@ -14,7 +14,7 @@ FEWEST_FOR_BEND = 5
 
 
 class Mesh(NamedTuple):
-    """Each plane of a stack has cells of its own, as planes may differ in brightness."""
+    """Each plane has cells of its own, as planes may differ in brightness."""
 
     cells: tuple[NDArray, ...]  # of the samples on each of the three axes
     sizes: tuple[float, float]  # rows and columns of samples to a cell
@@ -45,7 +45,7 @@ class Mesh(NamedTuple):
     def move(
         self, levels: NDArray, locations: NDArray, source: NDArray, target: NDArray
     ) -> None:
-        """Take the surface through the cells' levels off one stack, and add it to another.
+        """Take the surface through these levels off one stack, and add it to another.
 
         It is a quadratic B-spline, which goes on beyond the outer cells as they do.
         """
@@ -64,7 +64,7 @@ def _make_mesh(shape: tuple[int, int, int], *sizes: float) -> Mesh:
 
 
 def _continued(levels: NDArray, axis: int) -> NDArray:
-    """With one more at each end of an axis: on a parabola, or a line if there are few."""
+    """With one more at each end of an axis: on a parabola or, if few, on a line."""
     lines = levels.swapaxes(axis, -1)
     count = lines.shape[-1]
     taps = [3, -3, 1] if count >= FEWEST_FOR_BEND else [2, -1] if count > 1 else [1]
@@ -111,7 +111,7 @@ def _move(
 
 @inline
 def _taps(at: float, size: float) -> tuple[int, Any, Any, Any]:
-    """The cell in which a place lies, and the weights of that one and its neighbours."""
+    """The cell in which a place lies, and the weights of it and its neighbours."""
     x = (at + 0.4999) / size  # the last sample ends just within the last cell
     t = x - int(x)
     before, after = (1 - t) * (1 - t) / 2, t * t / 2

@@ -19,7 +19,7 @@ from skshape._detection.samples import PerFrame, Samples
 from skshape._detection.shapes import Shapes
 
 CELL_WIDTHS = 4
-"""Widths of the widest filter to a cell. In larger ones a train of peaks would alias."""
+"""Widths of the widest filter to a cell. In larger ones, trains of peaks alias."""
 
 LEAST_CELL = 6
 """Samples. Smaller cells would cost time, and follow nothing that these do not."""
@@ -39,7 +39,8 @@ ODD = 6.0
 The others are left as they are, as a median makes noise of a wave."""
 
 STEEP = 100.0
-"""White noise levels. If the trend changes by more, its first errors are worth mending."""
+"""White noise levels. If the trend changes by more, its first errors are worth
+mending."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Trend(PerFrame):
     def _move(
         self, residual: NDArray, samples: Samples, frames: NDArray | None
     ) -> NDArray:
-        """Do so in the frames under this mask. Returns the range of each one's change."""
+        """Do so in the frames under this mask. Returns the range of each change."""
         mesh = self.mesh
         means, masses = mesh.means(residual, samples.weights)
         means = _without_peaks(means, mesh.axes) + mesh.means_of_surface(self.levels)

@@ -1,6 +1,6 @@
 """The smoother of Whittaker (1923), as Eilers (2003) solves it.
 
-It minimises sum of w (y - z)^2 + sum of length^(2 order) (difference of that order of z)^2,
+It minimises sum of w (y - z)^2 + sum of length^(2 order) (that difference of z)^2,
 and so follows waves that are longer than 2 pi `length`.
 """
 

@@ -16,7 +16,8 @@ MOST_EXAMPLES = 500
 """Of each record. More would not make the template better."""
 
 OWN_REACH = 2.0
-"""Sigmas from an example within which a fitted peak is that example, or a part of it."""
+"""Sigmas from an example within which a fitted peak is that example, or a part of
+it."""
 
 SPLINE_MARGIN = 4
 """Samples beyond a window, after which a cubic spline has forgotten its ends."""
@@ -60,7 +61,7 @@ def learn_template(
 def _centred(
     record: CheckedRecord, values: NDArray, position: NDArray, window: tuple[int, ...]
 ) -> NDArray:
-    """The values on a window whose middle is at the position; NaN where there is none."""
+    """The values on a window around the position; NaN where there is none."""
     half = np.array(window) // 2
     offsets = np.moveaxis(np.indices(window), 0, -1) - half
     if record.axis:

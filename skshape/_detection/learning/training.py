@@ -119,7 +119,7 @@ def least_true(labels: list[Labels], candidates: list[NDArray]) -> tuple[float, 
     """The height and the snr between the faintest true peak and the false ones below.
 
     A classifier mostly compares a peak with the brightest of its record, and so would
-    list those of a record that has only false ones. They are too faint by both measures,
+    list those of a record with only false ones. They are too faint by both measures,
     whereas another gain or more noise lowers only one. Both are 0 if the labels reject
     too few significant peaks to tell.
     """

@@ -19,7 +19,7 @@ from skshape._detection.shapes import WINDOW_REACH
 from skshape._kernels.jit import inline, jit_in_place
 
 NARROWEST_SPOT = 1.25
-"""Samples: the least width of a spot's aperture. A halo does not shrink with the core."""
+"""Samples: the least width of a spot's aperture. Halos do not shrink with cores."""
 
 FAINT = 0.01
 """The share of its height down to which a fitted form lies within its aperture."""
@@ -35,8 +35,8 @@ STEEPEST_WINGS = 4.0
 share of the amplitude. It is several times a Lorentzian's fall."""
 
 MOST_SHARED_RADIUS = 8.0
-"""Lines of one record are alike. So the faint ones, whose wings do not show, get the
-usual radius of the bright ones, up to this."""
+"""The lines of a record have like wings, and spots of one fixed width are alike too
+wide for it. So the faint ones get the usual radius of the bright ones, up to this."""
 
 
 class _Rings(NamedTuple):
@@ -53,8 +53,9 @@ RINGS = {
     2: _Rings(2.5, 0.025, 1.0, 20.0),
     3: _Rings(2.5, 0.01, 1.0, 8.0),
 }
-"""By the number of axes. A line's baseline rests on the samples just beyond its aperture,
-so those must be clear. A spot's rings are large, and bring much noise and many others."""
+"""By the number of axes. A line's baseline rests on the samples just beyond its
+aperture, so those must be clear. A spot's rings are large, and bring much noise and
+many others."""
 
 
 class Apertures(NamedTuple):
@@ -78,7 +79,8 @@ def choose_apertures(noise: Noise, fitter: Fitter, peaks: NDArray) -> Apertures:
         fitter.residual, fitter.background, samples.weights, samples.locations, peaks,
         widths, peaks["noise"] ** 2 * noise.excess_in_sums(peaks), RINGS[ndim], radii,
     )  # fmt: skip
-    if ndim == 1:
+    has_fixed_widths = np.any(peaks["is_given"] & ~peaks["is_width_free"])
+    if ndim == 1 or has_fixed_widths:
         frames = peaks["frame"]
         sizes = np.where(peaks["is_true"], abs(peaks["amplitude"]) * widths[:, -1], 0)
         logs = np.bincount(frames, sizes * np.log(radii.min(axis=1)))

@@ -17,21 +17,22 @@ from skshape._detection.peaks import select
 from skshape._detection.shapes import Shapes
 
 BASELINE_VARIANCE = {1: 0.3, 2: 0.15, 3: 0.3}
-"""Over that of an aperture's sum, by the number of axes: as simulated in white noise."""
+"""Over that of an aperture's sum, by the number of axes: simulated in white noise."""
 
 LEAST_OWN_VARIANCE = 0.25
 """Of a sum's variance: the least that it does not have in common with the fit's."""
 
 LEAST_SUM, SHORTFALL_DOUBT = 0.95, 6.0
-"""A form whose width is fitted seldom holds more than the data, as it lacks their wings.
-What a sum has less than this share of it is the baseline's fault, and counts so many
-times as its error."""
+"""A form whose width is fitted seldom holds more than the data, as it lacks their
+wings. What a sum has less than this share of it is the baseline's fault, and counts so
+many times as its error."""
 
 MISFIT_LEEWAY = 4.0
 """Times its misfit, over its height: by how much more a poor fit may be too great."""
 
 CONTESTED_DOUBT = 1.5
-"""Times what a peak gets of the samples that are mostly another's: the error of that."""
+"""Times what a peak gets of the samples that are mostly another's: the error of
+that."""
 
 WINGS_DOUBT = 0.2
 """Of what a line has beyond its plain fit: the error of that. Wings merge with a line's
@@ -105,7 +106,7 @@ def blended(
     is_typical: NDArray,
     prior: Estimate,
 ) -> Estimate:
-    """`doubt` is the variance that a sum does not share with the fit; inf without one."""
+    """`doubt` is the variance that a sum does not share with its fit, or inf."""
     is_summed = doubt < np.inf
     fits, sums = (np.where(is_summed, each.value, 0) for each in (fit, total))
     squares = fits**2 + np.finfo(float).tiny ** 0.5
@@ -141,7 +142,7 @@ def _spread(
     weights: NDArray,
     squares: NDArray,
 ) -> NDArray:
-    """The variance of each frame's ratios, from the sums that are sure enough to tell."""
+    """The variance of each frame's ratios, from the sums that are sure enough."""
     sureness, doubt = (weights * own_shape) ** 2, np.where(weights > 0, doubt, 0)
     excess = np.minimum(difference**2 - doubt, 9 * (own_shape + doubt)) / squares
     seen = np.bincount(frames, sureness * excess) + USUAL_SPREAD**2
@@ -186,7 +187,7 @@ def _unevenness(sums: NDArray, white: NDArray, excess: NDArray) -> NDArray:
 
 
 def _integrals(shapes: Shapes, peaks: NDArray) -> NDArray:
-    """That of each fitted form. With wings, it is compared to a Gaussian along a ray."""
+    """That of each fitted form. One with wings is integrated along a ray."""
     volumes = shapes.forms.area[peaks["kind"]] * peaks["widths"].prod(axis=1)
     rows = np.flatnonzero(peaks["wings"])
     if len(rows):

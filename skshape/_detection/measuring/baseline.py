@@ -38,8 +38,12 @@ OFF_ERRORS, OFF_WEIGHT = 2.0, 0.02
 """Standard errors toward the peaks' side at which a cell counts half, as it may hold a
 peak that was not found; and what it counts at the least."""
 
+OFF_BIAS = 0.13
+"""Standard errors by which such weights would lower the baseline in Gaussian noise."""
+
 ONE_SIDED = 0.5
-"""Of their sizes: by how much peaks must outweigh dips for the baseline to lie under."""
+"""Of their sizes: by how much peaks must outweigh dips for the baseline to lie
+under."""
 
 PASSES = 4
 """Each weighs the cells by the last one's baseline."""
@@ -63,7 +67,7 @@ def move_to_baseline(
 
 
 def _under_spots(fitter: Fitter, claims: NDArray) -> tuple[Mesh, NDArray]:
-    """The residual's mean around each cell. It has sky on all sides, so slopes cancel."""
+    """The residual's mean around each cell. With sky on all sides, slopes cancel."""
     sizes = np.maximum(SKY_CELL * fitter.shapes.window_widths, LEAST_SKY_CELL)
     mesh = Mesh.make(claims.shape, sizes)
     weights = (claims == 0).astype(np.float32)
@@ -119,6 +123,7 @@ def _under_lines(
         weights = masses * np.where(
             is_past, 1, is_free * (OFF_WEIGHT + 1 / (1 + off**2))
         )
+    level += side * OFF_BIAS * np.sqrt(power / size)
     return mesh, (level - trend)[:, None, None]
 
 

@@ -59,7 +59,7 @@ def _close_pairs(shapes: Shapes, peaks: NDArray) -> tuple[NDArray, NDArray]:
 def _has_shoulder(
     templates: Templates, noise: Noise, fitter: Fitter, peaks: NDArray
 ) -> NDArray:
-    """Whether each fits far better with the highest candidate that is left beside it."""
+    """Whether each fits far better with the highest candidate left beside it."""
     both = joined(peaks, extremes_as_peaks(noise, templates))
     own, other = np.sort(_close_pairs(fitter.shapes, both), axis=0)
     share = both["amplitude"][other] / both["amplitude"][own]
@@ -76,13 +76,13 @@ def _has_shoulder(
 
 
 def is_at_edge(peaks: NDArray, shapes: Shapes, ends: NDArray) -> NDArray:
-    """Whether the data, which lie from 0 to their `ends`, end within each peak's core."""
+    """Whether the data, which lie from 0 to `ends`, end within each peak's core."""
     room = np.minimum(peaks["position"], ends - peaks["position"])
     return np.any((room < CORE * shapes.bell_widths(peaks))[:, -shapes.ndim :], axis=1)
 
 
 def is_near(peaks: NDArray, shapes: Shapes, samples: NDArray, radius: float) -> NDArray:
-    """Whether any of the samples, each a frame and a position, is within so many widths."""
+    """Whether any of the samples (a frame and a position) is within so many widths."""
     is_found = np.zeros(len(peaks), bool)
     if len(samples) and len(peaks):
         sizes = (shapes.bell_widths(peaks) / shapes.sigma)[:, -shapes.ndim :].max(
@@ -124,7 +124,7 @@ def elongation_and_angle(moments: NDArray, widths: NDArray) -> tuple[NDArray, ND
 
 
 def _axes(yy: NDArray, yx: NDArray, xx: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """The eigenvalues of such a covariance, and the angle of the greater from x to y."""
+    """The eigenvalues of such a covariance, and the greater's angle from x to y."""
     mean, half_gap = (yy + xx) / 2, np.hypot((xx - yy) / 2, yx)
     return mean + half_gap, mean - half_gap, np.arctan2(2 * yx, xx - yy) / 2
 

@@ -37,7 +37,8 @@ def measure(
     peaks, is_listed = select(peaks, is_needed), is_listed[is_needed]
     # The errors stand for the noise that was known when each was last fitted.
     color = fitter.color[peaks["frame"]] - peaks["fit_color"]
-    peaks["fit_noise"] /= np.exp(peaks["smooth_share"] * color / 2)
+    share = peaks["smooth_share"]  # of which the fits allow for no more than 1
+    peaks["fit_noise"] /= np.sqrt(np.exp(share.clip(max=1) * color) * share.clip(min=1))
     growth = peaks["noise"] / peaks["fit_noise"] * np.maximum(peaks["scatter"], 1)
     peaks["amplitude_error"] *= growth
     peaks["sigma_error"] *= growth
@@ -77,7 +78,7 @@ def _add_sums(
 
 
 def _ground(fitter: Fitter, peaks: NDArray) -> NDArray:
-    """The level on which each peak stands: the baseline, or another's flank above it."""
+    """The level on which each peak stands: the baseline, or another's flank."""
     shapes, baseline = fitter.shapes, fitter.background_at(peaks)
     if not shapes.is_bump:
         return baseline

@@ -28,7 +28,8 @@ PATCHES_PER_AXIS = {1: 8, 2: 2, 3: 2}
 to show the noise's coarse power."""
 
 HIGHEST_FREQUENCY = 5
-"""At the finest scale. Beyond it a Gaussian has no power, so the noise does not matter."""
+"""At the finest scale. Beyond it a Gaussian has no power, so the noise does not
+matter."""
 
 LONGEST_WAVE = 3
 """The coarsest octave has one radian in about this many of a window's reaches."""
@@ -52,8 +53,8 @@ _LOG_VARIANCE = (
 ) / _QUANTILE_SIZE**2  # of ln(power), times the number of independent values
 
 SMOOTHEST_SKEWED = {1: 2.5, 2: 1.0, 3: 1.0}
-"""Times its white part, up to which skewed noise may spread at the peaks' scale, as that
-of a windowed periodogram does. What is smoother still is made of peaks."""
+"""Times its white part, up to which skewed noise may spread at the peaks' scale, as
+that of a windowed periodogram does. What is smoother still is made of peaks."""
 
 
 class Bands(NamedTuple):
@@ -63,7 +64,7 @@ class Bands(NamedTuple):
     power: NDArray  # (frames, octaves). White noise has its variance as its power
     log_variance: NDArray  # of that estimate's logarithm
     peak_skew: skews.Skew
-    peak_count: NDArray  # of the peaks that a frame could hold side by side
+    peak_count: NDArray  # of the wider peaks that a frame could hold side by side
     noise_skew: NDArray  # that of the single samples of the noise
 
 
@@ -101,7 +102,7 @@ def measure_bands(residual: NDArray, samples: Samples, shapes: Shapes) -> Bands:
         power[:, :-1],
         _LOG_VARIANCE / (plan.counts[:-1] * share),
         peak_skew,
-        n_peaks,
+        n_peaks / max(shapes.scales[-1] / 2, 1) ** shapes.ndim,
         noise_skew * np.minimum(smoothest / at_peak, 1),
     )
 

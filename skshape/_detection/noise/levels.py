@@ -42,7 +42,7 @@ ROUGHNESS_RANGE = (0.3, 3.0)
 
 @dataclass(frozen=True)
 class Levels(PerFrame):
-    """Of each response, on a coarse mesh. Arrays have the axes (frames, filters, ...)."""
+    """Of each response, on a mesh. Arrays have the axes (frames, filters, ...)."""
 
     shape: tuple[int, ...]  # of a frame
     roughness: NDArray  # on each axis: the spread of the response's slope over its own
@@ -122,7 +122,7 @@ def trust(offset: NDArray, variance: NDArray | float) -> NDArray:
 
 @lru_cache(16)
 def nodes(shape: tuple[int, ...], lengths: tuple[float, ...], most: float) -> NDArray:
-    """A mesh of samples about these lengths apart, or farther if there would be more."""
+    """A mesh of samples about these lengths apart, and of no more than `most`."""
     counts = np.maximum(np.divide(shape, lengths), 1)
     counts /= max(counts.prod() / most, 1) ** (1 / max(int(np.sum(counts > 1)), 1))
     lines = map(evenly, shape, np.maximum(counts.round(), 1).astype(int).tolist())

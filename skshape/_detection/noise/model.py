@@ -50,9 +50,12 @@ Much less would also cap the level of smooth noise that grows across the data.""
 FURTHER_SCALE = 0.8
 """What each scale after the first counts as a test: they share some of their maxima."""
 
-SUM_OCTAVE, MOST_RISE = -1.35, 4.0
-"""The octave at which noise disturbs a sum over 8 sigma, and the most by which that
-counts as stronger than at a peak's own. What rises faster is followed by the baseline."""
+SUM_OCTAVE = -1.35
+"""The octave at which noise disturbs a sum over 8 sigma."""
+
+MOST_RISE = 4.0
+"""Times its power at a peak's scale. Coarse noise beyond that goes into the
+baseline."""
 
 
 class Reading(NamedTuple):
@@ -109,7 +112,7 @@ class Noise(PerFrame):
         most = np.where(is_crowd, 1, LOCAL_CROWD) * np.maximum(white, 1)
         level = np.minimum(ratio * self.levels.usual[own] / expected, most)
 
-        # Of smooth noise, second differences see only a part. Just that is known to rise.
+        # Second differences see a part of smooth noise. Only that is known to rise.
         usual_white = self.spectrum.white[frame]
         seen = np.minimum(self.grain[frame] / usual_white, 1)
         risen = np.sqrt(1 + seen**2 * np.maximum(white**2 - 1, 0))
@@ -124,7 +127,9 @@ class Noise(PerFrame):
 
         log_variance[is_crowd] = 0
         normal = thresholds.for_estimated_level(self.threshold[own], log_variance)
-        skews = np.maximum(self.skew[own] * [[1], [-1]], 0)
+        # Rare counts, which mostly tie, are less skewed where there are more of them.
+        skew = self.skew[own] / (1 + self.samples.ties[frame] * (risen - 1))
+        skews = np.maximum([skew, -skew], 0)
         noise = usual_white * np.minimum(white, risen)
         return Reading(
             self.responses[frame, k, *at[:, 1:].T],
@@ -132,14 +137,13 @@ class Noise(PerFrame):
             thresholds.for_skewed_noise(normal, skews),
             noise,
             noise * seen,
-            np.minimum(np.maximum(level, 1) / risen, 1) ** 2,
+            (np.maximum(level, 1) / risen) ** 2,
         )
 
     def excess_in_sums(self, peaks: NDArray) -> NDArray:
         """The variance of a sum over each peak, over that in its white noise alone."""
-        at_sum, at_peak = self.spectrum.log_at(np.array([SUM_OCTAVE, 0.0])).T
-        usual = np.minimum(at_sum, at_peak + np.log(MOST_RISE))
-        usual = np.exp(usual - self.spectrum.log_power[:, -1])
+        at_sum = self._above_baseline(np.array([SUM_OCTAVE]))[:, 0]
+        usual = np.exp(at_sum - self.spectrum.log_power[:, -1])
         return 1 + peaks["smooth_share"] * (usual[peaks["frame"]] - 1)
 
     def spread_at(self, peaks: NDArray) -> NDArray:
@@ -154,7 +158,12 @@ class Noise(PerFrame):
 
     def _spreads(self) -> NDArray:
         sigma = tuple(self.shapes.sigma[-self.shapes.ndim :].tolist())
-        return np.sqrt(np.exp(self.spectrum.log_at(_all_octaves(sigma))).mean(axis=1))
+        return np.sqrt(np.exp(self._above_baseline(_all_octaves(sigma))).mean(axis=1))
+
+    def _above_baseline(self, octaves: NDArray) -> NDArray:
+        """The logarithm of the power at these octaves that the baseline leaves."""
+        most = self.spectrum.log_at(np.zeros(1)) + np.log(MOST_RISE)
+        return np.minimum(self.spectrum.log_at(octaves), most)
 
     def _at_ends(self, at: NDArray, roughness: NDArray) -> NDArray:
         """The factor by which the mirrored noise beyond an end raises an error."""
@@ -172,7 +181,7 @@ def estimate_noise(
     was_crowd: NDArray,
     may_be_crowd: NDArray,
 ) -> Noise:
-    """The noise in the residual. A crowd stays one, however many of its peaks are off."""
+    """The noise in the residual. A crowd stays one when its peaks come off."""
     shapes, finest = query.shapes, min(query.shapes.scales[0], 1)
     residual = samples.filled(residual, shapes.sigma * finest)
     bands = measure_bands(residual, samples, shapes)

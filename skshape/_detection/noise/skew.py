@@ -69,7 +69,7 @@ def whitened(
 
 def signal_skew(values: NDArray, spreads: NDArray, counts: NDArray) -> Skew:
     """That of `whitened` signals, whose own smoothness says what chance can do."""
-    squares = np.vecdot(values, values) + np.finfo(np.float32).tiny
+    squares = np.vecdot(values, values).astype(float) + np.finfo(np.float32).tiny
     correlation = np.vecdot(values[:, 1:], values[:, :-1]) / squares
     # The sum of the cubed correlations at all lags, if they fall as a Gaussian does.
     length = np.sqrt(np.pi / 3 / -np.log(correlation.clip(*CORRELATION_RANGE)))

@@ -19,8 +19,9 @@ from skshape._detection.samples import Samples
 from skshape._detection.shapes import WINDOW_REACH, Shapes
 
 TOGETHER = {1: 0.65, 2: 0.5, 3: 0.5}
-"""Of the distance at which two windows touch, by the number of axes. Lines' flanks still
-meet at 5 sigma. Spots meet only along one line, and their common box is costly."""
+"""Of the distance at which two windows touch, by the number of axes. Lines' flanks
+still meet at 5 sigma. Spots meet only along one line, and their common box is
+costly."""
 
 GROUP_SIZE = 4
 """Peaks that are fitted together. A longer chain is fitted link by link."""
@@ -30,8 +31,9 @@ GROUP_WIDTH_RATIO = 2.5
 and in the large window the narrow one would be judged by a coarser noise."""
 
 WINDOW_STRETCH = {1: 1.5, 2: 1.0, 3: 0.8}
-"""Of a bump's window, by the number of axes. In the usual one, fitting the slope under a
-line raises the error of its position by a tenth; a cube's corners show plenty of ground."""
+"""Of a bump's window, by the number of axes. In the usual one, fitting the slope under
+a line raises the error of its position by a tenth; a cube's corners show plenty of
+ground."""
 
 WIDEST_FIT = {1: 16.0, 2: 8.0, 3: 4.0}
 """Multiples of the largest scale, by the number of axes: a window's cost grows with
@@ -157,7 +159,7 @@ class Fitter:
         return was_due
 
     def instead(self, peaks: NDArray, others: NDArray) -> NDArray:
-        """Each of `others`, fitted in the place of a peak. The residual stays as it is."""
+        """Each of `others`, fitted in the place of a peak. The residual is kept."""
         return self._fit(
             peaks, select(others), np.arange(len(peaks) + 1), is_kept=False
         )
@@ -203,7 +205,7 @@ class Fitter:
         return new
 
     def in_white_noise(self, peaks: NDArray, are_off: NDArray) -> NDArray:
-        """The peaks as they are, reported on by ordinary least squares in their windows."""
+        """The peaks as they are, with the report of an ordinary least-squares fit."""
         setting = self.setting._replace(
             reach=self.shapes.reach, limits=np.zeros(len(self.samples)), n_steps=0
         )

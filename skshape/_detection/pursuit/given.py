@@ -16,8 +16,12 @@ SHAPE_SPREAD = 0.05
 """How far the logarithms of like peaks' widths differ. It keeps one very bright peak
 from deciding the common width alone."""
 
+MOST_STRETCH = 2.5
+"""Of a known width. A fit that goes beyond has spread from an empty place to a peak."""
+
 SURE_WIDTH, DARK_WEIGHT = 5.0, 1e-9
-"""The signal-to-noise ratio from which a peak's width counts, and the others' weight."""
+"""The signal-to-noise ratio from which a peak's width counts, and the others'
+weight."""
 
 
 def fit_given(query: Query, fitter: Fitter, peaks: NDArray) -> NDArray:
@@ -45,11 +49,14 @@ def fit_given(query: Query, fitter: Fitter, peaks: NDArray) -> NDArray:
 
 
 def _share_widths(peaks: NDArray, keeps_ratios: bool) -> None:
-    """Give one frame's peaks their median width, weighted by its precision, in place."""
+    """Give one frame's peaks their median width, weighted by precision, in place."""
     if len(peaks):
         given = peaks["start_widths"] if keeps_ratios else 1
         precisions = 1 / (peaks["sigma_error"] ** 2 + SHAPE_SPREAD**2)
         weights = np.where(peaks["fit_snr"] > SURE_WIDTH, precisions, DARK_WEIGHT)
         ratios = peaks["widths"] / given
+        if keeps_ratios:
+            is_astray = abs(np.log(ratios)).max(axis=1) > np.log(MOST_STRETCH)
+            ratios[is_astray], weights[is_astray] = 1, DARK_WEIGHT
         stretch = np.quantile(ratios, 0.5, 0, weights=weights, method="inverted_cdf")
         peaks["widths"] = peaks["start_widths"] = given * stretch

@@ -34,7 +34,8 @@ NARROWEST_WITH_WINGS = 0.7
 """Samples. A narrower peak has too few of them to show a form."""
 
 WINGS_PRICE = 12.0
-"""By how much wings and a tail must lower chi-square. Noise does so once in 400 fits."""
+"""By how much wings and a tail must lower chi-square. Noise does so once in 400
+fits."""
 
 FREED = 1e-6
 """Wings are fitted if they are not 0, so this start sets them free."""

@@ -42,7 +42,8 @@ POSITION_PRIOR = 1.0
 place in a frame where it is dark."""
 
 WIDTH_PRIOR = 0.5
-"""The spread of ln(width) about its start: `sigma` is meant to within a factor of two."""
+"""The spread of ln(width) about its start: `sigma` is meant to within a factor of
+two."""
 
 FORM_PRIOR = 1.0
 """The spread of wings and tail about 0, which is about their whole range."""
@@ -51,8 +52,8 @@ FLATTEST = -8.0
 """The least wings, which make a top that is nearly square."""
 
 MOST_WINGS = (0.5, 0.6, 0.99)
-"""In a volume, an image and a signal. A line may be nearly a Lorentzian, but a spot with
-such wings would hold no end of light."""
+"""In a volume, an image and a signal. A line may be nearly a Lorentzian, but a spot
+with such wings would hold no end of light."""
 
 WINGS_BESIDE_TAIL = 0.01
 """A tail lowers those by its own size, down to this: together they would never end."""
@@ -64,7 +65,8 @@ LONGEST_STEP, LONGEST_WINGS_STEP = 0.5, 1.0
 """In ln(width) or the tail, and in the wings. A position moves a width at the most."""
 
 LAST_STEP = 1.0
-"""A step that promises to lower chi-square by less is taken on trust, and is the last."""
+"""A step that promises to lower chi-square by less is taken on trust, and is the
+last."""
 
 FIRST_DAMPING, LEAST_AFTER_FAILURE, MOST_DAMPING = 1e-4, 1e-2, 1e4
 """Of the normal matrix's diagonal. Beyond the most, a step is too short to matter."""
@@ -77,7 +79,7 @@ RELAX, STIFFEN = 5, 10
 def list_unknowns(
     peaks: NDArray, first_axis: int, setting: Setting, window: Window, room: Room
 ) -> int:
-    """Describe the unknowns, and count them. Wings of 0 stay so, and so does the tail."""
+    """Describe the unknowns, and count them. Without wings there is no tail."""
     count = 0
     for p in range(len(peaks)):
         peak = peaks[p]

@@ -1,4 +1,4 @@
-"""What a finished fit says of each of its peaks. The table of peaks names the fields."""
+"""What a finished fit says of each peak. The table of peaks names the fields."""
 
 import math
 

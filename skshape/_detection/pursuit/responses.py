@@ -18,6 +18,10 @@ UNASKED_WEIGHT = 0.5
 """What a candidate of the sign that was not asked for counts against a rival. In a
 crowd a hollow responds as strongly as the peaks that make it, and they must win."""
 
+WIDE_WEIGHT = 0.5
+"""The same for one of any scale but the finest. It may be the blur of two narrow peaks,
+whereas a narrow candidate that is really wide grows in its fit."""
+
 BEYOND_FILTER = 2.0
 """Times the widest filter's width, from which that filter misses a peak's flat top."""
 
@@ -30,12 +34,13 @@ def take_in(query: Query, noise: Noise, residual: NDArray, new: NDArray) -> NDAr
     """Take the candidates off the residual, the greatest first. Returns those taken.
 
     A filter answers a peak with a dip to either side, and each other filter answers it
-    too. So a candidate whose response falls once the greater ones are off is left, to be
+    too. So a candidate whose response falls once the greater are off is left, to be
     seen again in the next round if it is real.
     """
     if not len(new):
         return new
     size = abs(new["height"]) / noise.filters.spread[new["frame"], new["filter"]]
+    size[new["filter"] >= query.shapes.n_kinds] *= WIDE_WEIGHT
     size[~query.is_asked_for(new["height"])] *= UNASKED_WEIGHT
     new, is_taken = select(new, np.argsort(-size)), np.zeros(len(new), bool)
     _take_in(

@@ -22,7 +22,7 @@ def judged(
     """The peaks and any doubtful ones, and a mask of those that get a row.
 
     A true peak is given, or it is significant and has its top within the data. It is
-    sure if it also has the sign that was asked for. Only true ones stay off the residual.
+    sure if it also has the sign that was asked for. Only true ones stay subtracted.
     """
     shapes, n_found = query.shapes, len(peaks)
     peaks["shape_probability"] = 1

@@ -92,7 +92,8 @@ class _Margins(NamedTuple):
 
 
 MARGINS = {1: _Margins(0.6, 3.5), 2: _Margins(0.5, 2.0), 3: _Margins(0.25, 1.0)}
-"""By the number of axes. The more lines a peak must show on, the less chance helps it."""
+"""By the number of axes. The more lines a peak must show on, the less chance helps
+it."""
 
 
 def shows_in_the_data(
@@ -217,7 +218,7 @@ def _test_pairs(
     line: NDArray,
     is_part: NDArray,
 ) -> None:
-    """A bump is its own if the data sag toward the other, and it is no lump of a ring."""
+    """A bump is distinct if the data sag toward the other, and it is not on a ring."""
     for k in range(len(greater)):
         peak, other = peaks[lesser[k]], peaks[greater[k]]
         width, others = widths[lesser[k]], widths[greater[k]]

@@ -156,7 +156,7 @@ def choose_cosines(
         return 0, 1.0
     logs, share, width, height = setting.log_excess[peaks[0]["frame"]], 0.0, np.inf, 0.0
     for p in range(len(peaks)):
-        share += peaks[p]["smooth_share"] / len(peaks)
+        share += min(peaks[p]["smooth_share"], 1.0) / len(peaks)
         width = min(width, peaks[p]["start_widths"][2])
         height = max(height, abs(peaks[p]["amplitude"]) / peaks[p]["noise"])
     own = _power(logs, setting.coarsest, share, sigma[2] / width)
@@ -195,7 +195,7 @@ def _squares(order: int, length: int) -> float:
 
 @part
 def _power(logs: NDArray, coarsest: float, share: float, frequency: float) -> float:
-    """The noise's there, over the white one, if it has this share of its smooth part."""
+    """The noise's, over the white one, if it has this share of its smooth part."""
     at = min(max(math.log2(frequency) - coarsest, 0.0), len(logs) - 1.0)
     k = int(at)
     usual = math.exp(logs[k] + (at - k) * (logs[min(k + 1, len(logs) - 1)] - logs[k]))

@@ -1,4 +1,4 @@
-"""What the values of each frame are like: their range, their middle and their rounding."""
+"""What the values of each frame are like: their range, middle and rounding."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -25,7 +25,8 @@ WHOLE, WHOLE_SHARE, FEWEST_STEPS = 0.1, 0.8, 10
 first of a whole number of steps. A fifth do so by chance."""
 
 MOST_CHANGING = 0.95
-"""Of the samples. If more change, the noise is several steps, and hides the rounding."""
+"""Of the samples. If more change, the noise is several steps, and hides the
+rounding."""
 
 FEWEST_CLIPPED = 3
 """Samples that must share an extreme value. A peak between two samples gives two."""

@@ -79,7 +79,8 @@ def search_records(
         for tile in tiles
     ]
     results = _search_pieces(query, pieces, n_jobs, len(tiles) > 1)
-    _warn_of_mask(sum(n for _, n in results) / sum(piece.size for piece in pieces))
+    if not query.is_trial:
+        _warn_of_mask(sum(n for _, n in results) / sum(piece.size for piece in pieces))
 
     tables, models = [], []
     for k in range(0, len(pieces), len(tiles)):

@@ -15,7 +15,7 @@ from skshape._detection.peaks import on_three_axes
 from skshape._detection.shapes import Shapes
 
 BINS_PER_SIGMA = 2.5
-"""The fewest for a Gaussian spot. One half as wide as was said is still well sampled."""
+"""The fewest for a Gaussian spot. One half as wide is still well sampled."""
 
 BINS_PER_TABLED_SIGMA = 4
 """That for the other named templates, whose tables have so many points to a sigma."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from skshape._detection import spread
 from skshape._detection.binning import NO_WEIGHTS, bin_sums
@@ -181,12 +182,13 @@ def _float_noise(values: NDArray, white: NDArray) -> NDArray:
 
 
 def _usual_change(values: NDArray) -> NDArray:
-    """From one sample to the next, in each frame: a measure of the white noise."""
+    """The median from one sample to the next or, if most tie, that of as much noise."""
     rows = values.reshape(len(values), -1)
     at = thinned(rows.shape[1] - 1)
     changes = abs(rows[:, at + 1] - rows[:, at])
     median = np.median(changes, axis=1)
-    return np.where(median > 0, median, changes.mean(axis=1))
+    by_squares = ndtri(3 / 4) * np.sqrt(np.mean(changes**2, axis=1))
+    return np.where(median > 0, median, by_squares)
 
 
 def _plane_levels(values: NDArray) -> NDArray:

@@ -136,7 +136,7 @@ class _Runs(NamedTuple):
         return moved <= max(LEVEL_SHARE * self.jump, LEVEL_ERRORS * error)
 
     def is_a_shape(self, sigma: NDArray, is_step: bool) -> bool:
-        """Whether the runs are the ground under peaks, their tops, or a step's level."""
+        """Whether the runs are the ground under peaks, their tops, or a plateau."""
         lengths = _mean_lengths(self.inside)
         is_plausible = self.jump < ABSURD * self.noise
         if is_step:

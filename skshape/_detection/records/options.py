@@ -169,9 +169,7 @@ class Options:
     def query(self, record: CheckedRecord, **wants: Any) -> Query:
         """What the options ask of such records. `wants` are further fields."""
         shapes, size = self.shapes(record), record.extent / record.step
-        if (
-            record.axis
-        ):  # gaps raise no false alarm, so a sample counts for a sigma at most
+        if record.axis:  # gaps raise no false alarm: a sample counts a sigma at most
             size = np.minimum(size, len(record.data) * max(shapes.sigma[-1], 1))
         size = on_three_axes(size.astype(float), 1)
         return Query(
@@ -200,12 +198,12 @@ class Options:
             units = "the coordinate's units" if record.axis else "samples"
             raise ValueError(
                 f"sigma={self.sigma} is far less than the step between samples. It is "
-                f"in {units}: if it is in other units, convert it or give the coordinate."
+                f"in {units}: if yours is not, convert it or give the coordinate."
             )
         least = min(self._scales() or [1])
         if least * sigma < LEAST_SIGMA * step:
             raise ValueError(
-                f"scales starts at {least:g}, at which the template is far narrower than "
+                f"scales starts at {least:g}, where the template is far narrower than "
                 "a sample. scales are multiples of sigma: give a few such as [1, 2, 4]."
             )
 

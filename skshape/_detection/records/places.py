@@ -135,16 +135,14 @@ def measure_places(
 def _measure(
     query: Query, records: list[CheckedRecord], given: NDArray, n_jobs: int | None
 ) -> tuple[NDArray, list]:
-    """A place that is given twice is fitted once, and one outside the data is unknown."""
+    """A place that is given twice is fitted once. One outside the data is unknown."""
     inside = np.flatnonzero(records[0].holds(given["position"]))
     keys = np.column_stack([given["frame"], given["position"]])[inside]
     order = np.lexsort(keys.T[::-1])
     is_first = np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1)
     distinct = select(given, inside[order[is_first]])
     measured, models = search_records(query, records, n_jobs, distinct)
-    if "common_width" in query.vary and _widths_differ(
-        measured
-    ):  # each tile had its own
+    if "common_width" in query.vary and _widths_differ(measured):  # between tiles
         for own, rows in zip(
             *(by_frame(each, len(records)) for each in (distinct, measured)),
             strict=True,

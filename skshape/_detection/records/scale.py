@@ -151,9 +151,7 @@ def _trusted_rows(options: Options, parts: list[CheckedRecord]) -> NDArray:
                 query, run, options.n_jobs, None, BINS_PER_TRIAL_SIGMA
             )
             rows["filter"], rows["frame"] = number, rows["frame"] + start
-            if (
-                query.shapes.has_step
-            ):  # it has no width to fit, only a window that suits
+            if query.shapes.has_step:  # it has no width, only a window that suits
                 rows["sigma"], rows["area"] = sigma, np.nan
             tables.append(
                 select(rows, abs(np.log2(rows["sigma"] / sigma)) < TRUSTED_OCTAVES)
@@ -170,8 +168,11 @@ def _without_clumps(rows: NDArray) -> NDArray:
     wide, narrow = pairs_within(points, 2 * rows["sigma"], points)
     volumes = abs(rows["amplitude"]) * rows["widths"].prod(axis=1)
     is_part = rows["sigma"][narrow] < rows["sigma"][wide] / 2
-    explained = np.bincount(wide[is_part], volumes[narrow[is_part]], len(rows))
-    return select(rows, explained < volumes / 2)
+    wide, narrow = wide[is_part], narrow[is_part]
+    # Each trial may have found the same narrow peaks, so they are summed for each.
+    explained = np.zeros((len(rows), rows["filter"].max(initial=0) + 1))
+    np.add.at(explained, (wide, rows["filter"][narrow]), volumes[narrow])
+    return select(rows, explained.max(axis=1) < volumes / 2)
 
 
 def _trial_sigmas(part: CheckedRecord) -> NDArray:

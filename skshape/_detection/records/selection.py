@@ -82,9 +82,7 @@ def _within_limits(
             rows = select(rows, abs(rows["amplitude"]) >= float(options.min_amplitude))
         if distance:
             heights = abs(rows["amplitude"])
-            if (
-                query.wants_doubtful
-            ):  # a faint one's fit is unsteady, and its filter is not
+            if query.wants_doubtful:  # a faint one's filter is steadier than its fit
                 heights = rows["height"] * np.where(
                     _is_shoulder(rows), SHOULDER_WEIGHT, 1
                 )

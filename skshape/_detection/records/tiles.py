@@ -30,7 +30,7 @@ on their border a little differently, and each might otherwise leave it to the o
 
 
 class Tile(NamedTuple):
-    """Its indices on three axes: those that it answers for, and those with its margin."""
+    """Its indices on three axes: those that it answers for, and with its margin."""
 
     start: NDArray
     stop: NDArray

@@ -210,7 +210,7 @@ def _add_how_to_read(parser: argparse.ArgumentParser, has_noise: bool = True) ->
     add(
         "--baseline",
         metavar="LEVEL|NAME",
-        help="on which the peaks stand, such as 0 for corrected data: a number, a column, "
+        help="under the peaks, such as 0 for corrected data: a number, a column, "
         "an extension or a file (default: estimated)",
     )
     _add_reading(add)
