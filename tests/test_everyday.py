@@ -78,6 +78,13 @@ def test_a_record_of_which_much_is_masked_gives_a_warning():
         assert len(detect(data, 4)) == 3
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_the_zeros_around_noiseless_peaks_are_no_fill_value(dtype, count):
+    clean = lines(T, CENTERS[:count], 4).astype(dtype)
+    assert_allclose(detect(clean, 4)["position_0"], CENTERS[:count], atol=0.01)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

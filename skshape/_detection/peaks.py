@@ -38,7 +38,7 @@ _NUMBERS = (
     "smooth_share",  # of the noise's usual smooth part, next to the white one
     # By its last fit:
     "amplitude_error",
-    "sigma_error",
+    "sigma_error",  # over sigma, until the table gets the data's units
     "plain_area",  # the integral of the template, fitted without wings or a tail
     "plain_area_error",
     "fit_noise",  # that the errors stand for

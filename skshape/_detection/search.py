@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from skshape._detection.background import Trend
 from skshape._detection.background.jumps import take_off_jumps
 from skshape._detection.learning.contrast import with_contrast
-from skshape._detection.measuring.stage import measure
+from skshape._detection.measuring.stage import measure_fitted
 from skshape._detection.noise import Noise, Templates, estimate_noise
 from skshape._detection.peaks import joined, select
 from skshape._detection.pursuit.fit import Fitter
@@ -55,7 +55,11 @@ def search(query: Query, samples: Samples, given: NDArray) -> Found:
 
 
 def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Found:
-    """The frames go through each step together, and each leaves when it has settled."""
+    """The frames go through each step together, and each leaves when it has settled.
+
+    A crowd has so many peaks that they pass for noise. A frame that looks like one is
+    first suspected, and is taken for one if it still does so a round later.
+    """
     templates = Templates.make(query.shapes, query.degree, tuple(query.size.tolist()))
     residual, trend = (
         samples.values.copy(),
@@ -68,12 +72,12 @@ def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Foun
             query, Fitter.make(query, samples, residual, trend.values), given
         )
     frames, results = np.arange(len(samples)), []
-    is_crowd = may_be_crowd = np.zeros(len(samples), bool)
+    is_crowd = is_suspected = np.zeros(len(samples), bool)
     most = TRIAL_ROUNDS if query.is_trial else MOST_ROUNDS
     for rounds in itertools.count(1):
         trend.renew(residual, samples)
         noise = estimate_noise(
-            query, templates, samples, residual, is_crowd, may_be_crowd
+            query, templates, samples, residual, is_crowd, is_suspected
         )
         # Until some peaks are off, the spectrum is theirs, and would mislead the fits.
         spectrum = noise.spectrum if rounds > 1 or len(given) else None
@@ -86,7 +90,7 @@ def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Foun
         if is_settled.all() or rounds == most:
             break
         is_crowd = noise.is_crowd
-        may_be_crowd = noise.looks_crowded & (
+        is_suspected = noise.looks_crowded & (
             is_quiet | (rounds >= ROUNDS_BEFORE_CROWD)
         )
         if is_settled.any():
@@ -100,7 +104,7 @@ def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Foun
                 residual[rest],
                 _in_frames(peaks, rest),
             )
-            is_crowd, may_be_crowd = is_crowd[rest], may_be_crowd[rest]
+            is_crowd, is_suspected = is_crowd[rest], is_suspected[rest]
     found = _finish(query, templates, noise, residual, trend, peaks)
     return _in_order([*results, (frames, found)])
 
@@ -116,7 +120,7 @@ def _finish(
     """The verdicts and the measurements, for frames that have settled."""
     fitter = Fitter.make(query, noise.samples, residual, trend.values, noise.spectrum)
     peaks, is_listed = judged(query, templates, noise, fitter, peaks)
-    found = measure(query, templates, noise, fitter, peaks, is_listed)
+    found = measure_fitted(query, templates, noise, fitter, peaks, is_listed)
     if not query.wants_contrast:
         return found
     rows = with_contrast(query, templates, noise, trend.values, found.rows)

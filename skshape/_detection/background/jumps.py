@@ -91,15 +91,18 @@ def _rises(lines: NDArray, size: int, noise: NDArray) -> NDArray:
     zones = lines[line[:, None], middle[:, None] + offsets]
     before, misfit_before = _plateaus(zones, offsets < -size / 2, noise[line])
     after, misfit_after = _plateaus(zones, offsets > size / 2, noise[line])
-    gaps = after - before
-    heights, bends = abs(gaps[:, reach]), abs(gaps[:, size] - gaps[:, 0])
+    differences = after - before
+    heights, bends = (
+        abs(differences[:, reach]),
+        abs(differences[:, size] - differences[:, 0]),
+    )
     misfit = np.maximum(misfit_before, misfit_after) - noise[line]
     least = np.max([LEAST_JUMP * noise[line], LASTING * bends, misfit / LEVEL], axis=0)
     for k in np.flatnonzero(heights > least):
         own = rises[line[k], middle[k] - reach : middle[k] + reach]
         if not own[reach - size : reach + size].any():  # or else it was seen twice
-            step = _step((zones[k] - before[k]) / gaps[k], size)
-            own[1:] += gaps[k, reach] * np.diff(step)
+            step = _step((zones[k] - before[k]) / differences[k], size)
+            own[1:] += differences[k, reach] * np.diff(step)
     return rises
 
 
@@ -148,7 +151,7 @@ def _suspects(lines: NDArray, size: int, noise: NDArray) -> tuple[NDArray, NDArr
 
 
 def _step(shares: NDArray, size: int) -> NDArray:
-    """A step from 0 to 1 that follows these values, of which so many make a cell.
+    """A step from 0 to 1 that follows these values. A cell has `size` of them.
 
     Outward from its middle it stays at the farthest that they have come, so a peak
     beside it is no part of it. Under a peak it rises with that peak's integral, as

@@ -71,16 +71,21 @@ def areas(noise: Noise, peaks: NDArray, sums: NDArray, is_typical: NDArray) -> E
     shapes, forms = noise.shapes, _integrals(noise.shapes, peaks)
     excess = noise.excess_in_sums(peaks)
     white = peaks["noise"] ** 2 * sums["white"]
-    of_noise = white * excess * (1 + BASELINE_VARIANCE[shapes.ndim])
-    of_peak = _shot_noise(peaks, sums, white, abs(forms))
-    of_fit = (peaks["plain_area_error"] * peaks["noise"] / peaks["fit_noise"]) ** 2
-    of_noise = np.maximum(of_noise, of_fit)  # within another's aperture, it is the fit
-    total = Estimate(forms + sums["residual"], of_noise + of_peak)
-    fit = Estimate(peaks["plain_area"], of_fit * np.maximum(peaks["scatter"], 1) ** 2)
+    noise_variance = white * excess * (1 + BASELINE_VARIANCE[shapes.ndim])
+    shot_variance = _shot_noise(peaks, sums, white, abs(forms))
+    fit_variance = (
+        peaks["plain_area_error"] * peaks["noise"] / peaks["fit_noise"]
+    ) ** 2
+    # Within another's aperture, a sum is mostly the fit.
+    noise_variance = np.maximum(noise_variance, fit_variance)
+    total = Estimate(forms + sums["residual"], noise_variance + shot_variance)
+    fit = Estimate(
+        peaks["plain_area"], fit_variance * np.maximum(peaks["scatter"], 1) ** 2
+    )
 
     shortfall = _shortfall(peaks, forms, total.value)
     doubt = (
-        np.maximum(of_noise - of_fit, LEAST_OWN_VARIANCE * of_noise)
+        np.maximum(noise_variance - fit_variance, LEAST_OWN_VARIANCE * noise_variance)
         + (SHORTFALL_DOUBT * shortfall) ** 2
         + (CONTESTED_DOUBT * sums["contested"]) ** 2
         + _unevenness(sums, peaks["noise"] ** 2, excess) * sums["count"] ** 2
@@ -90,8 +95,10 @@ def areas(noise: Noise, peaks: NDArray, sums: NDArray, is_typical: NDArray) -> E
     area = blended(fit, total, doubt, peaks["frame"], is_typical, prior)
 
     # Smooth noise that is skewed is made of fainter spots, and no exposure changes it.
-    is_still = (noise.side[peaks["frame"]] != 0) & (shapes.ndim > 1)
-    changing = np.where(is_still, (of_noise / excess + of_peak) / total.variance, 1)
+    is_confusion = (noise.side[peaks["frame"]] != 0) & (shapes.ndim > 1)
+    changing = np.where(
+        is_confusion, (noise_variance / excess + shot_variance) / total.variance, 1
+    )
     variance = area.variance * np.fmin(changing, 1)
     if shapes.ndim == 1:
         variance += (WINGS_DOUBT * (area.value - fit.value)) ** 2
@@ -125,12 +132,12 @@ def blended(
             difference**2 - ODD_ERRORS**2 * (doubt + usual), 0
         )
     trust = own_shape / (own_shape + doubt)
-    of_fit = (
+    fit_variance = (
         np.fmin(ratio**2 * fit.variance, total.variance) + squares / precision[frames]
     )
     return Estimate(
         ratio * fit.value + trust * difference,
-        (1 - trust) * of_fit + trust * np.where(is_summed, total.variance, 0),
+        (1 - trust) * fit_variance + trust * np.where(is_summed, total.variance, 0),
     )
 
 

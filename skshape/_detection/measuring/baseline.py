@@ -86,7 +86,8 @@ def _under_lines(
 ) -> tuple[Mesh, NDArray]:
     """Whittaker's smoother through the free cells, less the background.
 
-    A cell in an aperture joins them if its data lie on the other side from the peaks.
+    The ground is the data less the fitted peaks. A cell in an aperture joins the free
+    ones if its data lie beyond the baseline, on the other side from the peaks.
     """
     samples, shapes = fitter.samples, fitter.shapes
     width = shapes.sigma[-1] * shapes.bell[:, -1].max()
@@ -96,32 +97,32 @@ def _under_lines(
     def means(stack: NDArray) -> NDArray:
         return mesh.means(stack, samples.weights)[0][:, 0, 0]
 
-    rest, masses = (
+    ground, masses = (
         each[:, 0, 0] for each in mesh.means(fitter.residual, samples.weights)
     )
-    centers = (np.arange(rest.shape[1]) + 0.5) * size - 0.5
+    centers = (np.arange(ground.shape[1]) + 0.5) * size - 0.5
     trend = interpolated(fitter.background[:, 0, 0].astype(float), centers, 1)
-    rest, data = rest + trend, means(samples.values - fitter.background) + trend
+    ground, data = ground + trend, means(samples.values - fitter.background) + trend
     masses, is_covered = masses / size, means(claims) > 0
     power = np.exp(noise.spectrum.log_at(np.zeros(1)))
     error = np.sqrt(power / size / np.maximum(masses, 1e-9))
-    radii = _radii_nearby(peaks, apertures, rest.shape, size, WINDOW_REACH * width)
+    radii = _radii_nearby(peaks, apertures, ground.shape, size, WINDOW_REACH * width)
     penalty = penalty_bands(STIFFNESS * radii / size, 2).reshape(3, -1)
-    side = _side(peaks, len(rest))[:, None]
+    side = _side(peaks, len(ground))[:, None]
 
-    is_free, is_past = ~is_covered & (masses > 0), np.zeros(rest.shape, bool)
-    level, weights, ends = rest, masses * is_free, _ends(masses > 0)
+    is_free, is_beyond = ~is_covered & (masses > 0), np.zeros(ground.shape, bool)
+    level, weights, ends = ground, masses * is_free, _ends(masses > 0)
     for _ in range(PASSES):
         weights[ends & is_covered] = END_WEIGHT
-        target = np.where(is_past, data, rest)
-        chords = _bridged(np.where(is_free, level, target), is_free | is_past | ends)
-        pull = np.where(is_free | is_past, 0, CHORD_WEIGHT)
+        target = np.where(is_beyond, data, ground)
+        chords = _bridged(np.where(is_free, level, target), is_free | is_beyond | ends)
+        pull = np.where(is_free | is_beyond, 0, CHORD_WEIGHT)
         level = _solve(penalty, weights + pull, weights * target + pull * chords)
-        off = (rest - level) / (OFF_ERRORS * error)
-        off = np.where(side == 0, off, np.maximum(side * off, 0))
-        is_past |= is_covered & (side * (level - data) > error)
+        z = (ground - level) / (OFF_ERRORS * error)
+        z = np.where(side == 0, z, np.maximum(side * z, 0))
+        is_beyond |= is_covered & (side * (level - data) > error)
         weights = masses * np.where(
-            is_past, 1, is_free * (OFF_WEIGHT + 1 / (1 + off**2))
+            is_beyond, 1, is_free * (OFF_WEIGHT + 1 / (1 + z**2))
         )
     level += side * OFF_BIAS * np.sqrt(power / size)
     return mesh, (level - trend)[:, None, None]

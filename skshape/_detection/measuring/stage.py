@@ -24,7 +24,7 @@ RIDING = 0.1
 by this and the noise, it stands on another's flank."""
 
 
-def measure(
+def measure_fitted(
     query: Query,
     templates: Templates,
     noise: Noise,
@@ -35,14 +35,7 @@ def measure(
     """The listed peaks with their measurements. The true ones are off the residual."""
     is_needed = is_listed | peaks["is_true"]
     peaks, is_listed = select(peaks, is_needed), is_listed[is_needed]
-    # The errors stand for the noise that was known when each was last fitted.
-    color = fitter.color[peaks["frame"]] - peaks["fit_color"]
-    share = peaks["smooth_share"]  # of which the fits allow for no more than 1
-    peaks["fit_noise"] /= np.sqrt(np.exp(share.clip(max=1) * color) * share.clip(min=1))
-    growth = peaks["noise"] / peaks["fit_noise"] * np.maximum(peaks["scatter"], 1)
-    peaks["amplitude_error"] *= growth
-    peaks["sigma_error"] *= growth
-    peaks["error"] *= growth[:, None]
+    _rescale_errors(fitter, peaks)
     if query.wants_doubtful:
         peaks["prominence"] = quality.prominence(fitter.samples, query.shapes, peaks)
     if len(peaks) and not query.is_trial:
@@ -52,6 +45,21 @@ def measure(
         fitter.background[:] = fitter.samples.zero[:, None, None, None]
     model = Model(fitter.background, noise.at_samples()) if query.wants_model else None
     return Found(select(peaks, is_listed), model)
+
+
+def _rescale_errors(fitter: Fitter, peaks: NDArray) -> None:
+    """Bring each fit's errors from the noise that it assumed to the final one.
+
+    "fit_noise" becomes the level at which they would hold in the final spectrum, so
+    that noise / fit_noise is their factor; `areas` applies it to the plain area's.
+    """
+    color = fitter.color[peaks["frame"]] - peaks["fit_color"]
+    share = peaks["smooth_share"]  # of which the fits allow for no more than 1
+    peaks["fit_noise"] /= np.sqrt(np.exp(share.clip(max=1) * color) * share.clip(min=1))
+    growth = peaks["noise"] / peaks["fit_noise"] * np.maximum(peaks["scatter"], 1)
+    peaks["amplitude_error"] *= growth
+    peaks["sigma_error"] *= growth
+    peaks["error"] *= growth[:, None]
 
 
 def _add_sums(

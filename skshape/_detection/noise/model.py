@@ -103,20 +103,20 @@ class Noise(PerFrame):
         offset = np.where(grain >= 0, np.log(np.fmax(grain, least) / usual), 0)
         return np.exp(offset * trust(offset, SURE_GRAIN**2))
 
-    def read(self, at: NDArray, k: NDArray, white: NDArray) -> Reading:
+    def read(self, at: NDArray, k: NDArray, white_ratio: NDArray) -> Reading:
         """What filter `k` finds at each of these samples, given their `white_at`."""
         frame = at[:, 0]
         own, is_crowd = (frame, k), self.is_crowd[frame]
         expected, white_gain = self.filters.spread[own], self.filters.white_gain[own]
         ratio, log_variance = self.levels.at(at, k)
-        most = np.where(is_crowd, 1, LOCAL_CROWD) * np.maximum(white, 1)
+        most = np.where(is_crowd, 1, LOCAL_CROWD) * np.maximum(white_ratio, 1)
         level = np.minimum(ratio * self.levels.usual[own] / expected, most)
 
         # Second differences see a part of smooth noise. Only that is known to rise.
         usual_white = self.spectrum.white[frame]
-        seen = np.minimum(self.grain[frame] / usual_white, 1)
-        risen = np.sqrt(1 + seen**2 * np.maximum(white**2 - 1, 0))
-        extra = np.where(white > 1, np.maximum(risen**2 - level**2, 0), 0)
+        white_share = np.minimum(self.grain[frame] / usual_white, 1)
+        growth = np.sqrt(1 + white_share**2 * np.maximum(white_ratio**2 - 1, 0))
+        extra = np.where(white_ratio > 1, np.maximum(growth**2 - level**2, 0), 0)
         error = np.sqrt(
             (level * expected) ** 2 + extra * (white_gain * usual_white) ** 2
         )
@@ -128,16 +128,16 @@ class Noise(PerFrame):
         log_variance[is_crowd] = 0
         normal = thresholds.for_estimated_level(self.threshold[own], log_variance)
         # Rare counts, which mostly tie, are less skewed where there are more of them.
-        skew = self.skew[own] / (1 + self.samples.ties[frame] * (risen - 1))
+        skew = self.skew[own] / (1 + self.samples.ties[frame] * (growth - 1))
         skews = np.maximum([skew, -skew], 0)
-        noise = usual_white * np.minimum(white, risen)
+        noise = usual_white * np.minimum(white_ratio, growth)
         return Reading(
             self.responses[frame, k, *at[:, 1:].T],
             error,
             thresholds.for_skewed_noise(normal, skews),
             noise,
-            noise * seen,
-            (np.maximum(level, 1) / risen) ** 2,
+            noise * white_share,
+            (np.maximum(level, 1) / growth) ** 2,
         )
 
     def excess_in_sums(self, peaks: NDArray) -> NDArray:
@@ -179,14 +179,14 @@ def estimate_noise(
     samples: Samples,
     residual: NDArray,
     was_crowd: NDArray,
-    may_be_crowd: NDArray,
+    is_suspected: NDArray,
 ) -> Noise:
     """The noise in the residual. A crowd stays one when its peaks come off."""
     shapes, finest = query.shapes, min(query.shapes.scales[0], 1)
     residual = samples.filled(residual, shapes.sigma * finest)
     bands = measure_bands(residual, samples, shapes)
     looks = looks_crowded(bands) & (not shapes.has_step)  # steps do not pile up
-    is_crowd = was_crowd | (looks & may_be_crowd)
+    is_crowd = was_crowd | (looks & is_suspected)
     spectrum = Spectrum.make(bands, samples, is_crowd, finest)
     filters = Filters.design(templates, spectrum)
     responses = filters.respond(residual)

@@ -204,13 +204,13 @@ class Fitter:
         self.take_off(new)
         return new
 
-    def in_white_noise(self, peaks: NDArray, are_off: NDArray) -> NDArray:
+    def in_white_noise(self, peaks: NDArray, are_subtracted: NDArray) -> NDArray:
         """The peaks as they are, with the report of an ordinary least-squares fit."""
         setting = self.setting._replace(
             reach=self.shapes.reach, limits=np.zeros(len(self.samples)), n_steps=0
         )
         off = select(peaks)
-        off["amplitude"][~are_off] = 0
+        off["amplitude"][~are_subtracted] = 0
         return replace(self, setting=setting).instead(off, peaks)
 
     def _fit(

@@ -94,10 +94,11 @@ def write_residuals(forms: Forms, peaks: NDArray, window: Window, room: Room) ->
             max(1 + (sandwich - math.sqrt(chance)) / information, 0.0)
         )
 
+        # The amplitude's snr once its highest sample is left out of the regression.
         top = 0
         for m in range(size):
             top = m if shape[m] > shape[top] else top
-        free = 1.0
+        free = 1.0  # 1 less that sample's leverage on the background
         for t in range(window.n_terms):
             free -= room.terms[t, top] ** 2
         others = max(information - influence[top] ** 2 / free, 1e-300)

@@ -13,7 +13,7 @@ from skshape._detection.query import DOUBTFUL_SHARE, Query
 
 WIDEST = 7.99
 """Multiple of the largest scale from which a bump counts as background. A spot's fit
-ends at 8."""
+ends at 8. One in a volume ends at 4, and a blob that is wider still is listed so."""
 
 
 def judged(
@@ -30,8 +30,8 @@ def judged(
         peaks = fitter.with_likeliest_kinds(peaks)
     if query.wants_doubtful:
         peaks = joined(peaks, _doubtful(query, templates, noise, fitter, peaks))
-    is_off = np.arange(len(peaks)) < n_found
-    ordinary = fitter.in_white_noise(peaks, is_off)
+    is_subtracted = np.arange(len(peaks)) < n_found
+    ordinary = fitter.in_white_noise(peaks, is_subtracted)
     for name in ("along", "across", "count"):
         peaks[name] = ordinary[name]
     scatter = peaks["scatter"] * peaks["fit_noise"] / peaks["noise"]
@@ -39,9 +39,9 @@ def judged(
     peaks["significance"] = _significance(peaks, noise.threshold[peaks["frame"], 0])
 
     may_be_peak = _may_be_peak(query, peaks, fitter.residual.shape[1:])
-    is_significant = is_off & may_be_peak & (peaks["significance"] >= 1)
+    is_significant = is_subtracted & may_be_peak & (peaks["significance"] >= 1)
     peaks["is_true"] = is_significant | peaks["is_given"]
-    fitter.put_back(select(peaks, is_off & ~peaks["is_true"]))
+    fitter.put_back(select(peaks, is_subtracted & ~peaks["is_true"]))
     is_wanted = query.is_asked_for(peaks["amplitude"]) & may_be_peak
     peaks["is_sure"] = is_wanted & peaks["is_true"]
     if query.is_measuring:

@@ -214,7 +214,10 @@ def _in_bins(
 
 
 def _under_a_peak(weights: NDArray, sigma: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Weights whose mean under a peak is typically 1, its root, and their unit."""
+    """The weights, scaled so that their mean under a peak is typically 1.
+
+    Also returns the root of that mean at each sample, and each frame's divisor.
+    """
     density = blurred(weights, sigma)
     unit = _medians(density, weights > 0)
     per_unit = _each_frame(1 / unit).astype(np.float32)

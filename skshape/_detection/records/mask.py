@@ -133,7 +133,8 @@ class _Runs(NamedTuple):
             return False
         moved = abs(abs(self.beyond[:, -1]).mean() - self.jump)
         error = self.noise / np.sqrt(len(self.beyond))
-        return moved <= max(LEVEL_SHARE * self.jump, LEVEL_ERRORS * error)
+        by_chance = min(LEVEL_ERRORS * error, self.jump)  # a steep flank is no noise
+        return moved <= max(LEVEL_SHARE * self.jump, by_chance)
 
     def is_a_shape(self, sigma: NDArray, is_step: bool) -> bool:
         """Whether the runs are the ground under peaks, their tops, or a plateau."""

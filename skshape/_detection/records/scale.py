@@ -129,8 +129,10 @@ def _parts(records: Sequence[CheckedRecord]) -> Iterator[CheckedRecord]:
         if record.axis:
             yield record
         else:
-            noise = None if record.noise is None else computed(record.noise[region])
-            yield CheckedRecord(computed(record.data[region]), noise)
+            data, noise, baseline = (
+                a if a is None else computed(a) for a in record.layers(region)
+            )
+            yield CheckedRecord(data, noise, baseline=baseline)
 
 
 def _trusted_rows(options: Options, parts: list[CheckedRecord]) -> NDArray:
