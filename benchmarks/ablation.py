@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import numpy as np
 
+from skshape._detection.drawing import draw
 from skshape._detection.measuring.areas import Estimate
 
 from common import publish, run_parts, table, timed
@@ -42,6 +43,11 @@ def even_level(measure, *args):
     levels = measure(*args)
     levels.offsets[:] = 0
     return levels
+
+
+def take_in_all(_, query, noise, residual, new):
+    draw(residual, noise.samples.locations, query.shapes.forms, new, -1.0)
+    return new
 
 
 def unskewed(_, threshold, skew):
@@ -81,7 +87,7 @@ MECHANISMS = {
     "troughs in crowds": ("pursuit.rounds._is_trough", all_of(2, False)),
     "showing in the data": ("pursuit.rounds.shows_in_the_data", all_of(2, True)),
     "distinct peaks": ("pursuit.rounds.are_distinct", all_of(2, True)),
-    "waiting of sidelobes": ("pursuit.responses.SIDELOBE_SHARE", np.inf),
+    "waiting of sidelobes": ("pursuit.rounds.take_in", take_in_all),
     "narrow candidates first": ("pursuit.responses.WIDE_WEIGHT", 1.0),
     "fitting in groups": ("pursuit.fit.GROUP_SIZE", 1),
     "fitting in smooth noise": ("pursuit.fit.WHITE_EXCESS", np.inf),

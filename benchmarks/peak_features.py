@@ -4,13 +4,20 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.signal import find_peaks, peak_widths
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.linear_model import RidgeCV
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.metrics import r2_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, LabelBinarizer, StandardScaler
 
 from skshape import PeakFeatures, detect
 from skshape.datasets import make_image, make_runs
@@ -55,17 +62,78 @@ def accuracy(seeds=3):
         for name, model in models.items()
     ]
     text = table(["cross-validated R²", *drifts], rows)
-    powders = real_data("measure/powders.npz")["powders"]
-    features = PeakFeatures(coordinate=powders["angle"]).fit(powders["counts"])
-    areas = features.transform(powders["counts"])
-    main = abs(features.positions_ - 26.5).argmin()
-    of_quartz = np.corrcoef(areas[:, main], powders["quartz"])[0, 1] ** 2
-    text += (
-        f"\n\nIn X-ray patterns of eight mixtures it finds {areas.shape[1]} peaks. "
-        "The area of quartz's main line follows its weighed share with an R² of "
-        f"{of_quartz:.3f}."
-    )
     publish("accuracy.md", "peak features", text)
+
+
+def above_snip(X, positions, reach=20, width=7):
+    """Sums at the positions, above a baseline that is clipped from ever farther."""
+    under = X.astype(float)
+    for k in range(1, reach + 1):
+        means = (under[:, : -2 * k] + under[:, 2 * k :]) / 2
+        under[:, k:-k] = np.minimum(under[:, k:-k], means)
+    return uniform_filter1d(X - under, width)[:, positions.round().astype(int)]
+
+
+def isolates(data):
+    """For each way to a matrix: a classifier's accuracy, and how repeats differ."""
+    X, cultures = data["counts"], data["culture"]
+    features = PeakFeatures().fit(X[cultures == 1])
+
+    def accuracy(matrix, classifier, y):
+        roots = np.sqrt(matrix)
+        matrix = roots / roots.sum(axis=1, keepdims=True)
+        model = make_pipeline(StandardScaler(), classifier)
+        scores = cross_val_predict(
+            model, matrix, y, groups=cultures, cv=LeaveOneGroupOut()
+        )
+        return f"{np.mean(scores.argmax(axis=1) == y.argmax(axis=1)):.3f}"
+
+    y, cells = LabelBinarizer().fit_transform(data["isolate"]), []
+    for matrix in features.transform(X), above_snip(X, features.positions_):
+        matrix = np.maximum(matrix, 0) + 1e-12
+        shares = matrix / matrix.sum(axis=1, keepdims=True)
+        apart = 2 * abs(shares[::2] - shares[1::2]) / (shares[::2] + shares[1::2])
+        ridge = RidgeCV(np.logspace(-1, 4, 11))
+        cells.append([accuracy(matrix, ridge, y), f"{np.median(apart):.0%}"])
+    cells.append([accuracy(X.clip(0), PLSRegression(20), y), ""])
+    names = (
+        "20 bacteria by their mass spectra: accuracy",
+        "how far their repeats differ",
+    )
+    return [[name, *row] for name, *row in zip(names, *cells, strict=True)]
+
+
+def held_out_r2(X, y, pick, **options):
+    """Of a line through the column or the sum that `pick` chooses, and of PLS."""
+    features = PeakFeatures(**options).fit(X)
+    at = features.positions_
+    columns = pick(features.transform(X), at), pick(above_snip(X, at), at)
+    ways = [(LinearRegression(), column[:, None]) for column in columns]
+    return [
+        f"{r2_score(y, cross_val_predict(model, matrix, y, cv=LeaveOneOut())):.3f}"
+        for model, matrix in [*ways, (PLSRegression(5), X)]
+    ]
+
+
+def real():
+    records, powders = real_data("records/*.npz"), real_data("measure/powders.npz")
+    wines, powders = records["wine"]["signal"][:, 7450:7850], powders["powders"]
+    main = abs(powders["angle"] - 26.5).argmin()
+    triplet = held_out_r2(
+        wines, wines[:, 120:280].sum(axis=1), lambda F, at: F @ (abs(at - 200) < 80)
+    )
+    quartz = held_out_r2(
+        powders["counts"],
+        powders["quartz"],
+        lambda F, at: F[:, abs(at - main).argmin()],
+    )
+    rows = [
+        *isolates(records["isolates"]),
+        ["an NMR triplet's plain sum in 20 wines: R²", *triplet],
+        ["quartz in 8 powders, from its main X-ray line: R²", *quartz],
+    ]
+    header = ["held out", "`PeakFeatures()`", "sums above SNIP", "PLS on the points"]
+    publish("accuracy.md", "real features", table(header, rows))
 
 
 def tops_and_widths(X):
@@ -114,4 +182,5 @@ def speed():
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "y residual is constant")  # of PLS
-    run_parts(accuracy, speed)
+    warnings.filterwarnings("ignore", "Samples .* were left unshifted")
+    run_parts(accuracy, real, speed)

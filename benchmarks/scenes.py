@@ -427,7 +427,7 @@ def fill_values(rng):
 def star_that_bleeds(rng):
     at = scattered(rng, (160, 160), 40, 4)
     clean = paint((160, 160), at, np.where(np.arange(16) == 5, 1e5, 30), 1.5)
-    clean[10:110, round(at[5, 1])] = 1e4
+    clean[25:95, round(at[5, 1]) :][:, :2] = 1e4
     return Scene(rng.normal(clean).clip(max=5000), at, 1.5, {"sigma": 1.5})
 
 

@@ -7,19 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Bunch, Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skshape._alignment.aligner import Aligner, Located
 from skshape._alignment.landmarks import Landmarks, find_landmarks
 from skshape._alignment.names import feature_names
-from skshape._alignment.peaks import common_peaks, places_in_record, within_all
-from skshape._alignment.reference import (
-    learn_reference,
-    moved_to,
-    open_limit,
-)
-from skshape._alignment.warp import Span, Warp, align
+from skshape._alignment.peaks import Columns, common_peaks, within_all
+from skshape._alignment.reference import learn_reference, moved_to, open_limit
+from skshape._alignment.sums import STIFFNESSES
+from skshape._alignment.votes import Span
+from skshape._alignment.warp import LEAST_QUALITY, align
 from skshape._base import VersionedEstimator
 from skshape._detection.peaks import joined, peak_table
 from skshape._detection.pursuit.given import COMMON_STRETCH
@@ -30,7 +30,7 @@ from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.scale import with_sigma_settled
 from skshape._detection.records.selection import list_detections
 from skshape._detection.records.table import public_table
-from skshape._validation.data import LEAST_LENGTH
+from skshape._validation.data import LEAST_LENGTH, computed, copy_into
 from skshape._validation.layout import as_batch
 from skshape._validation.parameters import SIGNS, Sigma, check_choice, check_positive
 from skshape._validation.template import TemplatesLike
@@ -41,6 +41,9 @@ _FEWEST_SEARCHED = 100
 _SIGHTINGS = 12
 """It searches enough to see a peak of `min_share` so often."""
 
+_MOST_NAMED = 10
+"""Samples that a warning names."""
+
 _VARIED_FOR = {"position": ("position", "coordinate", "error"), "width": ("sigma",)}
 """Position and width are fitted only if a feature's name starts so. Otherwise an absent
 peak would slide or widen onto its neighbour."""
@@ -50,9 +53,9 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
     """A column for each peak that the samples have in common.
 
     `fit` finds the peaks, and keeps those that occur often enough. `transform` aligns
-    each sample to them, by a shift and in a signal a smooth stretch, and then has
-    `measure` fit every one of them, whether or not it can be seen. So an absent peak
-    is noise about zero, and a sample's row depends on no other sample.
+    each sample to them, by a shift and in a signal a smooth stretch, and then
+    measures every one of them, whether or not it can be seen. So an absent peak is
+    noise about zero, and a sample's row depends on no other sample.
 
     Parameters
     ----------
@@ -88,6 +91,10 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         Where the peaks typically lie.
     sigmas_ : ndarray of the same shape
         Their widths.
+    ranges_ : ndarray of shape (n_peaks,)
+        How far each may move on its own, in sigmas; 0 unless it did so in `fit`.
+    stiffness_ : float
+        That of a signal's baseline, in sigmas: the greatest that followed the data.
     sigma_ : float or sequence of float
         The width in use for the search.
     max_shift_ : float
@@ -166,7 +173,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         if check_positive(self.min_share, "min_share", zero=True) > 1:
             raise ValueError(f"min_share must be from 0 to 1; got {self.min_share}.")
         if min(batch.shape[1:]) < LEAST_LENGTH:  # no peak fits in them
-            self.positions_, self.sigmas_ = np.empty(0), np.empty(0)
+            self.positions_, self.sigmas_, self.ranges_ = np.empty((3, 0))
         else:
             self._learn(self._records(batch[self._rows_to_search(len(batch))]))
         self.record_shape_ = batch.shape[1:]
@@ -200,24 +207,63 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         if not len(batch) or not len(self.positions_):
             return np.empty((len(batch), len(self.positions_) * len(features)))
         records = self._records(batch)
-        places, sigmas = self._places(records[0]), self._sigmas(records[0])
-        vary = frozenset({COMMON_STRETCH}).union(
-            what
-            for what, starts in _VARIED_FOR.items()
-            if any(name.startswith(starts) for name in features)
-        )
-        each = []
-        for record, marks in zip(records, self._landmarks(records), strict=True):
-            each.append(
-                places_in_record(places, self._warp(record, marks), marks, sigmas)
+        aligner, columns = self._aligner(records[0]), {}
+        if "area" in features and aligner.can_sum:
+            located, columns["area"] = aligner.locate_and_sum(records, self.stiffness_)
+        else:
+            located = aligner.locate(records)
+        _warn_of_unaligned(located)
+        if fitted := [name for name in features if name not in columns]:
+            columns |= self._fitted(records, aligner, located, fitted)
+        return np.hstack([columns[name] for name in features], dtype=float)
+
+    def align(self, X: ArrayLike) -> Bunch:
+        """Move each sample so that its peaks lie at `positions_`.
+
+        A sample with too little to go by is left as it is, and a warning names it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Samples of the shape seen in `fit`.
+
+        Returns
+        -------
+        result : Bunch
+            With these fields.
+
+            aligned : ndarray of X's shape
+                The samples, for PLS or a plot. Where one was moved away from an end,
+                it keeps its last value.
+            shift : ndarray of shape (n_samples, n_peaks), or (..., ndim) for images
+                How far each sample has each peak from `positions_`, in those units.
+            quality : ndarray of shape (n_samples,)
+                From 0 to 1: the share of a sample's tall peaks that lie on known ones.
+        """
+        check_is_fitted(self)
+        batch = self._check_like_training(X)
+        shape = (len(batch), *self.positions_.shape)
+        if not len(batch) or not hasattr(self, "landmarks_"):
+            zeros = np.zeros(shape), np.zeros(len(batch))
+            return Bunch(
+                aligned=np.array(batch, float), shift=zeros[0], quality=zeros[1]
             )
-        results = measure_places(self._options(self.sigma_), records, each, vary, False)
-        table = public_table(
-            joined(*(found.rows for found in results)), records[0], self.template
-        )
-        return np.hstack(
-            [table[name].reshape(len(records), -1) for name in features], dtype=float
-        )
+        records = self._records(batch)
+        first, sigmas = records[0], self._sigmas(records[0])
+        aligner, axis = self._aligner(first), first.axis
+        located = aligner.locate(records)
+        _warn_of_unaligned(located)
+
+        points = axis.values[:, None] if axis else np.argwhere(np.ones(batch.shape[1:]))
+        sources = sigmas * aligner.sources(located, np.nan_to_num(points) / sigmas)
+        aligned = np.empty(batch.shape)
+        for out, record, at in zip(aligned, records, sources, strict=True):
+            data = copy_into(np.empty(out.shape), computed(record.data))
+            at = axis.to_index(at) if axis else at
+            out.flat = ndimage.map_coordinates(data, at.T, order=1, mode="nearest")
+        shift = (sigmas * located.shifts).reshape(shape)
+        shift = axis.to_length(shift) if axis else shift
+        return Bunch(aligned=aligned, shift=shift, quality=located.warps.quality)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
         """Names of the columns that `transform` returns.
@@ -249,6 +295,9 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
     def _migrate(self, version: int) -> None:
         if version < 4:
             self.baseline = None
+            if hasattr(self, "positions_"):
+                self.ranges_ = np.zeros(len(self.positions_))
+                self.stiffness_ = STIFFNESSES[-2]  # about that of their own baseline
 
     def _learn(self, records: list[CheckedRecord]) -> None:
         first, axis = records[0], records[0].axis
@@ -261,7 +310,7 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
         options.shapes(first)  # raises if the template does not suit
         self.sigma_, sigmas = options.sigma, options.sigmas(first)
 
-        marks = self._landmarks(records)
+        marks = find_landmarks(options.query(first), records)
         limit = None
         if self.max_shift is not None:
             limit = self._span(first, self.max_shift).limit
@@ -270,30 +319,36 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
             reference = moved_to(
                 given.positions / sigmas, reference, span, SIGNS[self.sign]
             )
-        warps = [align(each, reference, span) for each in marks]
+        warps = align(marks, reference, span)
 
         if given:
             has_own = given.has_widths[:, None] & (self.sigma is None)
-            places = replace(given, widths=np.where(has_own, given.widths, sigmas))
+            widths = np.where(has_own, given.widths / sigmas, 1.0)
+            columns = Columns(given.positions / sigmas, widths, np.zeros(len(widths)))
         else:
             if self.min_share * len(records) <= 1:  # one false row would be a column
                 options = replace(
                     options, false_alarms=options.false_alarms / len(records)
                 )
             found = [each.rows for each in list_detections(options, records)]
-            places = common_peaks(found, warps, sigmas, self.min_share)
-            places = within_all(places, warps, first, sigmas)
+            columns = common_peaks(found, warps, sigmas, self.min_share)
+            columns = within_all(columns, warps, first, sigmas)
 
         self.landmarks_, self.landmark_weights_ = reference
         self.max_shift_ = self.max_shift
         if self.max_shift is None:
             length = float(span.usual * sigmas.max())
             self.max_shift_ = axis.to_length(length) if axis else length
-        positions, widths = places.positions, places.widths
+        positions = given.positions if given else sigmas * columns.points
+        widths = sigmas * columns.widths
         if first.data.ndim == 1:
             positions, widths = positions[:, 0], widths[:, 0]
         self.positions_ = axis.to_coordinate(positions) if axis else positions
         self.sigmas_ = axis.to_length(widths) if axis else widths
+        self.ranges_, self.stiffness_ = columns.ranges, STIFFNESSES[0]
+        aligner = self._aligner(first)
+        if aligner.can_sum and self.baseline is None and len(positions):
+            self.stiffness_ = aligner.learn_stiffness(records)
 
     def _rows_to_search(self, n_samples: int) -> Any:
         """All, or a fixed draw: even steps could fall in with the order of classes."""
@@ -355,14 +410,47 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
     def _sigmas(self, record: CheckedRecord) -> NDArray:
         return self._options(self.sigma_).sigmas(record)
 
-    def _places(self, record: CheckedRecord) -> Places:
-        """`positions_` and `sigmas_` in the record's units, a row for each peak."""
-        positions, widths = self.positions_, self.sigmas_
+    def _aligner(self, record: CheckedRecord) -> Aligner:
+        """What was learned, with its lengths in sigmas."""
+        positions, widths, sigmas = self.positions_, self.sigmas_, self._sigmas(record)
         if record.axis:
             positions = record.axis.from_coordinate(positions)
             widths = record.axis.from_lengths(widths)
         shape = len(positions), record.data.ndim
-        return Places(positions.reshape(shape), widths.reshape(shape))
+        points, widths = (
+            positions.reshape(shape) / sigmas,
+            widths.reshape(shape) / sigmas,
+        )
+        return Aligner(
+            self._options(self.sigma_).query(record),
+            Landmarks(self.landmarks_, self.landmark_weights_),
+            self._span(record, self.max_shift_),
+            Columns(points, widths, self.ranges_),
+            self.n_jobs,
+        )
+
+    def _fitted(
+        self,
+        records: list[CheckedRecord],
+        aligner: Aligner,
+        located: Located,
+        features: list[str],
+    ) -> dict[str, NDArray]:
+        """These columns of `measure`, with a row for each record."""
+        first, sigmas = records[0], self._sigmas(records[0])
+        vary = frozenset({COMMON_STRETCH}).union(
+            what
+            for what, starts in _VARIED_FOR.items()
+            if any(name.startswith(starts) for name in features)
+        )
+        positions = sigmas * (aligner.columns.points + located.shifts)
+        positions = positions.clip(0, first.extent - first.step)
+        places = [Places(own, sigmas * aligner.columns.widths) for own in positions]
+        found = measure_places(self._options(self.sigma_), records, places, vary, False)
+        table = public_table(
+            joined(*(each.rows for each in found)), first, self.template
+        )
+        return {name: table[name].reshape(len(records), -1) for name in features}
 
     def _span(self, record: CheckedRecord, max_shift: Any) -> Span:
         length = record.from_length(max_shift, "max_shift")
@@ -375,10 +463,15 @@ class PeakFeatures(TransformerMixin, VersionedEstimator):
             return Span(extent, open_limit(extent, limit.min()), limit.min())
         return Span(extent, limit, limit.max())
 
-    def _landmarks(self, records: list[CheckedRecord]) -> list[Landmarks]:
-        return find_landmarks(self._options(self.sigma_).query(records[0]), records)
 
-    def _warp(self, record: CheckedRecord, marks: Landmarks) -> Warp:
-        reference = Landmarks(self.landmarks_, self.landmark_weights_)
-        span = self._span(record, self.max_shift_)
-        return align(marks, reference, span)
+def _warn_of_unaligned(located: Located) -> None:
+    rows = np.flatnonzero(located.warps.quality < LEAST_QUALITY)
+    if len(rows) and located.warps.span.limit.any():
+        named = ", ".join(map(str, rows[:_MOST_NAMED]))
+        more = f" and {len(rows) - _MOST_NAMED} more" if len(rows) > _MOST_NAMED else ""
+        warnings.warn(
+            f"Samples {named}{more} (counted from 0) were left unshifted: too few of "
+            "their peaks match the known ones. They may be blanks or failed runs, or "
+            "need a larger max_shift.",
+            stacklevel=3,
+        )

@@ -48,7 +48,8 @@ def test_a_header_of_wavelengths_is_the_coordinate_and_other_columns_stay(
 ):
     wide(**others).to_csv("a.csv", index=False, **form)
     table = read(skshape("features a.csv --sigma 4 --plot a.png"))
-    assert list(table)[:-4] == ["file", "frame", *others]
+    assert list(table)[:-5] == ["file", "frame", *others]
+    assert table["alignment_quality"].min() > 0.9
     assert_areas(table, 400 + POSITIONS / 4)
     if others:
         assert table["id"].tolist() == ["007", "008", "'=1+1", *IDS[3:]]

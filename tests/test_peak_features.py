@@ -230,7 +230,7 @@ def drifting(places, drift=0):
 FIVE = [150, 330, 480, 700, 850]
 
 
-@pytest.mark.parametrize("gap", [12, 26])
+@pytest.mark.parametrize("gap", [12, 16, 20, 26])
 def test_a_neighbour_does_not_pull_a_peak_off_its_place(gap):
     X, areas = drifting([200, 200 + gap])
     np.testing.assert_allclose(PeakFeatures(4).fit_transform(X), areas, rtol=0.05)
@@ -245,6 +245,72 @@ def test_a_later_run_may_drift_farther_than_any_in_training():
 def test_a_drift_of_twenty_sigmas_is_followed():
     X, areas = drifting(FIVE, 80)
     np.testing.assert_allclose(PeakFeatures(4).fit_transform(X), areas, rtol=0.06)
+
+
+def test_a_drift_that_grows_ever_faster_is_followed():
+    rng, centers = np.random.default_rng(0), np.r_[60:500:37, 560, 650, 760, 850]
+    drift = np.linspace(0, 90, 12)[:, None] * (centers / 850) ** 3
+    heights = np.tile(rng.uniform(30, 300, len(centers)), (12, 1))
+    found = PeakFeatures(4).fit_transform(runs(centers + drift, heights))
+    assert_allclose(found, heights * 4 * np.sqrt(2 * np.pi), rtol=0.05, atol=20)
+
+
+def test_two_peaks_that_no_sample_has_both_of_keep_their_columns():
+    centers = np.add([90, 200, 340, 356, 480, 610], np.linspace(-9, 9, 12)[:, None])
+    heights = np.full((12, 6), 40.0)
+    heights[::2, 2] = heights[1::2, 3] = 0
+    found = PeakFeatures(4).fit_transform(runs(centers, heights))
+    assert_allclose(found, heights * 4 * np.sqrt(2 * np.pi), rtol=0.05, atol=20)
+
+
+def test_a_line_that_moves_on_its_own_stays_in_one_column():
+    centers = np.tile(np.array(FIVE, float), (16, 1))
+    centers[:, 2] += np.random.default_rng(0).permutation(np.linspace(-25, 25, 16))
+    features = PeakFeatures(4)
+    found = features.fit_transform(runs(centers, [[50] * 5]))
+    assert_allclose(found, np.full((16, 5), 200 * np.sqrt(2 * np.pi)), rtol=0.05)
+    shift = features.align(runs(centers, [[50] * 5])).shift
+    assert_allclose(features.positions_ + shift, centers, atol=2)
+
+
+@pytest.mark.parametrize("ground", [50 * np.sin(T / 60), 1500 * np.exp(-T / 250)])
+def test_the_baseline_is_as_soft_as_the_ground_needs(ground):
+    X, areas = drifting(FIVE, 5)
+    curved, level = PeakFeatures(4), PeakFeatures(4).fit(X)
+    assert_allclose(curved.fit_transform(X + ground), areas, rtol=0.1, atol=25)
+    assert curved.stiffness_ < level.stiffness_
+
+
+def test_a_peak_that_has_no_column_adds_little_to_its_neighbour():
+    X, areas = drifting(FIVE)
+    stranger = 100 * np.exp(-((T - FIVE[1] - 30) ** 2) / 32)
+    assert_allclose(PeakFeatures(4).fit(X).transform(X + stranger), areas, atol=100)
+
+
+def test_align_gives_the_samples_their_shifts_and_names_the_failed():
+    shifts = np.linspace(-10, 10, 9)[:, None]
+    X = runs(FIVE + shifts, [[50] * 5])
+    features = PeakFeatures(4).fit(X)
+    X[7] = runs([[40, 235, 590, 610, 940]], [[50] * 5])[0]
+    with pytest.warns(UserWarning, match="Samples 7 .* left unshifted"):
+        result = features.align(X)
+    good = np.arange(9) != 7
+    assert_allclose(result.shift[good], shifts[good].repeat(5, 1), atol=0.4)
+    assert_allclose(result.aligned[good][:, FIVE], 50, atol=4)
+    assert_allclose(result.aligned[7], X[7], atol=1e-9)
+    assert result.quality[good].min() > 0.9 > 0.5 > result.quality[7]
+
+
+def test_an_area_is_the_same_whatever_else_is_asked_for():
+    both = PeakFeatures(4, features=["amplitude", "area"]).fit_transform(X[:8])
+    assert_array_equal(both[:, 8:], PeakFeatures(4).fit_transform(X[:8]))
+
+
+@pytest.mark.parametrize("feature", ["area", "amplitude"])
+def test_a_peak_that_is_shifted_out_of_a_sample_is_finite(feature):
+    X = drifting([60, 330, 480, 700, 850], 2)[0]
+    features = PeakFeatures(4, features=feature).fit(X)
+    assert np.isfinite(features.transform(np.roll(X[:1], -80))).all()
 
 
 def test_a_sigma_in_other_units_is_refused():

@@ -24,6 +24,11 @@ SCATTER = 0.5
 """In widths: the sigma over which the points' density is taken."""
 
 
+WANDER_GAP = 0.6
+"""Of the distance between their quartiles: the widest gap among the places of a line
+that wanders. Two lines that each keep their place have a wider one."""
+
+
 class Clusters(NamedTuple):
     """Numbered from 0. Every point belongs to one."""
 
@@ -72,3 +77,38 @@ def find_clusters(points: list[NDArray], widths: NDArray, signs: NDArray) -> Clu
     record_of = np.repeat(np.arange(len(points)), [len(each) for each in points])
     in_records = np.unique(labels * len(points) + record_of) // len(points)
     return Clusters(labels, np.bincount(in_records) / len(points))
+
+
+def with_wanderers_joined(
+    clusters: Clusters, points: list[NDArray], signs: NDArray
+) -> tuple[Clusters, NDArray]:
+    """Join neighbouring clusters of a signal that are one line, which moves on its own.
+
+    No record has both, and their points lie evenly. Also returns how far from their
+    median the points of each joined cluster lie, and 0 for the others.
+    """
+    every = np.concatenate(points)[:, 0]
+    record_of = np.repeat(np.arange(len(points)), [len(each) for each in points])
+
+    def are_one(first: NDArray, second: NDArray) -> bool:
+        if signs[first[0]] != signs[second[0]]:
+            return False
+        if np.isin(record_of[first], record_of[second]).any():
+            return False
+        lower, upper = np.quantile(every[np.r_[first, second]], [0.25, 0.75])
+        return every[second].min() - every[first].max() < WANDER_GAP * (upper - lower)
+
+    rising = np.argsort(clusters.medians(every[:, None])[:, 0])
+    groups: list[NDArray] = []
+    for label in rising:
+        groups.append(np.flatnonzero(clusters.labels == label))
+        while len(groups) > 1 and are_one(*groups[-2:]):
+            groups[-2:] = [np.concatenate(groups[-2:])]
+
+    labels, shares, ranges = np.empty(len(every), int), [], np.zeros(len(groups))
+    for label, group in enumerate(groups):
+        labels[group] = label
+        shares.append(len(np.unique(record_of[group])) / len(points))
+        if np.ptp(clusters.labels[group]):
+            ranges[label] = abs(every[group] - np.median(every[group])).max()
+    return Clusters(labels, np.array(shares)), ranges

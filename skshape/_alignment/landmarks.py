@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from skshape._detection.learning.contrast import between_samples
 from skshape._detection.pursuit.candidates import find_extremes
 from skshape._detection.query import Query
-from skshape._detection.records.driver import load_records
+from skshape._detection.records.driver import load_stack, stacks_of
+from skshape._detection.records.grid import Grid
+from skshape._detection.records.loading import Loaded
 from skshape._detection.records.record import CheckedRecord
 from skshape._detection.samples import Samples, blurred
 
-BINS_PER_SIGMA = 2
-"""The fewest on which a top can be placed to a tenth of a sigma."""
+BINS_PER_SIGMA = 4
+"""The fewest on which a peak half as wide as sigma is still well sampled."""
 
 FINE, COARSE = 0.8, 2.0
 """In sigmas: the filter is the difference of these two blurs. It is narrower than a
@@ -42,23 +44,27 @@ class Landmarks(NamedTuple):
 
 def find_landmarks(query: Query, records: Sequence[CheckedRecord]) -> list[Landmarks]:
     """Each record's tops of the query's sign."""
-    sigma, ndim, marks = query.shapes.sigma, query.shapes.ndim, []
-    for grid, loaded in load_records(query, records, BINS_PER_SIGMA):
-        samples, widths = loaded.samples, sigma / grid.sizes
-        response = _blurred(samples, FINE * widths) - _blurred(samples, COARSE * widths)
-        in_blur = np.maximum(2 * np.sqrt(np.pi) * FINE * widths[-ndim:], 1).prod()
-        scaled = response * (samples.weights > 0) if samples.has_weights else response
-        least = LEAST_ERRORS * samples.white_noise / np.sqrt(in_blur)
-        tops = find_extremes(response, scaled, least)
-        tops = tops[query.is_asked_for(response.flat[tops])]
-        at = np.column_stack(np.unravel_index(tops, response.shape))
-        points = (grid.to_samples(between_samples(response, at)) / sigma)[:, -ndim:]
-        heights = response.flat[tops].astype(float)
-        for own in np.split(
-            np.arange(len(at)), at[:, 0].searchsorted(range(1, len(samples)))
-        ):
-            own = own[np.argsort(-abs(heights[own]))[:MOST_LANDMARKS]]
-            marks.append(Landmarks(points[own], _weights(heights[own])))
+    loads = (load_stack(query, records, s, BINS_PER_SIGMA) for s in stacks_of(records))
+    return [marks for load in loads for marks in landmarks_of(query, *load)]
+
+
+def landmarks_of(query: Query, grid: Grid, loaded: Loaded) -> list[Landmarks]:
+    """The same for a stack that is loaded."""
+    sigma, ndim = query.shapes.sigma, query.shapes.ndim
+    samples, widths = loaded.samples, sigma / grid.sizes
+    response = _blurred(samples, FINE * widths) - _blurred(samples, COARSE * widths)
+    in_blur = np.maximum(2 * np.sqrt(np.pi) * FINE * widths[-ndim:], 1).prod()
+    scaled = response * (samples.weights > 0) if samples.has_weights else response
+    least = LEAST_ERRORS * samples.white_noise / np.sqrt(in_blur)
+    tops = find_extremes(response, scaled, least)
+    tops = tops[query.is_asked_for(response.flat[tops])]
+    at = np.column_stack(np.unravel_index(tops, response.shape))
+    points = (grid.to_samples(between_samples(response, at)) / sigma)[:, -ndim:]
+    heights, marks = response.flat[tops].astype(float), []
+    borders = at[:, 0].searchsorted(range(1, len(samples)))
+    for own in np.split(np.arange(len(at)), borders):
+        own = own[np.argsort(-abs(heights[own]))[:MOST_LANDMARKS]]
+        marks.append(Landmarks(points[own], _weights(heights[own])))
     return marks
 
 

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from skshape._alignment.clusters import find_clusters
 from skshape._alignment.landmarks import MOST_LANDMARKS, Landmarks
-from skshape._alignment.warp import Span, Warp, align
+from skshape._alignment.votes import Span
+from skshape._alignment.warp import Warps, align
 
 GROWTH = 3
 """The reference is renewed each time that this many times more records are aligned."""
@@ -42,14 +43,14 @@ def learn_reference(
     reference, count = records[0], 1
     while count < len(records):
         count *= GROWTH
-        warps = [align(marks, reference, wide) for marks in records[:count]]
+        warps = align(records[:count], reference, wide)
         reference = _in_common(records[:count], warps)
 
     if limit is None:
-        warps = [align(marks, reference, span) for marks in records]
-        usual = limit_for(warps, reference.points).max()
+        warps = align(records, reference, span)
+        usual = limit_for(warps, reference.points).max(initial=LEAST_LIMIT)
         span = Span(extent, open_limit(extent, usual), usual)
-    warps = [align(marks, reference, span) for marks in records]
+    warps = align(records, reference, span)
     return _in_common(records, warps), span
 
 
@@ -58,24 +59,21 @@ def open_limit(extent: NDArray, usual: float = 0) -> NDArray:
     return np.maximum(FIRST_LIMIT_SHARE * extent, max(FIRST_LIMIT, usual))
 
 
-def limit_for(warps: list[Warp], points: NDArray) -> NDArray:
-    """On each axis, the shift to expect in new records, after these in training."""
-    drift = np.max(
-        [abs(warp.shifts(points)).max(0, initial=0) for warp in warps], axis=0
-    )
+def limit_for(warps: Warps, points: NDArray) -> NDArray:
+    """At each point, the shift to expect in new records, after these in training."""
+    drift = abs(warps.shifts(points)).max(axis=0)
     return DRIFT_MARGIN * drift + LEAST_LIMIT
 
 
-def _in_common(records: list[Landmarks], warps: list[Warp]) -> Landmarks:
+def _in_common(records: list[Landmarks], warps: Warps) -> Landmarks:
     """A rare landmark weighs less, by the root of its share of the records."""
-    pairs = zip(records, warps, strict=True)
-    aligned = [warp.to_reference(marks.points) for marks, warp in pairs]
+    aligned = warps.to_reference([marks.points for marks in records])
     weights = np.concatenate([marks.weights for marks in records])
     clusters = find_clusters(aligned, np.ones(len(weights)), np.sign(weights))
     points = clusters.medians(np.concatenate(aligned))
     weights = clusters.medians(weights[:, None])[:, 0] * np.sqrt(clusters.shares)
     kept = np.argsort(-abs(weights), kind="stable")[:MOST_LANDMARKS]
-    typical_shifts = np.median([warp.shifts(points[kept]) for warp in warps], axis=0)
+    typical_shifts = np.median(warps.shifts(points[kept]), axis=0)
     return Landmarks(points[kept] + typical_shifts, weights[kept])
 
 
@@ -83,5 +81,5 @@ def moved_to(points: NDArray, reference: Landmarks, span: Span, sign: int) -> La
     """The reference, drifted as the user's points are, which may be one run's."""
     signs = [sign] if sign else [1, -1]
     given = Landmarks(np.tile(points, (len(signs), 1)), np.repeat(signs, len(points)))
-    warp = align(given, reference, span, doubt=LONE_PEAK)
-    return reference._replace(points=warp.to_record(reference.points))
+    shifts = align([given], reference, span, doubt=LONE_PEAK).shifts(reference.points)
+    return reference._replace(points=reference.points + shifts[0])

@@ -1,214 +1,180 @@
-"""The shift, and in a signal the smooth stretch, that takes the reference to a record.
+"""The smooth shifts that take the reference to each record.
 
-Every pair of a reference's landmark and a record's votes for the warps that would join
-them. The winner is then refined by weighted least squares, with the pairs that it
-joins.
+They start from the winner of a vote. Each landmark of the reference then finds its
+partner near the place that all the *other* pairs predict, within the error of that
+prediction. So a warp grows outward from where it is sure, and no peak can draw it onto
+its neighbour alone.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from skshape._alignment.landmarks import Landmarks
+from skshape._alignment.votes import Ballot, Span
 from skshape._detection.pairs import pairs_within
 
-BENDS = np.arange(2, 6)
-"""Half waves along a signal of the cosines that bend its stretch."""
+N_TERMS = 6
+"""Chebyshev polynomials in a signal's warp: a shift, a stretch and four bends."""
 
-BEND_SIZES = (0.1, 0.4, 1.2)
-"""In sigmas: each cosine's expected size in a stiff warp, and in ever looser ones."""
-
-BEND_COST = 0.25
-"""In votes: what each looser warp must gain. Any would join some pairs by chance."""
-
-MOST_BINS = 40
-"""Of the votes, to either side of no shift. A bin is a sigma wide, or wider if need
-be."""
-
-VOTE_WIDTH = 0.8
-"""In bins: the sigma over which a vote is spread."""
-
-FAR = 3.0
-"""Sigmas. A lone peak that lies well beyond this from a known one is another peak,
-unless the records are known to drift farther."""
-
-FAR_COST = 1.2
-"""In votes: the penalty for a large shift, and for a large stretch. It exceeds one
-pair's vote, and rises to the votes' standard deviation where that is more."""
-
-TOLERANCES = (1.5, 1.0, 0.7, 0.5)
-"""Sigmas within which a pair counts as joined, at each step of the refinement."""
+BEND, BEND_OF_STRETCH = 0.5, 0.6
+"""Each bend's expected size is the first in sigmas, plus the second times the stretch
+for the lowest, and less for the higher ones. A great stretch is seldom even."""
 
 POSITION_ERROR = 0.3
 """In sigmas: how far a landmark of weight 1 lies from the best smooth warp."""
 
-LIKENESS = 1
-"""The power of the ratio of their weights by which a pair of unlike heights counts."""
+POWERS = (6, 6, 6, 4, 4, 2, 1, 1)
+"""Of the pairs' weights, in each pass. At first only the tall peaks count, which have
+few rivals, and each pass reaches a little farther along a bend."""
 
-UNMATCHED = 0.5
-"""The weight of "no partner" beside a perfect match. It discounts distant pairs."""
+UNMATCHED = 0.03
+"""The weight of "no partner" beside a perfect one: that of a partner 2.6 errors
+away."""
 
-NUDGE = 1.5
-"""Sigmas by which a single peak may lie off the warp."""
+MATCH = 1.5
+"""Sigmas within which a landmark counts as lying on one of the reference's."""
 
-BLEND = 2.0
-"""Sigmas within which two peaks give one landmark."""
-
-PULL_REACH, MOST_PULL = 6.0, 0.5
-"""In sigmas: within the first a neighbour moves a landmark, by up to the second."""
-
-
-class Span(NamedTuple):
-    """On each axis: the records' length, and the most that a peak may be shifted."""
-
-    extent: NDArray
-    limit: NDArray
-    usual: float = 0  # shifts up to this are to be expected, and not merely allowed
+LEAST_QUALITY = 0.5
+"""Below it, chance could join as much, and the record is not shifted."""
 
 
-class Warp(NamedTuple):
-    """The shift at each place, as a sum of `_terms`."""
+class Warps(NamedTuple):
+    """For each record, the shift at each place as a sum of `_terms`."""
 
     span: Span
-    coefficients: NDArray  # (terms, ndim)
+    coefficients: NDArray  # (records, terms, ndim)
+    quality: NDArray  # the share of its landmarks' weight that lies on the reference's
 
     def shifts(self, points: NDArray) -> NDArray:
-        """From these points of the reference to where the record has them."""
-        shifts = _terms(points, self.span) @ self.coefficients
+        """From these points of the reference to where each record has them."""
+        return self._clipped(_terms(points, self.span) @ self.coefficients)
+
+    def to_reference(self, each: Sequence[NDArray]) -> list[NDArray]:
+        """Where each record's own points lie in the reference."""
+        counts = [len(points) for points in each]
+        points = moved = np.concatenate(each)
+        own = self.coefficients.repeat(counts, axis=0)
+        for _ in range(3):  # a warp changes slowly, so this settles fast
+            moved = (
+                points - self._clipped(_terms(moved, self.span)[:, None] @ own)[:, 0]
+            )
+        return np.split(moved, np.cumsum(counts)[:-1])
+
+    def _clipped(self, shifts: NDArray) -> NDArray:
         return shifts.clip(-self.span.limit, self.span.limit)
-
-    def to_record(self, points: NDArray) -> NDArray:
-        """Where the record has these points of the reference."""
-        return points + self.shifts(points)
-
-    def to_reference(self, points: NDArray) -> NDArray:
-        """The reverse. A warp changes slowly, so one correction will do."""
-        return points - self.shifts(points - self.shifts(points))
 
 
 class _Pairs(NamedTuple):
-    """Each joins a landmark of the reference with one of the record."""
+    """Each joins a landmark of the reference with one of a record."""
 
-    terms: NDArray  # at the reference's
-    offsets: NDArray  # from there to the record's
+    record: NDArray
+    reference: NDArray  # the number of its landmark there
+    mark: NDArray  # the same among all the records' landmarks
+    offsets: NDArray  # from the first to the second
     weights: NDArray
-    marks: NDArray  # the number of the record's
-
-    def votes(self, coefficients: NDArray, tolerance: float) -> NDArray:
-        """Each one's weight, as far as this warp joins it."""
-        squares = ((self.offsets - self.terms @ coefficients) ** 2).sum(axis=1)
-        return self.weights * np.exp(-squares / (2 * tolerance**2))
 
 
-def align(marks: Landmarks, reference: Landmarks, span: Span, doubt: float = 0) -> Warp:
-    """The warp of a record with these marks; none unless it has over `doubt` votes."""
-    reach = np.full(len(reference.points), np.linalg.norm(span.limit) + TOLERANCES[0])
-    i, j = pairs_within(reference.points, reach, marks.points)
-    weights = _pair_weights(reference.weights[i], marks.weights[j])
-    i, j, weights = (values[weights > 0] for values in (i, j, weights))
-    points = reference.points[i]
-    pairs = _Pairs(_terms(points, span), marks.points[j] - points, weights, j)
-    no_warp = Warp(span, np.zeros((pairs.terms.shape[1], len(span.extent))))
-    if not len(i) or not span.limit.any():
-        return no_warp
-    start, votes = _vote(pairs, span)
-    if votes <= doubt:
-        return no_warp
-
-    fits, scores = [start], []
-    for k, bend in enumerate(BEND_SIZES if len(start) > 1 else BEND_SIZES[:1]):
-        spreads = np.full(len(start), bend)
-        spreads[:2] = _bin_size(span.limit)  # to which the votes knew shift and stretch
-        fits.append(_refined(fits[-1], pairs, start, spreads))
-        scores.append(pairs.votes(fits[-1], TOLERANCES[-1]).sum() - k * BEND_COST)
-    return Warp(span, fits[1 + np.argmax(scores)])
-
-
-def nudged(points: NDArray, marks: Landmarks) -> NDArray:
-    """Each point, moved onto a record's landmark that is near it and near no other.
-
-    Peaks also wander on their own, which no smooth warp follows. A landmark between two
-    points is their blend, and says nothing of either; nor does a small offset that a
-    neighbour may have caused.
-    """
-    j, i = pairs_within(marks.points, np.full(len(marks.points), BLEND), points)
-    is_alone = np.bincount(j, minlength=len(marks.points))[j] == 1
-    i, j = i[is_alone], j[is_alone]
-    offsets = np.linalg.norm(marks.points[j] - points[i], axis=1)
-    around, _ = pairs_within(marks.points[j], np.full(len(j), PULL_REACH), marks.points)
-    has_neighbour = np.bincount(around, minlength=len(j)) > 1
-    is_own = (offsets < NUDGE) & ~(has_neighbour & (offsets < MOST_PULL))
-    moved = points.copy()
-    moved[i[is_own]] = marks.points[j[is_own]]
-    return moved
-
-
-def _pair_weights(first: NDArray, second: NDArray) -> NDArray:
-    """Their product, which is less if they differ, and below 0 for a peak and a dip."""
-    lesser, greater = np.sort(np.abs([first, second]), axis=0)
-    return first * second * (lesser / greater) ** LIKENESS
+def align(
+    records: Sequence[Landmarks], reference: Landmarks, span: Span, doubt: float = 0
+) -> Warps:
+    """The records' warps. One with no more than `doubt` votes is not shifted."""
+    terms = _terms(reference.points, span)
+    starts = np.zeros((len(records), terms.shape[1], len(span.extent)))
+    pairs, votes = _pair_up(records, reference, span), np.zeros(len(records))
+    if span.limit.any():
+        ballot, along = Ballot(span), terms[pairs.reference, min(1, terms.shape[1] - 1)]
+        borders = pairs.record.searchsorted(np.arange(len(records) + 1))
+        for k in np.flatnonzero(np.diff(borders)):
+            own = slice(borders[k], borders[k + 1])
+            starts[k, 0], starts[k, 1:2], votes[k] = ballot.winner(
+                along[own], pairs.offsets[own], pairs.weights[own]
+            )
+    warps = Warps(span, _refined(starts, terms, pairs, span), votes)
+    quality = _quality(records, pairs, warps.shifts(reference.points))
+    warps.coefficients[(quality < LEAST_QUALITY) | (votes <= doubt)] = 0
+    quality = _quality(records, pairs, warps.shifts(reference.points))
+    return warps._replace(quality=quality)
 
 
 def _terms(points: NDArray, span: Span) -> NDArray:
     """A row for each point: 1; and in a signal a line from -1 to 1, and the bends."""
-    ones = np.ones((len(points), 1))
     if points.shape[1] > 1:
-        return ones
-    along = (points / span.extent).clip(0, 1)
-    return np.hstack([ones, 2 * along - 1, np.cos(np.pi * along * BENDS)])
+        return np.ones((len(points), 1))
+    along = (2 * points / span.extent - 1).clip(-1, 1)
+    return np.cos(np.arccos(along) * np.arange(N_TERMS))
 
 
-def _bin_size(limit: NDArray) -> float:
-    return max(limit.max() / MOST_BINS, 1)
+def _pair_up(records: Sequence[Landmarks], reference: Landmarks, span: Span) -> _Pairs:
+    """Those of one sign within reach. Tall peaks of like height weigh most."""
+    points, weights = (np.concatenate(each) for each in zip(*records, strict=True))
+    reach = np.full(len(points), np.linalg.norm(span.limit) + MATCH)
+    j, i = pairs_within(points, reach, reference.points)
+    is_alike = weights[j] * reference.weights[i] > 0
+    j, i = j[is_alike], i[is_alike]
+    numbers = np.arange(len(records)).repeat([len(each.points) for each in records])
+    lesser = np.minimum(abs(weights[j]), abs(reference.weights[i]))
+    return _Pairs(numbers[j], i, j, points[j] - reference.points[i], lesser**2)
 
 
-def _vote(pairs: _Pairs, span: Span) -> tuple[NDArray, float]:
-    """The coefficients of the best shift and stretch, and its votes less its price."""
-    terms, offsets, weights, _ = pairs
-    ndim, has_stretch = offsets.shape[1], terms.shape[1] > 1
-    size = _bin_size(span.limit)
-    halves = np.ceil(span.limit / size).astype(int)
-    axes = [size * np.arange(-half, half + 1) for half in halves]
-    stretches = axes[0] if has_stretch else np.zeros(1)
+def _refined(starts: NDArray, terms: NDArray, pairs: _Pairs, span: Span) -> NDArray:
+    """By Bayesian linear regression, with normal priors about the `starts`."""
+    n_records, _, ndim = starts.shape
+    cells, shape = pairs.record * len(terms) + pairs.reference, (n_records, len(terms))
 
-    # For each stretch, the shift that each pair asks for.
-    shifts = offsets - stretches[:, None, None] * (terms[:, 1:2] if has_stretch else 0)
-    bins = np.rint(shifts / size).astype(int) + halves
-    stretch, pair = np.nonzero(((bins >= 0) & (bins <= 2 * halves)).all(axis=2))
-    votes = np.zeros((len(stretches), *(2 * halves + 1)))
-    np.add.at(votes, (stretch, *bins[stretch, pair].T), weights[pair])
-    votes = ndimage.gaussian_filter(
-        votes, VOTE_WIDTH, mode="constant", axes=range(1, votes.ndim)
-    )
-    votes *= (
-        np.sqrt(2 * np.pi) * VOTE_WIDTH
-    ) ** ndim  # so that a pair gives its weight
+    def for_each_landmark(values: NDArray) -> NDArray:
+        return np.bincount(cells, values, np.prod(shape)).reshape(shape)
 
-    of_stretch, *of_shift = np.ix_(stretches**2, *(axis**2 for axis in axes))
-    far = max(FAR, span.usual)
-    farness = sum(square / (square + far**2) for square in (of_stretch, sum(of_shift)))
-    scores = votes - max(FAR_COST, votes.std()) * farness
-    best_stretch, *best_shift = np.unravel_index(scores.argmax(), scores.shape)
-    coefficients = np.zeros((terms.shape[1], ndim))
-    coefficients[0] = [axis[k] for axis, k in zip(axes, best_shift, strict=True)]
-    coefficients[1:2] = stretches[best_stretch]
-    return coefficients, scores.max()
+    tallest = np.zeros(n_records)
+    np.maximum.at(tallest, pairs.record, pairs.weights)
+    tallest = tallest[pairs.record]
 
-
-def _refined(
-    coefficients: NDArray, pairs: _Pairs, means: NDArray, spreads: NDArray
-) -> NDArray:
-    """The best fit to the joined pairs, from these coefficients, with normal priors."""
-    prior = np.diag((POSITION_ERROR / spreads) ** 2)
-    for tolerance in TOLERANCES:
-        votes = pairs.votes(coefficients, tolerance)
-        rivals = (
-            np.bincount(pairs.marks, votes)[pairs.marks] + UNMATCHED * pairs.weights
+    # The vote joined the pairs near its winner, as far as a bin tells.
+    coefficients = starts
+    expected, variance = terms @ starts, np.full(shape, span.bin_size**2 / 2)
+    for power in POWERS:
+        weights = tallest * (pairs.weights / tallest) ** power
+        misses = pairs.offsets - expected.reshape(-1, ndim)[cells]
+        own_variance = variance.ravel()[cells] + POSITION_ERROR**2
+        odds = weights * np.exp(-np.vecdot(misses, misses) / own_variance / 2)
+        rivals = np.maximum(
+            for_each_landmark(odds).ravel()[cells],
+            np.bincount(pairs.mark, odds)[pairs.mark],
         )
-        weighted = pairs.terms.T * (pairs.weights * votes / rivals)
-        coefficients = np.linalg.solve(
-            weighted @ pairs.terms + prior, weighted @ pairs.offsets + prior @ means
-        )
+        shares = odds / (rivals + UNMATCHED * weights)
+        trust = shares * weights / POSITION_ERROR**2
+        precision = for_each_landmark(trust)
+        weighted = np.stack([for_each_landmark(trust * a) for a in pairs.offsets.T], -1)
+        prior = _prior(coefficients, span)
+        covariance = np.linalg.inv((terms.T * precision[:, None]) @ terms + prior)
+        coefficients = covariance @ (terms.T @ weighted + prior @ starts)
+
+        # What the fit would say of each landmark without it.
+        variance = np.vecdot(terms @ covariance, terms)
+        kept = 1 - precision * variance
+        expected = terms @ coefficients - variance[..., None] * weighted
+        expected, variance = expected / kept[..., None], variance / kept
     return coefficients
+
+
+def _prior(coefficients: NDArray, span: Span) -> NDArray:
+    """The precision matrix of each record's coefficients, which are about these."""
+    orders = np.arange(coefficients.shape[1])
+    stretch = abs(coefficients[:, 1:2, 0]).sum(axis=1, keepdims=True)
+    spreads = np.where(orders < 2, span.bin_size, BEND)
+    spreads = spreads + BEND_OF_STRETCH * stretch / np.maximum(orders - 1, 1) ** 2
+    return np.eye(len(orders)) / spreads[:, None] ** 2
+
+
+def _quality(records: Sequence[Landmarks], pairs: _Pairs, shifts: NDArray) -> NDArray:
+    """Of records that have the reference's landmarks so far from their places."""
+    misses = pairs.offsets - shifts[pairs.record, pairs.reference]
+    weights = np.concatenate([marks.weights for marks in records]) ** 4
+    is_joined = np.zeros(len(weights), bool)
+    is_joined[pairs.mark[np.vecdot(misses, misses) < MATCH**2]] = True
+    numbers = np.arange(len(records)).repeat([len(each.points) for each in records])
+    joined = np.bincount(numbers[is_joined], weights[is_joined], len(records))
+    whole = np.bincount(numbers, weights, len(records))
+    return joined / np.where(whole > 0, whole, 1)

@@ -1,5 +1,6 @@
 """``skshape features``."""
 
+import warnings
 from argparse import Namespace
 from pathlib import Path
 
@@ -39,6 +40,9 @@ def run(args: Namespace) -> int:
     if not len(features.positions_):
         raise ValueError("There is no peak to measure. Check --sigma and --sign.")
     table = dict(zip(_names(features, model), features.transform(X).T, strict=True))
+
+    with warnings.catch_warnings(action="ignore"):  # `transform` has given them
+        table["alignment_quality"] = features.align(X).quality
 
     labels = _results.concatenate(list(map(_labels, args.files, sources)))
     kept = {

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from skshape._introspection import unwrap
 from skshape.peak_features import PeakFeatures
@@ -89,9 +88,7 @@ class AlignmentDisplay:
         batch = features._check_like_training(X)
         rows = np.linspace(0, len(batch) - 1, min(len(batch), _MOST_SAMPLES))
         before = _common.as_picture(batch[rows.astype(int)])
-        after = np.array(
-            [_aligned(features, record) for record in features._records(before)]
-        )
+        after = features.align(before).aligned
         coordinate = (
             None if features.coordinate is None else np.asarray(features.coordinate)
         )
@@ -162,19 +159,6 @@ def _find_step(estimator: Any, X: Any) -> tuple[PeakFeatures, Any]:
         if hasattr(step, "transform"):
             X = step.transform(X)
     raise ValueError("estimator has no fitted PeakFeatures among its steps.")
-
-
-def _aligned(features: PeakFeatures, record: Any) -> NDArray:
-    """The record's values at the places where it has each point of the reference."""
-    data, axis, sigmas = record.data, record.axis, features._sigmas(record)
-    points = axis.values[:, None] if axis else np.argwhere(np.ones(data.shape))
-    sources = sigmas * features._warp(
-        record, features._landmarks([record])[0]
-    ).to_record(np.nan_to_num(points) / sigmas)
-    indices = axis.to_index(sources) if axis else sources
-    return ndimage.map_coordinates(data, indices.T, order=1, cval=np.nan).reshape(
-        data.shape
-    )
 
 
 def _mean_image(samples: NDArray) -> NDArray:

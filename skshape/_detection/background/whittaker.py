@@ -6,6 +6,7 @@ and so follows waves that are longer than 2 pi `length`.
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solveh_banded
 
 
 def penalty_bands(lengths: NDArray, order: int) -> NDArray:
@@ -20,3 +21,11 @@ def penalty_bands(lengths: NDArray, order: int) -> NDArray:
         for k in range(order + 1 - lag):
             bands[lag, ..., k : k + count] += taps[k] * taps[k + lag] * stiffness
     return bands
+
+
+def solve(penalty: NDArray, weights: NDArray, weighted: NDArray) -> NDArray:
+    """z for each line, given its `penalty_bands`, w, and w times y."""
+    system = penalty.reshape(len(penalty), -1).copy()
+    system[0] += weights.ravel() + 1e-14 * system[0]  # which keeps it definite
+    z = solveh_banded(system, weighted.ravel(), True, lower=True, check_finite=False)
+    return z.reshape(weights.shape)

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.linalg import solveh_banded
 
 from skshape._detection.background import Mesh
-from skshape._detection.background.whittaker import penalty_bands
+from skshape._detection.background.whittaker import penalty_bands, solve
 from skshape._detection.binning import interpolated
 from skshape._detection.measuring.apertures import Apertures
 from skshape._detection.noise import Noise
@@ -107,7 +106,7 @@ def _under_lines(
     power = np.exp(noise.spectrum.log_at(np.zeros(1)))
     error = np.sqrt(power / size / np.maximum(masses, 1e-9))
     radii = _radii_nearby(peaks, apertures, ground.shape, size, WINDOW_REACH * width)
-    penalty = penalty_bands(STIFFNESS * radii / size, 2).reshape(3, -1)
+    penalty = penalty_bands(STIFFNESS * radii / size, 2)
     side = _side(peaks, len(ground))[:, None]
 
     is_free, is_beyond = ~is_covered & (masses > 0), np.zeros(ground.shape, bool)
@@ -117,7 +116,7 @@ def _under_lines(
         target = np.where(is_beyond, data, ground)
         chords = _bridged(np.where(is_free, level, target), is_free | is_beyond | ends)
         pull = np.where(is_free | is_beyond, 0, CHORD_WEIGHT)
-        level = _solve(penalty, weights + pull, weights * target + pull * chords)
+        level = solve(penalty, weights + pull, weights * target + pull * chords)
         z = (ground - level) / (OFF_ERRORS * error)
         z = np.where(side == 0, z, np.maximum(side * z, 0))
         is_beyond |= is_covered & (side * (level - data) > error)
@@ -166,12 +165,3 @@ def _bridged(values: NDArray, is_known: NDArray) -> NDArray:
     return np.interp(np.arange(values.size), known, values.flat[known]).reshape(
         values.shape
     )
-
-
-def _solve(penalty: NDArray, weights: NDArray, weighted: NDArray) -> NDArray:
-    system = penalty.copy()
-    system[0] += weights.ravel() + 1e-14 * penalty[0]  # which keeps it definite
-    level = solveh_banded(
-        system, weighted.ravel(), True, lower=True, check_finite=False
-    )
-    return level.reshape(weights.shape)

@@ -6,7 +6,7 @@ tile by tile. Lengths here count a record's usual steps, on three axes.
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,7 @@ def search_records(
     ndim, step = first.data.ndim, first.step
     given = peak_table(0) if given is None else _in_steps(given, step)
     tiles = _tiles(query, first, given)
-    stacks = _stacks(records)
+    stacks = stacks_of(records)
     borders = given["frame"].searchsorted(
         [*(stack.start for stack in stacks), len(records)]
     )
@@ -94,21 +94,18 @@ def search_records(
     return _in_units(rows, ndim, step), models
 
 
-def load_records(
-    query: Query, records: Sequence[CheckedRecord], bins_per_sigma: float
-) -> Iterator[tuple[Grid, Loaded]]:
-    """Like records, whole, as the stacks of samples that a search would take."""
+def load_stack(
+    query: Query, records: Sequence[CheckedRecord], stack: range, bins_per_sigma: float
+) -> tuple[Grid, Loaded]:
+    """These of the like records, whole, as the samples that a search would take."""
     shape = on_three_axes(np.array(records[0].ordered_shape), 1)
     tile = whole_tile(tuple(shape.tolist()))
-    for stack in _stacks(records):
-        piece = Piece.cut(records, stack, tile, peak_table(0), bins_per_sigma)
-        layers = [
-            [a if a is None else computed(a) for a in each] for each in piece.layers
-        ]
-        yield load_piece(query, piece, layers)[:2]
+    piece = Piece.cut(records, stack, tile, peak_table(0), bins_per_sigma)
+    layers = [[a if a is None else computed(a) for a in each] for each in piece.layers]
+    return load_piece(query, piece, layers)[:2]
 
 
-def _stacks(records: Sequence[CheckedRecord]) -> list[range]:
+def stacks_of(records: Sequence[CheckedRecord]) -> list[range]:
     """The numbers of those that go together."""
     numbers, size = range(len(records)), max(STACK_SIZE // records[0].data.size, 1)
     return [numbers[start : start + size] for start in numbers[::size]]

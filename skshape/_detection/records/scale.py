@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,9 +130,10 @@ def _parts(records: Sequence[CheckedRecord]) -> Iterator[CheckedRecord]:
         if record.axis:
             yield record
         else:
-            data, noise, baseline = (
+            layers: list[Any] = [
                 a if a is None else computed(a) for a in record.layers(region)
-            )
+            ]
+            data, noise, baseline = layers
             yield CheckedRecord(data, noise, baseline=baseline)
 
 
