@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from skshape.divergence import KLDivergenceTransformer, kl_divergence
     from skshape.measuring import measure
     from skshape.model_selection import cross_validate_detector
+    from skshape.moving import detect_moving, difference_frames
+    from skshape.moving_detector import MovingDetector
     from skshape.peak_features import PeakFeatures
     from skshape.review import review_detections, review_stamps
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BayesTemplateTransformer",
     "KLDivergenceTransformer",
+    "MovingDetector",
     "PeakFeatures",
     "ShapeFeatures",
     "TemplateDetector",
@@ -32,6 +35,8 @@ __all__ = [
     "cut_stamps",
     "datasets",
     "detect",
+    "detect_moving",
+    "difference_frames",
     "io",
     "kl_divergence",
     "log_bayes_factor",
@@ -54,6 +59,8 @@ _HOMES = (
     "detection",
     "measuring",
     "peak_features",
+    "moving",
+    "moving_detector",
     "model_selection",
     "review",
 )

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
 from skshape._stamps.injection import Injector
-from skshape._validation.data import computed, copy_into, result_dtype
+from skshape._stamps.tracks import add_sources
+from skshape._validation.data import as_array, computed, copy_into, result_dtype
 from skshape._validation.layout import (
     arrange,
     as_batch,
@@ -23,12 +24,15 @@ from skshape._validation.parameters import (
     check_width,
 )
 from skshape._validation.template import TemplateLike, check_template
+from skshape._validation.times import check_times
 from skshape.templates import gaussian
 
 __all__ = [
+    "inject_moving",
     "inject_sources",
     "make_five_peaks",
     "make_image",
+    "make_moving",
     "make_runs",
     "make_signal",
     "make_stamps",
@@ -45,6 +49,9 @@ _ARTEFACTS = (
     "bad_column",
     "blob",
 )
+
+_SOURCE_REACH = 8
+"""Sigmas to which a moving source is drawn, which a bright one's wings need."""
 
 
 def make_stamps(
@@ -445,3 +452,135 @@ def make_five_peaks() -> tuple[NDArray, NDArray, NDArray]:
     for start, height in zip(starts, amplitudes, strict=True):
         signal[start : start + 150] += height * gaussian(150, 150**0.5)
     return signal + rng.normal(0, 10, 1000), starts + 75, amplitudes
+
+
+def inject_moving(
+    frames: ArrayLike,
+    tracks: ArrayLike,
+    amplitude: ArrayLike,
+    *,
+    times: ArrayLike | None = None,
+    sigma: Sigma = 1.5,
+    template: TemplateLike = "gaussian",
+    maps: ArrayLike | None = None,
+) -> NDArray:
+    """A copy of the frames, with sources that move on straight tracks.
+
+    Parameters
+    ----------
+    frames : array-like of shape (n_frames, height, width) or (n_frames, length)
+        Images or signals.
+    tracks : array-like of shape (k, 2 * ndim)
+        Each one's position halfway between the first time and the last, and then its
+        velocity, as `skshape.detect_moving` gives them.
+    amplitude : float or array-like of shape (k,)
+        Their heights in one frame.
+    times : array-like of shape (n_frames,), default=None
+        As in `skshape.detect_moving`.
+    sigma : float or sequence of float, default=1.5
+        Their width in pixels.
+    template : str, callable or array-like, default="gaussian"
+        Their shape.
+    maps : array-like of shape (n_frames, ndim, ndim + 1), default=None
+        Those of `skshape.difference_frames`, if the frames are not aligned.
+
+    Returns
+    -------
+    frames : ndarray of the same shape
+        Floats.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skshape.datasets import inject_moving
+    >>> inject_moving(np.zeros((3, 40)), [[20, 5]], 1).argmax(axis=1)
+    array([15, 20, 25])
+    """
+    given = as_array(frames, "frames")
+    stack = copy_into(np.empty(given.shape, result_dtype(given)), computed(given))
+    rows, ndim = np.asarray(tracks, float), stack.ndim - 1
+    if rows.shape[1:] != (2 * ndim,):
+        raise ValueError(
+            f"tracks must have shape (k, {2 * ndim}), with each one's position and "
+            f"velocity; got {rows.shape}."
+        )
+    seconds = check_times(times, len(stack))
+    since = seconds - (seconds.min() + seconds.max()) / 2
+    places = rows[:, :ndim] + np.multiply.outer(since, rows[:, ndim:])
+    if maps is not None:
+        matrices = np.asarray(maps, float)
+        places = places @ matrices[..., :-1].swapaxes(1, 2) + matrices[:, None, :, -1]
+    form, sigmas = check_template(template), check_sigma(sigma, ndim)
+    window = tuple(2 * int(_SOURCE_REACH * each) + 3 for each in sigmas)
+    drawn = form.source if form.shape else form.draw(window, sigma)
+    add_sources(stack, places, np.broadcast_to(amplitude, len(rows)), drawn)
+    return stack
+
+
+def make_moving(
+    n_frames: int = 12,
+    shape: tuple[int, int] = (200, 200),
+    n_tracks: int = 5,
+    *,
+    sigma: float = 1.5,
+    snr: tuple[float, float] = (12, 30),
+    speed: tuple[float, float] = (1.5, 3.5),
+    n_stars: int = 60,
+    drift: float = 5.0,
+    random_state: Seed = None,
+) -> tuple[NDArray, NDArray, NDArray]:
+    """A drifting field of stars in noise of unit variance, with sources that move.
+
+    Parameters
+    ----------
+    n_frames : int, default=12
+        Number of frames, which are about one unit of time apart.
+    shape : tuple of int, default=(200, 200)
+        That of a frame.
+    n_tracks : int, default=5
+        Number of moving sources.
+    sigma : float, default=1.5
+        Width of all sources, in pixels.
+    snr : tuple of float, default=(12, 30)
+        The range of the moving ones' signal-to-noise ratios, in all frames together.
+    speed : tuple of float, default=(1.5, 3.5)
+        That of their speeds, in pixels for each unit of time.
+    n_stars : int, default=60
+        Number of still sources, from 5 to 500 noise levels high.
+    drift : float, default=5.0
+        The most by which a frame is shifted on each axis, in pixels.
+    random_state : int or RandomState, default=None
+        Seed, for the same frames on every call.
+
+    Returns
+    -------
+    frames : float32 ndarray of shape (n_frames, *shape)
+        The images.
+    times : ndarray of shape (n_frames,)
+        Their times.
+    tracks : ndarray of shape (n_tracks, 4)
+        Positions and velocities, as `inject_moving` takes them.
+
+    Examples
+    --------
+    >>> from skshape.datasets import make_moving
+    >>> frames, times, tracks = make_moving(random_state=0)
+    >>> frames.shape, tracks.shape
+    ((12, 200, 200), (5, 4))
+    """
+    rng, size = check_random_state(random_state), np.array(shape)
+    times = np.arange(n_frames) + rng.uniform(-0.3, 0.3, n_frames)
+    velocities = rng.uniform(*speed, n_tracks) * np.exp(2j * np.pi * rng.rand(n_tracks))
+    places = size * rng.uniform(0.2, 0.8, (n_tracks, 2))
+    tracks = np.column_stack([places, velocities.real, velocities.imag])
+    stars = np.pad(size * rng.rand(n_stars, 2), ((0, 0), (0, 2)))
+    heights = np.r_[
+        rng.uniform(*snr, n_tracks) / np.sqrt(np.pi * sigma**2 * n_frames),
+        5 * 100 ** rng.rand(n_stars),
+    ]
+    maps = np.tile(np.eye(2, 3), (n_frames, 1, 1))
+    maps[..., 2] = rng.uniform(-drift, drift, (n_frames, 2))
+    maps[n_frames // 2, :, 2] = 0
+    noise = rng.normal(size=(n_frames, *shape)).astype(np.float32)
+    options: dict = {"times": times, "sigma": sigma, "maps": maps}
+    return inject_moving(noise, np.r_[tracks, stars], heights, **options), times, tracks

@@ -36,6 +36,7 @@ from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
     as_positions,
+    check_frame_positions,
     check_known_lengths,
     check_not_colored,
     copy_into,
@@ -222,7 +223,8 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
         A signal, an image or a volume. Axes before those that `positions` has are
         channels, and are kept.
     positions : array-like of shape (k, ndim) or (k,), or a table from `detect`
-        The nearest sample to each lands on index ``width // 2``.
+        The nearest sample to each lands on index ``width // 2``. An array of shape
+        (n_frames, k, ndim) has each frame's own; a stamp then has a layer for each.
     width : int or sequence of int
         Size of a stamp, or one per axis.
 
@@ -240,6 +242,10 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
     """
     data = as_array(data, "data")
     check_not_colored(data.shape, "data")
+    if np.ndim(positions) == 3:
+        check_frame_positions(np.shape(positions), data.shape)
+        pairs = zip(data, np.asarray(positions), strict=True)
+        return np.stack([cut_stamps(frame, at, width) for frame, at in pairs], axis=1)
     centers = _as_centers(positions, data.shape)
     ndim = centers.shape[1]
     window = check_width(width, ndim)

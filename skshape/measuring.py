@@ -20,7 +20,13 @@ from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.scale import with_sigma_settled
 from skshape._detection.records.selection import runs_of_like
 from skshape._detection.records.table import table_of_frames
-from skshape._validation.data import as_array, as_positions, check_not_colored, is_table
+from skshape._validation.data import (
+    as_array,
+    as_positions,
+    check_frame_positions,
+    check_not_colored,
+    is_table,
+)
 from skshape._validation.parameters import Sigma, Width
 from skshape._validation.template import TemplatesLike
 
@@ -54,7 +60,8 @@ def measure(
         A signal, an image or a volume, as in `detect`; or a stack of such frames.
     positions : array-like of shape (k, ndim) or (k,), or a table from `detect`
         In samples, or on the `coordinate` if there is one. A position outside the data
-        gives NaN, and one that is given twice gives the same row twice.
+        gives NaN, and one that is given twice gives the same row twice. An array of
+        shape (n_frames, k, ndim) has each frame's own, such as those along tracks.
     sigma : float or sequence of float, default=None
         Width of the peaks, or one per axis. None takes an array template as it is, or
         else a table's own widths, or else fits each peak's own.
@@ -131,8 +138,11 @@ def measure_records(
     varied = check_vary(vary)
     check_order(positions)
     places: list[Places] = []
-    for run in runs_of_like(records):
-        places += [Places.make(positions, run[0])] * len(run)
+    if np.ndim(positions) == 3:
+        places = list(map(Places.make, np.asarray(positions), records))
+    else:
+        for run in runs_of_like(records):
+            places += [Places.make(positions, run[0])] * len(run)
     given_widths = places[0].widths[places[0].has_widths]
     needs_widths = options.sigma is None and not options.array_templates(records[0])
     if needs_widths and len(given_widths):
@@ -155,6 +165,9 @@ def _has_frames(shape: tuple[int, ...], positions: Any, frames: bool | None) -> 
     if is_table(positions):
         positions = as_positions(positions, "positions")
     given = np.shape(positions)
+    if len(given) == 3 and frames is not False:
+        check_frame_positions(given, shape)
+        return True
     if given == (0,):  # an empty list suits any data
         return bool(frames)
     if frames is None and len(shape) == 2 and given == (2,):

@@ -32,6 +32,10 @@ CLAIMS = {
         and len(n["flares"]) == len(n["pulses"]) == 1
     ),
     "methods": lambda n: n["scan"](n["signal"], n["template"]).argmax() == 507,
+    "moving": lambda n: (
+        len(n["table"]) == len(n["tracks"]) == len(n["curves"].T)
+        and n["detector"].completeness_["share"][-1] > 0.8
+    ),
     "review": lambda n: n["before"] < 0.85 < 0.93 < n["after"],
     "searching": lambda n: (
         precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95

@@ -142,6 +142,15 @@ def as_searchable(data: ArrayLike, name: str) -> NDArray:
     return values
 
 
+def check_frame_positions(given: tuple[int, ...], shape: tuple[int, ...]) -> None:
+    """Raise unless positions of this shape are those of each frame of a stack."""
+    if (given[0], given[2]) != (shape[0], len(shape) - 1):
+        raise ValueError(
+            f"positions have shape {given}, but those of each frame of data of shape "
+            f"{shape} need ({shape[0]}, k, {len(shape) - 1})."
+        )
+
+
 def check_not_colored(shape: tuple[int, ...], name: str) -> None:
     """Raise for the shape of an image with its channels on the last axis."""
     if len(shape) == 3 and shape[-1] <= MOST_COLORS:

@@ -25,6 +25,7 @@ _TRUSTED = (
     "skshape.bayes.BayesTemplateTransformer",
     "skshape.detection.TemplateDetector",
     "skshape.divergence.KLDivergenceTransformer",
+    "skshape.moving_detector.MovingDetector",
     "skshape.peak_features.PeakFeatures",
     "skshape.vetting.NetworkAndTrees",
     "skshape.vetting.ShapeFeatures",

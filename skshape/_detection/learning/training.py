@@ -25,6 +25,9 @@ SIGMA_TOLERANCE = 0.5
 """The |ln(width / sigma)| up to which sigma is kept. Within that factor, 1.65, a filter
 loses too little for a second search to pay."""
 
+FEWEST_TRUE = 15
+"""Labels from which the faintest says how faint a true peak may be."""
+
 FEWEST_REJECTED = 3
 """False peaks below all the true ones, from which faintness itself counts as false."""
 
@@ -131,7 +134,7 @@ def least_true(labels: list[Labels], candidates: list[NDArray]) -> tuple[float, 
     sizes = np.column_stack([rows["height"], rows["snr"]])
     faintest = sizes[is_true].min(axis=0, initial=np.inf)
     is_below = is_judged & rows["is_sure"] & (sizes < faintest).all(axis=1)
-    if not is_true.any() or is_below.sum() < FEWEST_REJECTED:
+    if is_true.sum() < FEWEST_TRUE or is_below.sum() < FEWEST_REJECTED:
         return 0.0, 0.0
     height, snr = np.sqrt(faintest * np.median(sizes[is_below], axis=0))
     return float(height), float(snr)

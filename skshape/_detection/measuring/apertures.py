@@ -18,7 +18,7 @@ from skshape._detection.pursuit.fit import Fitter
 from skshape._detection.shapes import WINDOW_REACH
 from skshape._kernels.jit import inline, jit_in_place
 
-NARROWEST_SPOT = 1.25
+NARROWEST_SPOT = 1.1
 """Samples: the least width of a spot's aperture. Halos do not shrink with cores."""
 
 FAINT = 0.01
@@ -50,7 +50,7 @@ class _Rings(NamedTuple):
 
 RINGS = {
     1: _Rings(2.0, 0.01, GROWTH, 60.0),
-    2: _Rings(2.5, 0.025, 1.0, 20.0),
+    2: _Rings(2.5, 0.05, 1.0, 20.0),
     3: _Rings(2.5, 0.01, 1.0, 8.0),
 }
 """By the number of axes. A line's baseline rests on the samples just beyond its

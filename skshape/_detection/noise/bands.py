@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.special import ndtri
 
-from skshape._detection.noise import skew as skews
+from skshape._detection.noise.skew import (
+    Skew,
+    band_skew,
+    sample_skew,
+    signal_skew,
+    whitened,
+)
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
 
@@ -63,7 +69,7 @@ class Bands(NamedTuple):
     coarsest: float  # the first octave
     power: NDArray  # (frames, octaves). White noise has its variance as its power
     log_variance: NDArray  # of that estimate's logarithm
-    peak_skew: skews.Skew
+    skews: list[Skew]  # at the peaks' scale; and of a signal, also once it is whitened
     peak_count: NDArray  # of the wider peaks that a frame could hold side by side
     noise_skew: NDArray  # that of the single samples of the noise
 
@@ -85,23 +91,20 @@ def measure_bands(residual: NDArray, samples: Samples, shapes: Shapes) -> Bands:
     power = _spreads(passed, counts) ** 2 / plan.passed_power
     at_peak = np.maximum(np.sqrt(power[:, -1]), samples.least_noise)
     n_peaks = counts / math.prod(math.sqrt(2 * np.pi) * s for s in sigma)
-    if shapes.ndim == 1:
-        peak_skew = _whitened_skew(passed, counts, plan, samples.white_noise)
-    else:  # spots do not line up as a wave
-        spreads = at_peak * np.sqrt(plan.passed_power[-1])
-        peak_skew = skews.band_skew(
-            passed[:, -1], spreads, counts, n_peaks, plan.skew_gain
-        )
+    spreads = at_peak * np.sqrt(plan.passed_power[-1])
+    views = [band_skew(passed[:, -1], spreads, counts, n_peaks, plan.skew_gain)]
+    if shapes.ndim == 1:  # spots do not line up as a wave
+        views.append(_whitened_skew(passed, counts, plan, samples.white_noise))
 
     fine_spread = np.sqrt(power[:, -4:-1].mean(axis=1))
     smoothest = SMOOTHEST_SKEWED[shapes.ndim] * samples.white_noise
-    noise_skew = skews.sample_skew(patches, samples, fine_spread)
+    noise_skew = sample_skew(patches, samples, fine_spread)
     share = counts[:, None] / math.prod(patches.shape[2:])
     return Bands(
         plan.coarsest,
         power[:, :-1],
         _LOG_VARIANCE / (plan.counts[:-1] * share),
-        peak_skew,
+        views,
         n_peaks / max(shapes.scales[-1] / 2, 1) ** shapes.ndim,
         noise_skew * np.minimum(smoothest / at_peak, 1),
     )
@@ -117,11 +120,11 @@ def _spreads(bands: NDArray, counts: NDArray) -> NDArray:
 
 def _whitened_skew(
     bands: NDArray, counts: NDArray, plan: "_Plan", white: NDArray
-) -> skews.Skew:
+) -> Skew:
     power = np.vecdot(bands, bands) / counts[:, None] / plan.passed_power
     octaves = plan.coarsest + np.arange(bands.shape[1] - 1)
-    values = skews.whitened(bands, power, octaves, white)
-    return skews.signal_skew(values, _spreads(values[:, None], counts)[:, 0], counts)
+    values = whitened(bands, power, octaves, white)
+    return signal_skew(values, _spreads(values[:, None], counts)[:, 0], counts)
 
 
 def radial(angles: list[NDArray], sigma: tuple[float, ...]) -> NDArray:

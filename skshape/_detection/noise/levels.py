@@ -141,7 +141,7 @@ def median_of_sorted(rising: NDArray) -> NDArray:
     rows = rising.reshape(-1, rising.shape[-1])
     each, counts = np.arange(len(rows)), np.isfinite(rows).sum(axis=1)
     middles = rows[each, (counts - 1) // 2] + rows[each, counts // 2]
-    return np.fmax(middles / 2, 0).reshape(rising.shape[:-1])
+    return np.where(counts > 0, middles / 2, 0).reshape(rising.shape[:-1])
 
 
 def _roughness(responses: NDArray, widths: NDArray, ndim: int) -> NDArray:

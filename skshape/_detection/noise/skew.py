@@ -11,7 +11,7 @@ from skshape._detection.samples import Samples
 MOMENT_CLIP = 3.5
 """Standard deviations at which values are clipped, so that a few decide no skewness."""
 
-CHANCE_SKEW = 3.0
+CHANCE_SKEW = 4.0
 """Over the root of the number of peaks that the data could hold: a skewness at their
 scale that Gaussian noise seldom reaches."""
 
@@ -30,6 +30,10 @@ CORRELATION_RANGE = (0.01, 0.9999)
 
 FARTHEST_NOISE = 10.0
 """Standard deviations. Even exponential noise passes that once in 60,000 samples."""
+
+MOST_OVER_BENDS = 4.0
+"""The noise's skewness over that of its second differences. It is 2.4 if it is
+white."""
 
 SKEW_RUN = 256
 """Samples behind each skewness: enough to hold some of the rarest counts."""
@@ -91,9 +95,18 @@ def sample_skew(patches: NDArray, samples: Samples, fine_spread: NDArray) -> NDA
     limit = FARTHEST_NOISE * np.maximum(fine_spread, of_untied)
     scaled = patches.reshape(len(patches), -1) / limit[:, None].astype(np.float32)
     scaled[abs(scaled) > 1] = 0
-    length = min(SKEW_RUN, scaled.shape[1])
-    whole_runs = scaled[:, : scaled.shape[1] // length * length]
-    skews = np.sort(_skewness(whole_runs.reshape(len(scaled), -1, length), length))
+    of_samples = _median_skewness(scaled)
+    # Faint peaks skew the samples too, but not their second differences.
+    bends = scaled[:, 1:-1] - (scaled[:, :-2] + scaled[:, 2:]) / 2
+    chance = np.sqrt(6 / bends.shape[1])
+    most = MOST_OVER_BENDS * (abs(_median_skewness(bends)) + chance)
+    return np.clip(of_samples, -most, most)
+
+
+def _median_skewness(rows: NDArray) -> NDArray:
+    length = min(SKEW_RUN, rows.shape[1])
+    whole_runs = rows[:, : rows.shape[1] // length * length]
+    skews = np.sort(_skewness(whole_runs.reshape(len(rows), -1, length), length))
     return (skews[:, skews.shape[1] // 2] + skews[:, (skews.shape[1] - 1) // 2]) / 2
 
 

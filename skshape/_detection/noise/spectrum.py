@@ -90,15 +90,17 @@ class Spectrum(PerFrame):
 
 def looks_crowded(bands: Bands) -> NDArray:
     """Whether each frame's power at the peaks' scale is not shown to be noise."""
-    skew = bands.peak_skew
-    of_noise = skew.gain * abs(bands.noise_skew) + skew.chance
-    is_skewed = abs(skew.value) > CROWD_SKEW + of_noise
+    excesses = [
+        abs(skew.value) - skew.gain * abs(bands.noise_skew) - skew.chance
+        for skew in bands.skews
+    ]
+    is_skewed = np.max(excesses, axis=0) > CROWD_SKEW
     return is_skewed | (bands.peak_count < FEWEST_VALUES) | _has_wave(bands)
 
 
 def crowded_side(bands: Bands) -> NDArray:
     """1 where the residual is skewed as by peaks, -1 as by dips, and else 0."""
-    skew = bands.peak_skew.value
+    skew = bands.skews[0].value
     return np.where(abs(skew) > CROWD_SKEW, np.sign(skew), 0)
 
 

@@ -11,7 +11,7 @@ from skshape._detection.pursuit.candidates import write_noise
 from skshape._detection.query import Query, as_indices
 from skshape._kernels.jit import jit_in_place, part
 
-SIDELOBE_SHARE = 0.3
+SIDELOBE_SHARE = 0.4
 """A candidate waits if greater ones explain this share of its height."""
 
 UNASKED_WEIGHT = 0.5
@@ -45,7 +45,7 @@ def take_in(query: Query, noise: Noise, residual: NDArray, new: NDArray) -> NDAr
     new, is_taken = select(new, np.argsort(-size)), np.zeros(len(new), bool)
     _take_in(
         residual, noise.samples.locations, query.shapes.forms, noise.filters.kernels,
-        new, np.empty(len(new)), make_palette(), is_taken,
+        new, SIDELOBE_SHARE, np.empty(len(new)), make_palette(), is_taken,
     )  # fmt: skip
     return select(new, is_taken)
 
@@ -57,6 +57,7 @@ def _take_in(
     forms: Forms,
     kernels: NDArray,
     new: NDArray,
+    most_fall: float,
     before: NDArray,
     palette: NDArray,
     is_taken: NDArray,
@@ -69,7 +70,7 @@ def _take_in(
         peak, frame = new[p], new[p]["frame"]
         kernel, data = kernels[frame, peak["filter"]], residual[frame]
         fall = before[p] - _respond(kernel, peak["position"], data)
-        if fall / peak["height"] < SIDELOBE_SHARE:
+        if fall / peak["height"] < most_fall:
             paint(forms, peak, -peak["amplitude"], data, locations[frame], palette)
             is_taken[p] = True
 

@@ -90,11 +90,11 @@ def _rounding_step(data: NDArray, ties: NDArray) -> NDArray:
 
 
 @lru_cache(16)
-def thinned(size: int) -> NDArray:
+def thinned(size: int, most: int = THINNED_SIZE) -> NDArray:
     """Flat indices from all over an array. They fall in with no row's length."""
-    if size <= THINNED_SIZE:
+    if size <= most:
         return np.arange(size)
-    shares = np.arange(THINNED_SIZE // 2) * (np.sqrt(5) - 1) / 2 % 1
+    shares = np.arange(most // 2) * (np.sqrt(5) - 1) / 2 % 1
     half = np.unique((shares * (size // 2)).astype(int))
     return np.r_[half, size - 1 - half[::-1]]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from skshape import __version__
+from skshape.cli._parser.moving import add_moving
 from skshape.cli._parser.search import add_detect, add_features, add_measure
 from skshape.cli._parser.stamps import add_review, add_train, add_vet
 
@@ -25,6 +26,11 @@ _COMMANDS = {
         "align many spectra or images, and give each a row of its peaks' areas",
         "skshape features spectra.csv -o areas.csv --plot aligned.png",
         "skshape features run*.txt --sigma 0.05 --units coordinate -o areas.csv",
+    ),
+    "moving": (
+        "find sources that move across frames, even if no frame shows them",
+        "skshape moving night/*.fits --max-speed 25 -o tracks.csv --plot tracks.png",
+        "skshape moving movie.tif --sigma 1.5 --max-speed 2 --vet --stamps coadds.npy",
     ),
     "train": (
         "fit a classifier of stamps, or a detector from lists of points",
@@ -72,10 +78,11 @@ def make_parser() -> argparse.ArgumentParser:
     add_detect(commands["detect"])
     add_measure(commands["measure"])
     add_features(commands["features"])
+    add_moving(commands["moving"])
     add_train(commands["train"])
     add_review(commands["review"])
     add_vet(commands["vet"])
-    for name in ("detect", "measure", "features", "train", "review", "vet"):
+    for name in commands.keys() - {"demo"}:
         text = "number of threads; -1 is one per core (default: 1)"
         commands[name].add_argument("--n-jobs", type=int, metavar="N", help=text)
     commands["demo"].add_argument(
