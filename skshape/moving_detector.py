@@ -28,8 +28,9 @@ _CANDIDATES = 100.0
 _FOLDS, _FEWEST_EXAMPLES = 4, 12
 """Of the cross-validation, and the examples of each kind that it needs."""
 
-_SURE = 1e-4
-"""A stamp's probability counts as no nearer to 0 or 1."""
+_STAMP_RANGE = (1e-4, 0.5)
+"""Of a stamp's probability. It can only count against a track: the best of many noise
+tracks looks like a source too."""
 
 _BRIGHT_SNR = 12.0
 """Beyond it, a higher snr says no more: artefacts may be as bright."""
@@ -150,6 +151,7 @@ class MovingDetector(VersionedEstimator):
             table, fits = list_tracks(own, differences, _CANDIDATES, self.template)
             return examples.Candidates(fits.tracks, _upright(fits), table["snr"])
 
+        examples.take_off_sure_tracks(search, found)
         false, n_searches = examples.false_tracks(search, found, candidates, rng)
         true, injected = examples.true_tracks(search, found, candidates, rng)
         if min(len(false.snr), len(true.snr)) < _FEWEST_EXAMPLES:
@@ -244,5 +246,5 @@ def _upright(fits: Fits) -> NDArray:
 
 
 def _features(by_stamp: NDArray, snr: NDArray) -> NDArray:
-    odds = logit(by_stamp[:, 1].clip(_SURE, 1 - _SURE))
+    odds = logit(by_stamp[:, 1].clip(*_STAMP_RANGE))
     return np.column_stack([odds, np.minimum(snr, _BRIGHT_SNR)])

@@ -60,6 +60,7 @@ def test_help_has_a_working_example_of_each_command_and_imports_no_numpy(tmp_pat
         "detect",
         "measure",
         "features",
+        "moving",
         "train",
         "review",
         "vet",

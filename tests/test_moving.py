@@ -146,7 +146,7 @@ def test_dates_any_order_gaps_and_unlike_noise():
 
 
 def test_given_velocities_and_both_signs():
-    frames = inject_moving(noise(14, 120, 120), FOUR, [2, -2, 2, -2])
+    frames = inject_moving(noise(14, 120, 120), FOUR[:2], [2, -2])
     table = detect_moving(frames, 1.5, velocities=FOUR[:2, 2:], sign="both")
     assert np.sign(matched(table, FOUR[:2])["amplitude"]).tolist() == [1, -1]
 

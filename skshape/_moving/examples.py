@@ -13,6 +13,9 @@ from skshape._moving.search import Search
 from skshape._moving.stacks import new_stack
 from skshape._stamps.tracks import add_sources
 
+SURE_FALSE_ALARMS = 0.05
+"""That of a search whose tracks are taken for real."""
+
 SHUFFLES = (4, 12)
 """The fewest searches with shuffled times, and the most."""
 
@@ -57,6 +60,13 @@ class Injected(NamedTuple):
         return as_table(amplitude=self.unit * snr, snr=snr, count=counts, share=share)
 
 
+def take_off_sure_tracks(search: Search, found: Differences) -> None:
+    """In place. Their pieces would pass for artefacts once the times are shuffled."""
+    fits = search.run(found, SURE_FALSE_ALARMS)
+    places = search.plan.places(fits.tracks)
+    add_sources(found.stack, places, -fits.amplitude, search.template)
+
+
 def false_tracks(
     search: Search, found: Differences, find: Finder, rng: np.random.RandomState
 ) -> tuple[Candidates, int]:
@@ -85,8 +95,8 @@ def true_tracks(
         add_sources(
             copy.stack, plan.places(tracks), unit * signs * snr, search.template
         )
-        if search.has_sky:  # which takes a part of each
-            copy.stack[:] -= np.nan_to_num(copy.stack - found.stack).mean(axis=0)
+        in_sky = np.nan_to_num(copy.stack - found.stack).mean(axis=0)
+        copy.stack[:] -= np.where(found.still == 0, 0, in_sky)
         listed = find(search, copy)
         ends = plan.places(listed.tracks[:, None] - tracks)[
             [plan.phases.argmin(), plan.phases.argmax()]
