@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = """transformers vetting scorecard scenes ablation detection measuring
+SCRIPTS = """transformers vetting signals scorecard scenes ablation detection measuring
 peak_features moving speed search_speed exactness scale reading commands"""
 
 if __name__ == "__main__":

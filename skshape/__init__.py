@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from skshape.moving_detector import MovingDetector
     from skshape.peak_features import PeakFeatures
     from skshape.review import review_detections, review_stamps
+    from skshape.signals import TemplateBank, make_signal_classifier
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "MovingDetector",
     "PeakFeatures",
     "ShapeFeatures",
+    "TemplateBank",
     "TemplateDetector",
     "cross_validate_detector",
     "cut_stamps",
@@ -42,6 +44,7 @@ __all__ = [
     "log_bayes_factor",
     "log_evidence_flat",
     "log_evidence_shape",
+    "make_signal_classifier",
     "make_stamp_classifier",
     "measure",
     "metrics",
@@ -56,6 +59,7 @@ _HOMES = (
     "divergence",
     "bayes",
     "vetting",
+    "signals",
     "detection",
     "measuring",
     "peak_features",

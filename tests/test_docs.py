@@ -42,6 +42,7 @@ CLAIMS = {
         and len(n["candidates"]) > len(n["sources"]) + 5
         and len(n["steps"]) >= len(n["own_shape"]) == len(n["several_widths"]) == 5
     ),
+    "signals": lambda n: n["accuracy"] > 0.9,
     "troubleshooting": lambda n: 4 < np.median(n["fitted_widths"]) < 6,
     "tuning": lambda n: (
         n["search"].best_params_["shape__sigma"] == 2

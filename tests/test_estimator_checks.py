@@ -9,6 +9,7 @@ from skshape import (
     KLDivergenceTransformer,
     PeakFeatures,
     ShapeFeatures,
+    TemplateBank,
     TemplateDetector,
     make_stamp_classifier,
 )
@@ -19,6 +20,7 @@ ESTIMATORS = [
     BayesTemplateTransformer(),
     ShapeFeatures(),
     PeakFeatures(),
+    TemplateBank(20),
 ]
 
 NO_COLUMNS = "records may differ in length, so there is no number of features"

@@ -337,3 +337,17 @@ def test_a_peak_fit_of_nothing_is_drawn_with_its_close_up(shape, value):
 def test_bad_input_is_explained(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_the_fit_of_a_rejected_stamp_names_the_features_against_it():
+    X, y = make_stamps(400, random_state=0)
+    model = make_stamp_classifier(estimator=LogisticRegression()).fit(X, y)
+    stamp = X[model.predict_proba(X)[:, 1].argsort()[50]]
+    parts = model[-1].coef_[0] * model[:-1].transform(stamp[None])[0]
+    name = model[0].get_feature_names_out()[parts.argmin()]
+    display = FitDisplay.from_estimator(model, stamp)
+    assert next(iter(display.reasons.items())) == (
+        name,
+        pytest.approx(parts.min(), 1e-3),
+    )
+    assert name in display.axes_[-1, 1].get_xlabel()

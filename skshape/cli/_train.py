@@ -18,7 +18,7 @@ from skshape import io, make_stamp_classifier
 from skshape._extras import require
 from skshape._validation.layout import guess_channel_axis
 from skshape._validation.parameters import Sigma
-from skshape.cli import _catalogue, _outputs, _report, _train_detector
+from skshape.cli import _catalogue, _outputs, _report, _signals, _train_detector
 from skshape.cli._console import about, progress
 from skshape.cli._labelled import Labelled, concatenate, labels_file, read_labelled
 from skshape.cli._parser.values import given_options
@@ -37,6 +37,8 @@ def run(args: Namespace) -> int:
     if wrong := given_options(args, "stamps" if args.points else "detector"):
         kind = "stamps, without" if args.points else "a detector, with"
         raise ValueError(f"{wrong[0][0]} is for {kind} --points.")
+    if args.signals:
+        return _signals.train(args)
     if args.points:
         return _train_detector.run(args)
     if len(args.files) > 1:

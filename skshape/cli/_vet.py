@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import Pipeline
 
-from skshape import TemplateDetector, io
+from skshape import TemplateBank, TemplateDetector, io
 from skshape._introspection import find_transformer, fitted_parts, unwrap
-from skshape.cli import _catalogue, _classes, _outputs
+from skshape.cli import _catalogue, _classes, _outputs, _signals
 from skshape.cli._console import about, progress, say
 
 _BATCH = 8192  # stamps
@@ -32,6 +32,8 @@ def run(args: Namespace) -> int:
     _outputs.check_table_format(args.output)
     with about(args.model):
         model = io.load_model(args.model)
+    if isinstance(model, Pipeline) and isinstance(model[0], TemplateBank):
+        return _signals.vet(model, args)
     (_, table, _), probability, is_real, _ = vet(model, args)
     result = {"probability": probability, "verdict": np.where(is_real, "real", "bogus")}
     if table is not None:

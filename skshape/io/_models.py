@@ -27,6 +27,8 @@ _TRUSTED = (
     "skshape.divergence.KLDivergenceTransformer",
     "skshape.moving_detector.MovingDetector",
     "skshape.peak_features.PeakFeatures",
+    "skshape.signals.RidgeSoftmax",
+    "skshape.signals.TemplateBank",
     "skshape.vetting.NetworkAndTrees",
     "skshape.vetting.ShapeFeatures",
 )

@@ -11,6 +11,7 @@ from skshape.plot._histograms import ProbabilityDisplay, ScoreDisplay
 from skshape.plot._match import MatchDisplay
 from skshape.plot._peaks import PeakFitDisplay
 from skshape.plot._scan import ScanDisplay
+from skshape.plot._templates import TemplateDisplay
 from skshape.plot._tracks import TrackDisplay
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "ProbabilityDisplay",
     "ScanDisplay",
     "ScoreDisplay",
+    "TemplateDisplay",
     "TrackDisplay",
 ]

@@ -4,12 +4,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import logit
+from sklearn.preprocessing import StandardScaler
 
-from skshape._introspection import find_transformer
+from skshape._introspection import find_transformer, unwrap
 from skshape._regression.model import WindowModel
 from skshape._validation.data import as_array, as_template, central
 from skshape._validation.parameters import check_choice
 from skshape.plot import _common
+
+_N_REASONS = 3
+"""Features that are named. More would not fit under the picture."""
+
+_SURE = 1e-9
+"""A probability counts as no nearer to 0 or 1."""
 
 
 class FitDisplay:
@@ -26,6 +34,9 @@ class FitDisplay:
         The template times its amplitude, on the background.
     amplitudes : ndarray of shape (n_channels,)
         The fitted multiples of the template.
+    reasons : dict, default=None
+        The features that weighed most in a verdict, each with the log odds that it
+        adds to the last class, over what its mean in training would.
 
     Attributes
     ----------
@@ -43,16 +54,26 @@ class FitDisplay:
     array([5.])
     """
 
-    def __init__(self, data: NDArray, fit: NDArray, amplitudes: NDArray) -> None:
+    def __init__(
+        self,
+        data: NDArray,
+        fit: NDArray,
+        amplitudes: NDArray,
+        reasons: dict[str, float] | None = None,
+    ) -> None:
         self.data = data
         self.fit = fit
         self.amplitudes = amplitudes
+        self.reasons = reasons
 
     @classmethod
     def from_estimator(
         cls, estimator: Any, stamp: ArrayLike, *, ax: Any = None
     ) -> Self:
         """Fit the template of the first skshape transformer in a fitted model.
+
+        If that is a classifier which scales its features last, as that of
+        `skshape.make_stamp_classifier` does, those that weighed most are named.
 
         Parameters
         ----------
@@ -77,7 +98,8 @@ class FitDisplay:
         (channels,) = transformer._arrange(as_array(stamp, "stamp")[None])
         background = getattr(transformer, "background", 0)
         template = transformer.template_
-        return cls.from_template(channels, template, background=background, ax=ax)
+        reasons = _reasons(unwrap(estimator), as_array(stamp, "stamp")[None])
+        return cls(*_fitted(channels, template, background), reasons).plot(ax)
 
     @classmethod
     def from_template(
@@ -107,23 +129,7 @@ class FitDisplay:
         display : FitDisplay
             The numbers and the axes.
         """
-        check_choice(background, (0, 1, 2), "background")
-        stamp, template = (
-            as_array(stamp, "stamp"),
-            as_template(template),
-        )
-        shape, n_extra = stamp.shape[-template.ndim :], stamp.ndim - template.ndim
-        if n_extra not in (0, 1) or np.any(np.greater(template.shape, shape)):
-            raise ValueError(
-                f"stamp has shape {stamp.shape}; it must be one sample that covers the "
-                f"template, of shape {template.shape}."
-            )
-        window = stamp[central(shape, template.shape)]
-        data = _common.as_picture(window).reshape(-1, *template.shape).astype(float)
-
-        model = WindowModel(template, background, data.dtype)
-        fit = np.array([model.predict(channel) for channel in data])
-        return cls(data, fit, model.amplitude(model.fit_each(data))).plot(ax)
+        return cls(*_fitted(stamp, template, background)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw in the place of `ax`, or in a new figure; returns the display."""
@@ -138,7 +144,45 @@ class FitDisplay:
                 panel.set_title(title, fontsize="medium")
             if len(self.data) > 1:
                 axes[0].set_ylabel(f"channel {i}")
+        if self.reasons:
+            named = (f"{name} {odds:+.1f}" for name, odds in self.reasons.items())
+            text = "log odds from " + ", ".join(named)
+            self.axes_[-1, 1].set_xlabel(text, parse_math=False)
         return self
+
+
+def _fitted(
+    stamp: ArrayLike, template: ArrayLike, background: int
+) -> tuple[NDArray, NDArray, NDArray]:
+    check_choice(background, (0, 1, 2), "background")
+    stamp, template = as_array(stamp, "stamp"), as_template(template)
+    shape, n_extra = stamp.shape[-template.ndim :], stamp.ndim - template.ndim
+    if n_extra not in (0, 1) or np.any(np.greater(template.shape, shape)):
+        raise ValueError(
+            f"stamp has shape {stamp.shape}; it must be one sample that covers the "
+            f"template, of shape {template.shape}."
+        )
+    window = stamp[central(shape, template.shape)]
+    data = _common.as_picture(window).reshape(-1, *template.shape).astype(float)
+
+    model = WindowModel(template, background, data.dtype)
+    fit = np.array([model.predict(channel) for channel in data])
+    return data, fit, model.amplitude(model.fit_each(data))
+
+
+def _reasons(model: Any, X: NDArray) -> dict[str, float] | None:
+    """Each feature is set to its mean in turn, which is 0 once it is scaled."""
+    steps = [step for _, step in getattr(model, "steps", ())]
+    if len(steps) < 3 or not isinstance(steps[-2], StandardScaler):
+        return None
+    if hasattr(steps[0], "transformers_") or not hasattr(model, "predict_proba"):
+        return None
+    features = np.asarray(model[:-1].transform(X))
+    trials = np.r_[features, np.where(np.eye(features.size), 0, features)]
+    odds = logit(steps[-1].predict_proba(trials)[:, -1].clip(_SURE, 1 - _SURE))
+    changes, names = odds[0] - odds[1:], model[:-1].get_feature_names_out()
+    toward_verdict = np.argsort(-changes * np.sign(odds[0]))
+    return {names[k]: float(changes[k]) for k in toward_verdict[:_N_REASONS]}
 
 
 def _draw_signal(axes: NDArray, data: NDArray, fit: NDArray) -> None:

@@ -33,10 +33,11 @@ _COMMANDS = {
         "skshape moving movie.tif --sigma 1.5 --max-speed 2 --vet --stamps coadds.npy",
     ),
     "train": (
-        "fit a classifier of stamps, or a detector from lists of points",
+        "fit a classifier of stamps or signals, or a detector from lists of points",
         "skshape train --real real.npy --bogus bogus.npy -o model.skops",
         "skshape train labelled.npz --recall 0.95 --report report.html -o model.skops",
         "skshape train --bogus bogus.npy --recall 0.95 -o model.skops",
+        "skshape train beats.csv --signals --labels kind -o beats.skops",
         "skshape train a.tif b.tif --points a.csv b.csv -o spots.skops",
         "skshape train a.tif --points a.csv --region x=0:200,y=0:150 -o spots.skops",
     ),
@@ -48,7 +49,7 @@ _COMMANDS = {
         "skshape review stamps.npy --model model.skops",
     ),
     "vet": (
-        "give each stamp a probability and a verdict",
+        "give each stamp or signal a probability and a verdict",
         "skshape vet model.skops stamps.npy -o verdicts.csv",
         "skshape vet model.skops results.parquet --key coadd_mean -o vetted.parquet",
     ),

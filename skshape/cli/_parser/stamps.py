@@ -53,6 +53,11 @@ def add_train(parser: argparse.ArgumentParser) -> None:
         metavar="HTML",
         help="write a page with plots, and pictures of the mistakes",
     )
+    add(
+        "--signals",
+        action="store_true",
+        help="FILE has a signal in each row, and a column of any number of classes",
+    )
     options = {
         "detector": add_train_detector(parser),
         "stamps": _add_train_stamps(parser),

@@ -1,0 +1,1 @@
+"""What is behind `TemplateBank`: drawing its templates, and matching them."""
