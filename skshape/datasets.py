@@ -554,7 +554,7 @@ def make_moving(
 
     Returns
     -------
-    frames : float32 ndarray of shape (n_frames, *shape)
+    frames : float32 ndarray of shape ``(n_frames, *shape)``
         The images.
     times : ndarray of shape (n_frames,)
         Their times.

@@ -1,5 +1,6 @@
 """Classifying whole signals by the shapes that they hold."""
 
+import warnings
 from numbers import Integral
 from typing import Self
 
@@ -178,6 +179,7 @@ class TemplateBank(TransformerMixin, VersionedEstimator):
             out[start : start + size] = self._features(signals[start : start + size])
 
         run(work, range(0, len(signals), size), self.n_jobs)
+        _warn_of_empty(signals)
         return out
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray:
@@ -221,6 +223,22 @@ class TemplateBank(TransformerMixin, VersionedEstimator):
         summaries = bank.summarize(Batch.make(signals, self.units_))
         summaries[:, EXCESS] = np.sqrt(summaries[:, EXCESS])
         return summaries.reshape(len(signals), -1)
+
+
+def _warn_of_empty(signals: NDArray) -> None:
+    """Name those that have no value. Only one that starts with a gap can be such."""
+
+    def lack_all(values: NDArray) -> NDArray:
+        return ~np.ma.filled(np.isfinite(values), False).any(axis=(1, 2))
+
+    suspects = np.flatnonzero(lack_all(signals[..., :1]))
+    empty = suspects[lack_all(signals[suspects])]
+    if len(empty):
+        warnings.warn(
+            f"{len(empty)} signal(s) have no value, the first in row {empty[0]}. They "
+            "get the features of a flat line, so leave out any verdict on them.",
+            stacklevel=3,
+        )
 
 
 class RidgeSoftmax(ClassifierMixin, VersionedEstimator):

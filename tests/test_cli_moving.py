@@ -23,9 +23,10 @@ def test_fits_frames_give_tracks_on_the_sky(skshape):
     for k, (frame, hours) in enumerate(zip(FRAMES, TIMES, strict=True)):
         date = time.Time(60000 + hours / 24, format="mjd").isot
         fits.writeto(f"{k:02}.fits", frame, fits.Header(wcs | {"DATE-OBS": date}))
-    names = " ".join(f"{k:02}.fits" for k in range(12))
+    names = " ".join(f"{k:02}.fits" for k in [*range(6, 12), *range(6)])
     out = skshape(f"moving {names} --max-speed 4 --stamps coadds.npy --plot a.png")
     order = np.argsort(column(out, "position_0"))
+    assert_allclose(np.take(column(out, "position_1"), order), BY_ROW[:, 1], atol=0.7)
     assert_allclose(np.take(column(out, "dec_rate"), order), 2 * BY_ROW[:, 2], atol=0.3)
     assert_allclose(np.take(column(out, "ra_rate"), order), -2 * BY_ROW[:, 3], atol=0.3)
     assert_allclose(column(out, "mjd"), 60000 + (TIMES[0] + TIMES[-1]) / 48)

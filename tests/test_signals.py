@@ -124,3 +124,14 @@ def test_the_command_line_trains_on_a_table_and_vets_another(skshape):
     assert column(out, "kind", str) == TRUE.tolist()
     assert np.mean(column(out, "verdict", str) == TRUE) > 0.9
     assert np.mean(column(out, "probability_hat")) == pytest.approx(1 / 3, abs=0.1)
+    pd.DataFrame(NEW[:, :-3]).add_prefix("t").to_csv("short.csv", index=False)
+    assert (
+        np.mean(column(skshape("vet m.skops short.csv"), "verdict", str) == TRUE) > 0.8
+    )
+
+
+def test_a_signal_without_values_is_named():
+    new = NEW[:5].copy()
+    new[1, :4] = new[3] = np.nan
+    with pytest.warns(UserWarning, match="1 signal.* row 3"):
+        TemplateBank(20).fit(X).transform(new)

@@ -24,9 +24,15 @@ def run(args: Namespace) -> int:
     _outputs.check_array_format(args.stamps)
     if args.plot:
         _outputs.pyplot()
-    records = [_read(path, args.key) for path in args.files]
-    frames = records[0].data if len(records) == 1 else [each.data for each in records]
     times, dates, how = _times(args)
+    files = args.files
+    if dates is not None and times is not None:  # a shell lists f10 before f2
+        order = dates.argsort()
+        files, times = [files[k] for k in order], times[order]
+    records = [_read(path, args.key) for path in files]
+    frames = records[0].data if len(records) == 1 else [each.data for each in records]
+    if len(files) > 1:
+        how += f"; positions are in the pixels of {files[len(files) // 2]}"
     shape = " x ".join(f"{length:,}" for length in np.shape(frames[0]))
     say(f"read {len(frames):,} frames of {shape}; {how}")
 

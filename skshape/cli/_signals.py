@@ -64,7 +64,8 @@ def vet(model: Any, args: Namespace) -> int:
     record = _read(args.file, args)
     model[0].n_jobs = args.n_jobs
     with about(args.file):
-        probabilities = model.predict_proba(record.data)
+        signals = _padded(record.data, model[0].signal_shape_)
+        probabilities = model.predict_proba(signals)
     result = {"verdict": model.classes_[probabilities.argmax(axis=1)]}
     for name, column in zip(model.classes_, probabilities.T, strict=True):
         result[f"probability_{name}"] = column
@@ -79,6 +80,15 @@ def _read(path: Path, args: Namespace) -> io.Record:
     shape = " x ".join(f"{length:,}" for length in record.data.shape[1:])
     say(f"read {path}: {len(record.data):,} signals of {shape}")
     return record
+
+
+def _padded(signals: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """A table's longest signal may be shorter than those that the model knows."""
+    if signals.ndim != 2 or len(shape) != 1:
+        return signals
+    lack = max(shape[0] - signals.shape[1], 0)
+    filled = np.ma.filled(signals.astype(float), np.nan)
+    return np.pad(filled, [(0, 0), (0, lack)], constant_values=np.nan)
 
 
 def _labels(record: io.Record, name: str | None) -> NDArray:

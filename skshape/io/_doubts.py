@@ -69,7 +69,7 @@ def check_no_cell_is_split(block: Block) -> None:
             raise OptionError(
                 f"Line {row.line} has {len(row.cells)} cells, where the table has "
                 f"{width}.",
-                "Put numbers with a comma in quotes, or pass over a title with "
-                "{skip_rows}.",
+                "Put numbers with a comma in quotes, give rows of unlike lengths a "
+                "header as long as the longest, or pass over a title with {skip_rows}.",
                 skip_rows=block.body[0].line - 1,
             )

@@ -131,7 +131,8 @@ class TrackDisplay:
             row[1].tick_params(labelbottom=k == count - 1)
         if count:
             self.axes_[0, 0].set_title("coadd")
-            self.axes_[0, 1].set_title("amplitude")
+            part = f" of the surest {count}" if count < len(self.table) else ""
+            self.axes_[0, 1].set_title(f"amplitude{part}")
             self.axes_[-1, 1].set_xlabel("time")
         return self
 
