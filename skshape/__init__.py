@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skshape.moving import detect_moving, difference_frames
     from skshape.moving_detector import MovingDetector
     from skshape.peak_features import PeakFeatures
+    from skshape.regions import count_by_region
     from skshape.review import review_detections, review_stamps
     from skshape.signals import TemplateBank, make_signal_classifier
     from skshape.vetting import ShapeFeatures, make_stamp_classifier
@@ -33,6 +34,7 @@ __all__ = [
     "ShapeFeatures",
     "TemplateBank",
     "TemplateDetector",
+    "count_by_region",
     "cross_validate_detector",
     "cut_stamps",
     "datasets",
@@ -62,6 +64,7 @@ _HOMES = (
     "signals",
     "detection",
     "measuring",
+    "regions",
     "peak_features",
     "moving",
     "moving_detector",

@@ -18,14 +18,14 @@ from skshape._detection.learning.acceptance import (
     learn_from_positions,
     learn_from_verdicts,
 )
-from skshape._detection.learning.features import FEATURES, describe
+from skshape._detection.learning.features import Units, describe, feature_names
 from skshape._detection.learning.labels import Labels, as_labels, as_records
 from skshape._detection.learning.misplaced import check_on_peaks
 from skshape._detection.learning.rules import GIVEN, accepted_by
 from skshape._detection.learning.template import learn_template
 from skshape._detection.peaks import select
 from skshape._detection.query import Found
-from skshape._detection.records.frames import as_frames
+from skshape._detection.records.frames import make_records
 from skshape._detection.records.model import make_model, stacked
 from skshape._detection.records.options import Options
 from skshape._detection.records.record import CheckedRecord
@@ -36,6 +36,7 @@ from skshape._execution.tiles import map_parts
 from skshape._validation.data import (
     as_array,
     as_positions,
+    check_channel_axis,
     check_frame_positions,
     check_known_lengths,
     check_not_colored,
@@ -82,6 +83,8 @@ def detect(
     min_amplitude: float | str | None = None,
     min_distance: float | None = None,
     frames: bool = False,
+    channel_axis: int | None = None,
+    regions: ArrayLike | None = None,
     return_model: bool = False,
     n_jobs: int | None = None,
 ) -> Any:
@@ -141,6 +144,13 @@ def detect(
         Whether the first axis counts frames, each of which is searched on its own,
         with its own `false_alarms`. All share one `sigma`. A `coordinate` may be the
         same for all, or have the data's shape.
+    channel_axis : int, default=None
+        The axis of markers, leads or bands. An event has one position and width, and an
+        amplitude in each channel. Each channel has its own background, noise and unit.
+        Their evidence adds up, and with ``sign="both"`` each may have its own sign.
+    regions : array-like of int, default=None
+        A label for each sample of one channel, such as a mask of cells. Where it is 0,
+        nothing is searched. Frames may share it.
     return_model : bool, default=False
         Whether to return the model too.
     n_jobs : int, default=None
@@ -171,7 +181,12 @@ def detect(
         - ``is_saturated``, ``is_at_edge``, ``is_blended``, ``has_gap``: whether its top
           is clipped, the data's end cuts it, it overlaps another, or it lacks samples;
         - ``elongation``, ``angle``: in images, its long axis over its short one, and
-          the long one's direction in radians, as for `templates.streak`.
+          the long one's direction in radians, as for `templates.streak`;
+        - ``amplitude_channel_0``, ``amplitude_error_channel_0``, ``area_channel_0``,
+          ``area_error_channel_0``, ...: with `channel_axis`, each channel's own.
+          ``amplitude`` and ``area`` are then their sums: with ``sign="both"`` those of
+          their sizes, with the sign of the strongest;
+        - ``region``: with `regions`, the label at its centre.
     model : Bunch
         Only if `return_model` is true. It has three arrays of the data's shape:
         ``baseline``, the sum of the listed ``peaks`` on it, and the standard deviation
@@ -187,12 +202,9 @@ def detect(
     """
     if frames not in (True, False):
         raise ValueError(f"frames must be True or False; got {frames!r}.")
-    if frames:
-        records = as_frames(
-            as_array(data, "data"), noise, coordinate, baseline=baseline
-        )
-    else:
-        records = [CheckedRecord.make(data, noise, coordinate, baseline=baseline)]
+    records = make_records(
+        data, noise, coordinate, baseline, regions, channel_axis, frames
+    )
     options = Options(
         sigma=sigma,
         template=template,
@@ -214,7 +226,13 @@ def detect(
     return table, stacked(models) if frames else models[0]
 
 
-def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
+def cut_stamps(
+    data: ArrayLike,
+    positions: ArrayLike,
+    width: Width,
+    *,
+    channel_axis: int | None = None,
+) -> NDArray:
     """Cut out the samples around each position.
 
     Parameters
@@ -227,6 +245,9 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
         (n_frames, k, ndim) has each frame's own; a stamp then has a layer for each.
     width : int or sequence of int
         Size of a stamp, or one per axis.
+    channel_axis : int, default=None
+        An axis of `data` that `positions` leave out. The stamps have it in the same
+        place, counted from the last.
 
     Returns
     -------
@@ -241,6 +262,11 @@ def cut_stamps(data: ArrayLike, positions: ArrayLike, width: Width) -> NDArray:
            [ 6.,  7.,  8.]])
     """
     data = as_array(data, "data")
+    if channel_axis is not None:
+        axis = check_channel_axis(channel_axis, data.shape, np.ndim(positions) == 3)
+        each = [data[(slice(None),) * axis + (k,)] for k in range(data.shape[axis])]
+        layers = [cut_stamps(channel, positions, width) for channel in each]
+        return np.stack(layers, axis - data.ndim)
     check_not_colored(data.shape, "data")
     if np.ndim(positions) == 3:
         check_frame_positions(np.shape(positions), data.shape)
@@ -330,6 +356,9 @@ class TemplateDetector(VersionedEstimator):
         can be changed after `fit`.
     estimator : classifier, default=None
         What learns to accept candidates. None is a logistic regression.
+    channel_axis : int, default=None
+        That of each record; see `detect`. The classifier sees every channel, so it can
+        learn that a true peak shows in all of them, or in one alone.
     n_jobs : int, default=None
         Number of threads; None means 1, and -1 one per core.
 
@@ -352,6 +381,9 @@ class TemplateDetector(VersionedEstimator):
         Whether y was taken for a sample, so that the other peaks were not false.
     height_unit_ : float
         The typical height of a true peak in training, in the data's units.
+    channel_heights_ : ndarray of shape (n_channels,)
+        The same in each of several channels, or else empty. With those, `height_unit_`
+        counts noise levels.
     least_height_, least_snr_ : float
         A candidate below both is as faint as those that the labels reject, and is not
         listed. They are 0 if the labels reject no faint ones.
@@ -385,6 +417,7 @@ class TemplateDetector(VersionedEstimator):
         tolerance: float | None = None,
         threshold: float = 0.5,
         estimator: BaseEstimator | None = None,
+        channel_axis: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.sigma = sigma
@@ -399,6 +432,7 @@ class TemplateDetector(VersionedEstimator):
         self.tolerance = tolerance
         self.threshold = threshold
         self.estimator = estimator
+        self.channel_axis = channel_axis
         self.n_jobs = n_jobs
 
     def fit(
@@ -433,7 +467,7 @@ class TemplateDetector(VersionedEstimator):
         self : object
             The fitted detector.
         """
-        records = as_records(X, noise, coordinate)
+        records = self._records(X, noise, coordinate)
         if y is None and rejected is None:
             return self._fit(records, None)
         y = [[] for _ in records] if y is None else y
@@ -458,6 +492,7 @@ class TemplateDetector(VersionedEstimator):
 
         acceptance, self.feature_names_, self.height_unit_ = Acceptance(), [], 1.0
         self.least_height_ = self.least_snr_ = 0.0
+        self.channel_heights_ = np.empty(0)
         if labels is not None:
             options, candidates = training.propose(options, labels)
             check_on_peaks(
@@ -465,13 +500,14 @@ class TemplateDetector(VersionedEstimator):
                 [rows["position"][rows["is_sure"]] for rows in candidates],
                 labels[0].tolerance,
             )
-            unit = training.height_unit(labels, candidates)
+            unit, by_channel = units = training.height_units(labels, candidates)
             has_verdicts = labels[0].rejected is not None
             learn = learn_from_verdicts if has_verdicts else learn_from_positions
             acceptance = learn(
-                self.estimator, training.examples(options, labels, candidates, unit)
+                self.estimator, training.examples(options, labels, candidates, units)
             )
-            self.feature_names_, self.height_unit_ = list(FEATURES), unit
+            self.feature_names_ = feature_names(len(by_channel))
+            self.height_unit_, self.channel_heights_ = unit, by_channel
             if not acceptance.is_from_sample:
                 least = training.least_true(labels, candidates)
                 self.least_height_, self.least_snr_ = least
@@ -497,6 +533,7 @@ class TemplateDetector(VersionedEstimator):
         noise: Any = None,
         coordinate: Any = None,
         baseline: Any = None,
+        regions: Any = None,
         return_model: bool = False,
     ) -> Any:
         """The table of detections in each of X.
@@ -505,7 +542,7 @@ class TemplateDetector(VersionedEstimator):
         ----------
         X : list of array-like, or array-like
             Signals, images or volumes; or just one.
-        noise, coordinate, baseline : list, or array-like, default=None
+        noise, coordinate, baseline, regions : list, or array-like, default=None
             For each, or for that one, as in `detect`.
         return_model : bool, default=False
             Whether to give a pair of a table and a model in the place of each table.
@@ -518,12 +555,14 @@ class TemplateDetector(VersionedEstimator):
         check_is_fitted(self)
         items: Any = X
         items = items.to_numpy() if hasattr(items, "iloc") else items
-        is_one_record = len(items) > 0 and np.ndim(items[0]) == self.template_.ndim - 1
+        ndim = self.template_.ndim + (0 if self.channel_axis is None else 1)
+        is_one_record = len(items) > 0 and np.ndim(items[0]) == ndim - 1
         if is_one_record:
-            X, noise, coordinate, baseline = [items], [noise], [coordinate], [baseline]
+            X, noise, coordinate = [items], [noise], [coordinate]
+            baseline, regions = [baseline], [regions]
         results: list[Any] = []
         for record, found, chance in self._search(
-            X, noise, coordinate, return_model, baseline
+            X, noise, coordinate, return_model, baseline, regions
         ):
             table = public_table(found.rows, record, self.template, chance)
             if return_model:
@@ -585,7 +624,9 @@ class TemplateDetector(VersionedEstimator):
         f1 : float
             From 0 to 1.
         """
-        labels = as_labels(as_records(X, noise, coordinate), y, region, self.tolerance)
+        labels = as_labels(
+            self._records(X, noise, coordinate), y, region, self.tolerance
+        )
         n_true = sum(len(known.positions) for known in labels)
         n_found = n_matched = 0
         searches = self._search(X, noise, coordinate)
@@ -614,12 +655,27 @@ class TemplateDetector(VersionedEstimator):
             self.has_coordinate_ = False
         if version < 3 and is_fitted:
             self.rule_, self.is_partly_labelled_, self.height_unit_ = GIVEN, False, 1.0
+        if version < 4:
+            self.channel_axis = None
         if version < 4 and is_fitted:
+            self.channel_heights_ = np.empty(0)
             self.scales_, self.least_height_, self.least_snr_ = None, 0.0, 0.0
 
     def _check_threshold(self) -> None:
         if check_positive(self.threshold, "threshold", zero=True) > 1:
             raise ValueError(f"threshold is a probability; got {self.threshold}.")
+
+    def _records(
+        self,
+        X: Any,
+        noise: Any,
+        coordinate: Any,
+        ndim: int | None = None,
+        baseline: Any = None,
+        regions: Any = None,
+    ) -> list[CheckedRecord]:
+        axis = self.channel_axis
+        return as_records(X, noise, coordinate, ndim, baseline, axis, regions)
 
     def _options(self, sigma: Sigma | None, template: TemplatesLike) -> Options:
         """The estimator's parameters for `detect`, with this sigma and template."""
@@ -641,10 +697,12 @@ class TemplateDetector(VersionedEstimator):
         coordinate: Any,
         wants_model: bool = False,
         baseline: Any = None,
+        regions: Any = None,
     ) -> list[tuple[CheckedRecord, Found, NDArray | None]]:
         """Each record, its rows and, if fitted with y, their probabilities."""
         check_is_fitted(self)
-        records = as_records(X, noise, coordinate, self.template_.ndim, baseline)
+        ndim = self.template_.ndim
+        records = self._records(X, noise, coordinate, ndim, baseline, regions)
         return self._search_records(records, wants_model)
 
     def _search_records(
@@ -666,10 +724,14 @@ class TemplateDetector(VersionedEstimator):
         self, records: list[CheckedRecord], wants_model: bool = False
     ) -> list[tuple[CheckedRecord, Found, NDArray]]:
         """Each record, its candidates, and the probability that each is true."""
-        options, wants_contrast = (
-            self._fitted_options(),
-            "contrast" in self.feature_names_,
-        )
+        n_known, n_given = len(self.channel_heights_) or 1, len(records[0].channels)
+        if n_known != n_given:
+            raise ValueError(
+                f"The detector has learned from {n_known} channel(s), but X has "
+                f"{n_given}. Give it the same ones, in the same order."
+            )
+        options = self._fitted_options()
+        wants_contrast = "contrast" in self.feature_names_
         results = list_candidates(options, records, wants_model, wants_contrast)
         return [
             (record, found, self._probability(options, record, found))
@@ -683,7 +745,8 @@ class TemplateDetector(VersionedEstimator):
         is_accepted = accepted_by(self.rule_, found.rows, options, record)
         features = np.empty((0, 0))
         if self.classifier_ is not None:
-            features = describe(options, record, found.rows, names, self.height_unit_)
+            units = Units(self.height_unit_, self.channel_heights_)
+            features = describe(options, record, found.rows, names, units)
         acceptance = Acceptance(self.classifier_, self.classifier_weight_, self.rule_)
         rows, probability = found.rows, acceptance.probability(features, is_accepted)
         is_faint = (rows["height"] < self.least_height_) & (

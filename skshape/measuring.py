@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skshape._detection.query import Found
-from skshape._detection.records.frames import as_frames
+from skshape._detection.records.frames import make_records
 from skshape._detection.records.model import make_model, stacked
 from skshape._detection.records.options import Options
 from skshape._detection.records.places import (
@@ -23,6 +23,7 @@ from skshape._detection.records.table import table_of_frames
 from skshape._validation.data import (
     as_array,
     as_positions,
+    check_channel_axis,
     check_frame_positions,
     check_not_colored,
     is_table,
@@ -44,6 +45,7 @@ def measure(
     width: Width | None = None,
     background: int = 1,
     frames: bool | None = None,
+    channel_axis: int | None = None,
     return_model: bool = False,
     n_jobs: int | None = None,
 ) -> Any:
@@ -84,6 +86,9 @@ def measure(
     frames : bool, default=None
         Whether the first axis counts frames, each of which is measured on its own. None
         means that it does if the data have one axis more than the positions.
+    channel_axis : int, default=None
+        The axis of markers, leads or bands. An event has one position and width, and an
+        amplitude in each channel. Each channel has its own background, noise and unit.
     return_model : bool, default=False
         Whether to return the model too.
     n_jobs : int, default=None
@@ -107,12 +112,14 @@ def measure(
     array([3., 0.])
     """
     values = as_array(data, "data")
-    check_not_colored(values.shape, "data")
-    has_frames = _has_frames(values.shape, positions, frames)
-    if has_frames:
-        records = as_frames(values, noise, coordinate, baseline=baseline)
-    else:
-        records = [CheckedRecord.make(values, noise, coordinate, baseline=baseline)]
+    shape = list(values.shape)
+    if channel_axis is not None:
+        del shape[check_channel_axis(channel_axis, values.shape, bool(frames))]
+    check_not_colored(tuple(shape), "data")
+    has_frames = _has_frames(tuple(shape), positions, frames)
+    records = make_records(
+        values, noise, coordinate, baseline, None, channel_axis, has_frames
+    )
     options = Options.for_measuring(sigma, template, width, background, n_jobs)
     options, results = measure_records(options, records, positions, vary, return_model)
 

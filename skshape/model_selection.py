@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
-from skshape._detection.learning.labels import Labels, as_labels, as_records
+from skshape._detection.learning.labels import Labels, as_labels
 from skshape.detection import TemplateDetector
 
 _MOST_FOLDS = 5
@@ -60,7 +60,7 @@ def cross_validate_detector(
     >>> result.n_folds, result.f1 > 0.9
     (3, True)
     """
-    records = as_records(X, noise, coordinate)
+    records = detector._records(X, noise, coordinate)
     labels = as_labels(records, y, region, detector.tolerance, rejected)
     n_true = sum(len(known.positions) for known in labels)
     if n_true < _N_STRIPS:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from skshape._detection.learning.labels import as_records
 from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
 from skshape._validation.layout import as_batch
@@ -115,6 +114,6 @@ def review_detections(
     """
     detector = unwrap(detector)
     check_is_fitted(detector)
-    records = as_records(X, noise, coordinate, detector.template_.ndim)
+    records = detector._records(X, noise, coordinate, detector.template_.ndim)
     names = {"frame": np.arange(len(records))} if len(records) > 1 else {}
     candidates.write_review(path, detector, records, labelled, limit, names)

@@ -13,11 +13,11 @@ from skshape._alignment.sums import Recipe, Signals, stiffest
 from skshape._alignment.votes import Span
 from skshape._alignment.warp import Warps, align
 from skshape._detection.pairs import pairs_within
+from skshape._detection.pursuit.heights import COVER
 from skshape._detection.query import Query
 from skshape._detection.records.driver import load_stack, stacks_of
 from skshape._detection.records.grid import Grid
 from skshape._detection.records.loading import Loaded
-from skshape._detection.records.piece import COVER
 from skshape._detection.records.record import CheckedRecord
 from skshape._execution.threads import run
 

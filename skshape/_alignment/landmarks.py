@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._detection.learning.contrast import between_samples
-from skshape._detection.pursuit.candidates import find_extremes
+from skshape._detection.pursuit.candidates import between_samples, find_extremes
 from skshape._detection.query import Query
 from skshape._detection.records.driver import load_stack, stacks_of
 from skshape._detection.records.grid import Grid

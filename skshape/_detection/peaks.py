@@ -80,17 +80,22 @@ _FLAGS = (
 )
 
 
-def peak_table(count: int, ndim: int = 3) -> NDArray:
-    """A table of `count` peaks, filled with zeros."""
-    return np.zeros(count, _layout(ndim))
+def peak_table(count: int, ndim: int = 3, n_channels: int = 1) -> NDArray:
+    """A table of `count` peaks, filled with zeros.
+
+    With several channels, each row holds one for each of them in its field "channels".
+    """
+    return np.zeros(count, _layout(ndim, n_channels))
 
 
 @cache
-def _layout(ndim: int) -> np.dtype:
+def _layout(ndim: int, n_channels: int) -> np.dtype:
     fields: list[tuple] = [(name, float, (ndim,)) for name in _ON_EACH_AXIS]
     fields += [(name, np.int64) for name in _COUNTS]
     fields += [(name, float) for name in _NUMBERS]
     fields += [(name, bool) for name in _FLAGS]
+    if n_channels > 1:
+        fields.append(("channels", _layout(ndim, 1), (n_channels,)))
     return np.dtype(fields, align=True)
 
 
@@ -110,6 +115,8 @@ def make_unknown(peaks: NDArray, is_unknown: NDArray) -> None:
         for name in ("widths", "error", *_NUMBERS):
             peaks[name][is_unknown] = np.nan
         peaks["has_gap"][is_unknown] = True
+        if "channels" in (peaks.dtype.names or ()):
+            make_unknown(peaks["channels"], is_unknown)
 
 
 def joined(*tables: NDArray) -> NDArray:

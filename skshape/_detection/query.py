@@ -12,6 +12,9 @@ DOUBTFUL_SHARE = 0.5
 """The share of the noise threshold down to which candidates are listed, for "auto" or
 a classifier to choose from. A true peak may be that faint; below it, most is noise."""
 
+FURTHER_SCALE = 0.8
+"""What each scale after the first counts as a test: they share some of their maxima."""
+
 
 @dataclass(frozen=True)
 class Query:
@@ -22,6 +25,7 @@ class Query:
     degree: int  # of the polynomial that is fitted under each peak
     false_alarms: float
     size: NDArray  # of a whole record, for which `false_alarms` is meant
+    n_channels: int = 1  # so many frames in a row are the channels of one record
     is_measuring: bool = False  # only the peaks that the user gave are listed
     vary: frozenset[str] = frozenset()  # what is fitted of the peaks that were given
     wants_doubtful: bool = False  # candidates down to `DOUBTFUL_SHARE` too
@@ -33,6 +37,15 @@ class Query:
     def threshold_share(self) -> float:
         """The share of the threshold down to which rows are wanted."""
         return DOUBTFUL_SHARE if self.wants_doubtful else 1.0
+
+    @property
+    def false_alarms_per_filter(self) -> float:
+        """Those that one filter may raise of one sign, in one channel."""
+        shapes, signs = self.shapes, 2 if self.sign == 0 else 1
+        filters = shapes.n_kinds * (1 + FURTHER_SCALE * (len(shapes.scales) - 1))
+        # Of several channels, all together raise as many again.
+        searches = 2 * self.n_channels if self.n_channels > 1 else 1
+        return self.false_alarms / (signs * filters * searches)
 
     def is_asked_for(self, amplitude: NDArray) -> NDArray:
         """Whether each amplitude has a sign that is to be listed."""

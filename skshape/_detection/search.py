@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from skshape._detection.background import Trend
 from skshape._detection.background.jumps import take_off_jumps
+from skshape._detection.channels.events import as_events
 from skshape._detection.learning.contrast import with_contrast
 from skshape._detection.measuring.stage import measure_fitted
 from skshape._detection.noise import Noise, Templates, estimate_noise
@@ -55,7 +56,7 @@ def search(query: Query, samples: Samples, given: NDArray) -> Found:
 
 
 def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Found:
-    """The frames go through each step together, and each leaves when it has settled.
+    """The frames go through each step together, and each record leaves once settled.
 
     A crowd has so many peaks that they pass for noise. A frame that looks like one is
     first suspected, and is taken for one if it still does so a round later.
@@ -87,6 +88,8 @@ def _search_level_frames(query: Query, samples: Samples, given: NDArray) -> Foun
         counts = np.bincount(peaks["frame"], minlength=len(frames))
         is_quiet = changes <= SETTLED_SHARE * counts
         is_settled = is_quiet & (noise.is_crowd | ~noise.looks_crowded)
+        is_settled = is_settled.reshape(-1, query.n_channels).all(axis=1)
+        is_settled = is_settled.repeat(query.n_channels)
         if is_settled.all() or rounds == most:
             break
         is_crowd = noise.is_crowd
@@ -120,6 +123,8 @@ def _finish(
     """The verdicts and the measurements, for frames that have settled."""
     fitter = Fitter.make(query, noise.samples, residual, trend.values, noise.spectrum)
     peaks, is_listed = judged(query, templates, noise, fitter, peaks)
+    if query.n_channels > 1:
+        peaks, is_listed = as_events(query, templates, noise, fitter, peaks, is_listed)
     found = measure_fitted(query, templates, noise, fitter, peaks, is_listed)
     if not query.wants_contrast:
         return found

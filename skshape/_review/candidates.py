@@ -163,10 +163,13 @@ def _pictures(
     pictures = np.empty(len(found.record), object)
     for k in np.unique(found.record):
         rows = np.flatnonzero(found.record == k)
-        data, indices = surroundings.in_order(records[k], found.positions[rows])
         window = surroundings.window(records[k], detector.sigma_)
+        channels = [
+            surroundings.in_order(channel, found.positions[rows])
+            for channel in records[k].channels
+        ]
         for start in range(0, len(rows), BATCH):
             batch = slice(start, start + BATCH)
-            stamps = cut_stamps(data, indices[batch], window)
-            pictures[rows[batch]] = encode(stamps[:, None])
+            stamps = [cut_stamps(data, at[batch], window) for data, at in channels]
+            pictures[rows[batch]] = encode(np.stack(stamps, axis=1))
     return pictures

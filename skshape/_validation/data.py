@@ -8,12 +8,16 @@ with `copy_into`.
 import math
 from collections.abc import Sequence
 from itertools import count, takewhile
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
+
+MOST_CHANNELS = 1000
+"""More are surely the samples of a signal whose channels are on its other axis."""
 
 MOST_COLORS = 4
 """Red, green, blue and alpha."""
@@ -155,9 +159,45 @@ def check_not_colored(shape: tuple[int, ...], name: str) -> None:
     """Raise for the shape of an image with its channels on the last axis."""
     if len(shape) == 3 and shape[-1] <= MOST_COLORS:
         raise ValueError(
-            f"{name} has shape {shape}, as a colour image does. Choose a "
-            "channel or, if it is a thin volume, move that axis to the front."
+            f"{name} has shape {shape}, as a colour image does. Pass "
+            "channel_axis=-1 or, if it is a thin volume, move that axis to the front."
         )
+
+
+def check_channel_axis(axis: Any, shape: tuple[int, ...], has_frames: bool) -> int:
+    """That of the channels in data of this shape, counted from the first."""
+    check_known_lengths(shape, "data")
+    ndim, first = len(shape), 1 if has_frames else 0
+    is_axis = isinstance(axis, Integral) and -ndim <= int(axis) < ndim
+    if ndim < first + 2 or not is_axis or axis % ndim < first or shape[axis] == 0:
+        others = " other than that of the frames" if has_frames else ""
+        raise ValueError(
+            f"channel_axis={axis!r} must be an axis of the data{others}, with at least "
+            f"one more for the samples; their shape is {shape}."
+        )
+    if shape[axis] > MOST_CHANNELS:
+        raise ValueError(
+            f"channel_axis={axis} has {shape[axis]:,} channels in data of shape "
+            f"{shape}, and at most {MOST_CHANNELS:,} are allowed. Is it the right axis?"
+        )
+    return int(axis) % ndim
+
+
+def check_regions(regions: ArrayLike, shape: tuple[int, ...], ndim: int) -> NDArray:
+    """Labels for records of `ndim` axes, broadcast to the `shape` of any stack."""
+    labels = as_array(regions, "regions")
+    if labels.shape not in (shape, shape[-ndim:]):
+        raise ValueError(
+            f"regions has shape {labels.shape}, but needs a label for each sample of "
+            f"one channel: shape {shape[-ndim:]}."
+        )
+    labels = labels.filled(0) if np.ma.isMaskedArray(labels) else labels  # type: ignore[attr-defined]
+    if labels.dtype.kind == "f" and not np.all(labels % 1 == 0):
+        raise ValueError(
+            "regions must be whole numbers: 0 for what is not to be searched, and a "
+            "label for each region, as from scipy.ndimage.label."
+        )
+    return np.broadcast_to(labels, shape)
 
 
 def check_noise(

@@ -1,15 +1,16 @@
 """``skshape detect``."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape import TemplateDetector, io, plot
+from skshape import TemplateDetector, count_by_region, io, plot
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about, say
-from skshape.cli._frames import describe, read_source
+from skshape.cli._frames import describe, read_regions, read_source
 from skshape.io._frames import Source, arguments
 
 
@@ -18,8 +19,12 @@ def run(args: Namespace) -> int:
     pictures = _results.for_each_file(args.plot, args.files)
     residuals = _results.for_each_file(args.residual, args.files)
     inputs = [*args.files, *_detector.option_files(args), *filter(None, [args.model])]
-    _outputs.check_outputs([args.output, *pictures, *residuals], inputs)
+    inputs += map(Path, args.regions or [])
+    outputs = [args.output, args.per_region, *pictures, *residuals]
+    _outputs.check_outputs(outputs, inputs)
     _outputs.check_table_format(args.output)
+    _outputs.check_table_format(args.per_region)
+    regions = _for_each_file(args)
     _outputs.check_array_format(args.residual)
     if args.plot:
         _outputs.pyplot()
@@ -31,54 +36,105 @@ def run(args: Namespace) -> int:
         raise ValueError("--threshold needs --model. Without one, set --false-alarms.")
     else:
         detector = _detector.make_detector(args)
-    return _results.write_all(
-        args,
-        lambda k: _search(detector, args.files[k], pictures[k], residuals[k], args),
-    )
+    counts: list[_results.Columns] = []
+
+    def columns_of(k: int) -> _results.Columns:
+        path = args.files[k]
+        source = read_source(path, args)
+        say(f"read {path}: {describe(source, args)}")
+        labels = read_regions(regions[k], path, source) if regions else None
+        tables = _search(detector, source, labels, residuals[k], args)
+        if picture := pictures[k]:
+            _draw(detector, source, tables, labels, path.name, picture)
+        if labels:
+            counts.extend(_counts(source, tables, labels, path, args))
+        return _results.as_columns(source, tables, args.units)
+
+    status = _results.write_all(args, columns_of)
+    if args.per_region and counts:
+        _results.write_columns(counts, args.per_region)
+    return status
+
+
+def _for_each_file(args: Namespace) -> list[str]:
+    """The name of each one's regions; none without ``--regions``."""
+    names = args.regions or []
+    if args.per_region and not names:
+        raise ValueError("--per-region needs --regions.")
+    if len(names) not in (0, 1, len(args.files)):
+        raise ValueError(
+            f"There are {len(args.files)} files and {len(names)} of --regions. Give "
+            "one for all, or one for each in the same order."
+        )
+    return names * len(args.files) if len(names) == 1 else names
 
 
 def _search(
     detector: TemplateDetector,
-    path: Path,
-    picture: Path | None,
+    source: Source,
+    labels: list[NDArray] | None,
     residual: Path | None,
     args: Namespace,
-) -> _results.Columns:
-    source = read_source(path, args)
-    say(f"read {path}: {describe(source, args)}")
-    frames = source.frames
+) -> list[NDArray]:
+    given = arguments(source.frames)
     if not args.model:
-        detector.fit(**arguments(frames))
+        detector.fit(**given)
     _detector.check_suits(detector, source)
-    baselines = [frame.baseline for frame in frames]
+    baselines = [frame.whole("baseline") for frame in source.frames]
     tables = detector.detect(
-        **arguments(frames), baseline=baselines, return_model=residual is not None
+        **given, baseline=baselines, regions=labels, return_model=residual is not None
     )
     if residual:
         tables, models = map(list, zip(*tables, strict=True))
         _results.write_residual(source, models, residual)
-    if picture:
-        _draw(detector, source, tables, path.name, picture)
-    return _results.as_columns(source, tables, args.units)
+    return tables
+
+
+def _counts(
+    source: Source,
+    tables: list[NDArray],
+    labels: list[NDArray],
+    path: Path,
+    args: Namespace,
+) -> Iterator[_results.Columns]:
+    """Those of each frame's regions."""
+    for k, counts in enumerate(map(count_by_region, tables, labels)):
+        columns = {"file": np.full(len(counts), str(path))} if args.files[1:] else {}
+        if source.has_frames:
+            columns["frame"] = np.full(len(counts), k)
+        columns |= {name: counts[name] for name in counts.dtype.names or ()}
+        plain = {name: _results.Column(values) for name, values in columns.items()}
+        yield _results.with_channel_names(plain, source)
 
 
 def _draw(
     detector: TemplateDetector,
     source: Source,
     tables: list[NDArray],
+    labels: list[NDArray] | None,
     name: str,
     picture: Path,
 ) -> None:
     """Save a picture of the frame with the most detections."""
     i, record = int(np.argmax(list(map(len, tables)))), source.record
-    figure = plot.ScanDisplay.from_estimator(
-        detector,
-        source.frames[i].data,
-        positions=tables[i],
-        coordinate=source.frames[i].coordinate,
-        coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
-        data_label=_label(record.name, record.unit),
-    ).figure_
+    frame = source.frames[i]
+    if labels or frame.channels:
+        figure = plot.ChannelDisplay.from_table(
+            frame.whole("data"),
+            tables[i],
+            channel_axis=detector.channel_axis,
+            regions=labels[i] if labels else None,
+            names=source.channel_names or [record.name or "data"],
+        ).figure_
+    else:
+        figure = plot.ScanDisplay.from_estimator(
+            detector,
+            frame.data,
+            positions=tables[i],
+            coordinate=frame.coordinate,
+            coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
+            data_label=_label(record.name, record.unit),
+        ).figure_
     where = f"frame {i} of " * source.has_frames + name
     figure.suptitle(f"{len(tables[i]):,} found in {where}", parse_math=False)
     _outputs.save_figure(figure, picture)

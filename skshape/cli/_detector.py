@@ -9,6 +9,7 @@ import numpy as np
 
 from skshape import TemplateDetector, io, templates
 from skshape._introspection import unwrap
+from skshape.cli._channels import has_channels
 from skshape.cli._console import about
 from skshape.cli._frames import map_files
 from skshape.io._frames import Source
@@ -25,13 +26,19 @@ def option_files(args: Namespace) -> list[Path]:
 def only_key(args: Namespace) -> str | None:
     """That of a command whose ``--key`` may be repeated for stamps."""
     if len(args.key or []) > 1:
-        raise ValueError("A detector searches one channel: give --key once.")
+        raise ValueError("Give --key once. For several channels, use --channels.")
     return args.key[0] if args.key else None
 
 
 def make_detector(args: Namespace) -> TemplateDetector:
     """An unfitted one, with the options that were given."""
-    return TemplateDetector(**_given(args) | {"template": read_template(args)})
+    options = {"template": read_template(args), "channel_axis": channel_axis(args)}
+    return TemplateDetector(**_given(args) | options)
+
+
+def channel_axis(args: Namespace) -> int | None:
+    """That of the frames which are read with these options."""
+    return 0 if has_channels(args) else None
 
 
 def read_template(args: Namespace) -> Any:
@@ -74,7 +81,12 @@ def as_detector(model: Any, args: Namespace) -> tuple[TemplateDetector, str | No
                 units = "coordinate"
         if args.units not in (None, units):
             raise ValueError(f"The model was trained with --units={units}.")
-    return detector.set_params(**{"n_jobs": None} | options), units
+        if not has_channels(args):
+            args.channels = getattr(detector, "channels_", None)
+        if detector.channel_axis is not None and not has_channels(args):
+            raise ValueError("The model takes channels: name them with --channels.")
+    options = {"n_jobs": None, "channel_axis": channel_axis(args)} | options
+    return detector.set_params(**options), units
 
 
 def check_suits(detector: TemplateDetector, source: Source) -> None:
@@ -88,7 +100,7 @@ def check_suits(detector: TemplateDetector, source: Source) -> None:
 
 
 def _given(args: Namespace) -> dict[str, Any]:
-    known = TemplateDetector().get_params()
+    known = TemplateDetector().get_params().keys() - {"channel_axis"}
     return {k: v for k, v in vars(args).items() if k in known and v is not None}
 
 

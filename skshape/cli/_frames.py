@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape import io
+from skshape._validation.data import check_regions
+from skshape.cli._channels import has_channels, read_channels
 from skshape.cli._console import about
 from skshape.io._frames import Source, split_into_frames
 from skshape.io._noise import as_deviations, kind_of_map
@@ -27,7 +29,13 @@ def map_files(args: Namespace) -> list[Path]:
 
 def read_source(path: Path, args: Namespace) -> Source:
     """Read a file as the options say."""
-    record, noise = _read_with_noise(path, args)
+    read, as_source = partial(_read_with_noise, path, args), partial(_as_source, args)
+    if has_channels(args):
+        return read_channels(read, as_source, args)
+    return as_source(*read(args.key))
+
+
+def _as_source(args: Namespace, record: io.Record, noise: Any) -> Source:
     if isinstance(noise, str):
         noise = as_deviations(_map(noise, record), _kind_of_noise(noise, record, args))
     if args.mask:
@@ -51,24 +59,26 @@ def read_source(path: Path, args: Namespace) -> Source:
     return Source(record, frames, has_frames)
 
 
-def _read_with_noise(path: Path, args: Namespace) -> tuple[io.Record, Any]:
+def _read_with_noise(
+    path: Path, args: Namespace, key: str | None
+) -> tuple[io.Record, Any]:
     """`--noise` is a level, a file or a name.
 
     Where columns have only numbers for names, "2" may be a column or a level.
     """
     reading = {name: getattr(args, name) for name in _READING}
     reading["in_rows"] = bool(args.frames)
-    read, name = partial(io.read_record, path, args.key, **reading), args.noise
+    read, name = partial(io.read_record, path, key, **reading), args.noise
     maps = [args.mask] if args.mask else []
     if args.baseline and not _is_number(args.baseline):
         maps.append(args.baseline)
     maps = [each for each in maps if not _is_file(each)]
     if name is None:
         return read(others=maps), None
-    if name.isdigit() and (args.key or "0").isdigit() and name != args.key:
+    if name.isdigit() and (key or "0").isdigit() and name != key:
         with suppress(ValueError):
             record = read(others=[name, *maps])
-            if args.key or (record.name.isdigit() and record.coordinate is not None):
+            if key or (record.name.isdigit() and record.coordinate is not None):
                 warnings.warn(
                     f"--noise={name} is taken for the column or extension of that "
                     f"number. For a level, write {name}.0.",
@@ -107,6 +117,18 @@ def read_map(name: str, shape: tuple[int, ...]) -> NDArray:
     return values
 
 
+def read_regions(name: str, path: Path, source: Source) -> list[NDArray]:
+    """The labels of each frame: from a file, or by that name from the data's own."""
+    shape = source.record.data.shape
+    if _is_file(name):
+        labels = read_map(name, shape)
+    else:
+        labels = io.read_record(path, name).data
+    labels = check_regions(labels, shape, source.frames[0].data.ndim)
+    pairs = zip(source.frames, labels if source.has_frames else [labels], strict=True)
+    return [own if frame.rows is None else own[frame.rows] for frame, own in pairs]
+
+
 def _is_file(name: str | None) -> bool:
     """Whether it names a file, such as weights.fits, and no column or extension."""
     return bool(
@@ -130,7 +152,9 @@ def describe(source: Source, args: Namespace) -> str:
     size = " x ".join(f"{length:,}" for length in shape)
     what = f"{len(source.frames):,} frames, each {kind}" if source.has_frames else kind
     parts = [f"{what} {size}" + (f", axes {axes}" if axes else "")]
-    if record.name not in ("", "data"):
+    if source.channel_names:
+        parts.append(f"channels {', '.join(map(repr, source.channel_names))}")
+    elif record.name not in ("", "data"):
         parts.append(f"data {record.name!r}")
     if record.coordinate is not None:
         parts.append(f"coordinate {record.coordinate_name!r}")

@@ -26,6 +26,7 @@ def run(args: Namespace) -> int:
     _outputs.check_array_format(args.residual)
     options = {k: v for k, v in vars(args).items() if k in _OPTIONS and v is not None}
     options |= {"template": _detector.read_template(args), "vary": args.vary}
+    options["channel_axis"] = _detector.channel_axis(args)
     return _results.write_all(
         args, lambda k: _measure(args.files[k], residuals[k], options, args)
     )
@@ -55,11 +56,11 @@ def _measure_frame(
     frame: Frame, points: NDArray, options: dict[str, Any], wants_model: bool
 ) -> Any:
     return measure(
-        frame.data,
+        frame.whole("data"),
         frame.to_places(points),
-        noise=frame.noise,
+        noise=frame.whole("noise"),
         coordinate=frame.places,
-        baseline=frame.baseline,
+        baseline=frame.whole("baseline"),
         frames=False,
         return_model=wants_model,
         **options,

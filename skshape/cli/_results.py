@@ -54,13 +54,28 @@ def write_all(args: Namespace, columns_of: Callable[[int], Columns]) -> int:
         name = Column(np.full(_length(columns), str(path)))
         results.append({"file": name} | columns if len(args.files) > 1 else columns)
     if results:
-        columns = concatenate(results)
-        _outputs.write_result(
-            {name: column.values for name, column in columns.items()},
-            args.output,
-            {name: column.unit for name, column in columns.items()},
-        )
+        write_columns(results, args.output)
     return 0 if len(results) == len(args.files) else 1
+
+
+def write_columns(results: list[Columns], path: Path | None) -> None:
+    """Write those of several files or frames as one table."""
+    columns = concatenate(results)
+    _outputs.write_result(
+        {name: column.values for name, column in columns.items()},
+        path,
+        {name: column.unit for name, column in columns.items()},
+    )
+
+
+def with_channel_names(columns: Columns, source: Source) -> Columns:
+    """``area_channel_red`` in the place of ``area_channel_0``."""
+
+    def named(name: str) -> str:
+        start, found, number = name.partition("_channel_")
+        return start + found + source.channel_names[int(number)] if found else name
+
+    return {named(name): column for name, column in columns.items()}
 
 
 def as_columns(
@@ -76,6 +91,7 @@ def as_columns(
         axes.insert(0, "frame")
     located = source.record.locate(np.column_stack([values[axis] for axis in axes]))
     columns = {name: Column(v, units.get(name, "")) for name, v in values.items()}
+    columns = with_channel_names(columns, source)
     columns |= {k: Column(*v) for k, v in located.items() if k not in columns}
     if source.has_frames:
         for name, column in source.record.columns.items():
@@ -94,12 +110,11 @@ def write_residual(source: Source, models: Sequence[Bunch], path: Path) -> None:
     """Write the data less each frame's model, in the file's own shape and order."""
     residuals = []
     for frame, model in zip(source.frames, models, strict=True):
-        residual = np.ma.filled(frame.data - (model.baseline + model.peaks), np.nan)
-        residuals.append(
-            residual if frame.rows is None else residual[frame.rows.argsort()]
-        )
+        residual = frame.whole("data") - (model.baseline + model.peaks)
+        order = slice(None) if frame.rows is None else frame.rows.argsort()
+        residuals.append(np.ma.filled(residual, np.nan)[..., order])
     with about(path):
-        write_array(np.reshape(residuals, source.record.data.shape), path)
+        write_array(np.array(residuals if source.has_frames else residuals[0]), path)
 
 
 def _columns(frame: Frame, table: NDArray) -> dict[str, NDArray]:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from skshape import TemplateDetector, io
-from skshape._detection.learning.labels import as_records
 from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
 from skshape.cli import _detector, _outputs, _vet
 from skshape.cli._console import about
 from skshape.cli._frames import read_source
-from skshape.cli._parser.values import given_options
+from skshape.cli._parser.values import given_options, wrong_options
 from skshape.io._frames import Source, arguments
 from skshape.io._points import by_verdict, read_indices
 
@@ -28,11 +27,13 @@ def run(args: Namespace) -> int:
         with about(args.model):
             model = io.load_model(args.model)
     are_stamps = _are_stamps(model, args)
-    if wrong := given_options(args, "detector" if are_stamps else "stamps"):
+    if wrong := wrong_options(args, "stamps" if are_stamps else "detector"):
         kind = "a search" if are_stamps else "stamps, with --stamps"
         raise ValueError(f"{wrong[0][0]} is for {kind}.")
     given = [("--key", key) for key in args.key or []]
     given += given_options(args, "stamps" if are_stamps else "detector")
+    if not are_stamps and args.channel_axis is not None:
+        given.append(("--channel-axis", args.channel_axis))
     if are_stamps:
         _review_stamps(model, args)
     else:
@@ -100,7 +101,7 @@ def _review_search(model: object, args: Namespace) -> None:
             _check_is_no_stack_of_stamps(source, args)
             detector.fit(**given)
         _detector.check_suits(detector, source)
-        records = as_records(**given, ndim=detector.template_.ndim)
+        records = detector._records(**given, ndim=detector.template_.ndim)
     labelled = _earlier_points(source, args) if args.labels else None
     names = {"file": np.full(len(records), str(args.file))}
     if source.has_frames:

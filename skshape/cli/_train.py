@@ -21,7 +21,7 @@ from skshape._validation.parameters import Sigma
 from skshape.cli import _catalogue, _outputs, _report, _signals, _train_detector
 from skshape.cli._console import about, progress
 from skshape.cli._labelled import Labelled, concatenate, labels_file, read_labelled
-from skshape.cli._parser.values import given_options
+from skshape.cli._parser.values import wrong_options
 from skshape.datasets import inject_sources
 
 _N_FOLDS = 5
@@ -34,7 +34,7 @@ _INJECTED = (
 
 def run(args: Namespace) -> int:
     """Train a detector if there are points, and else a classifier of stamps."""
-    if wrong := given_options(args, "stamps" if args.points else "detector"):
+    if wrong := wrong_options(args, "detector" if args.points else "stamps"):
         kind = "stamps, without" if args.points else "a detector, with"
         raise ValueError(f"{wrong[0][0]} is for {kind} --points.")
     if args.signals:

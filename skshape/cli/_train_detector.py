@@ -41,6 +41,8 @@ def run(args: Namespace) -> int:
     if result.recall == 0:
         _check_finds_any(detector, examples)
     detector.units_ = args.units  # type: ignore[attr-defined]
+    if args.channels and args.channel_axis is None:
+        detector.channels_ = args.channels  # type: ignore[attr-defined]
 
     facts = {"Files": ", ".join(path.name for path in args.files)}
     facts |= _facts(detector, examples, result, is_review)

@@ -22,6 +22,16 @@ class Frame(NamedTuple):
     places: NDArray | None = None  # the floats to search on, if not the indices
     rows: NDArray | None = None  # of the samples in the file, if they were sorted
     baseline: Any = None  # that the user vouches for
+    channels: tuple[Any, ...] = ()  # if it has such, a frame for each; it is the first
+
+    def whole(self, name: str) -> Any:
+        """Its data, noise or baseline; of channels, along a first axis."""
+        own = getattr(self, name)
+        if not self.channels or np.ndim(own) == 0:
+            return own
+        each = [getattr(channel, name) for channel in self.channels]
+        is_masked = any(map(np.ma.isMaskedArray, each))
+        return np.ma.stack(each) if is_masked else np.stack(each)
 
     def to_places(self, indices: NDArray) -> NDArray:
         """Positions in the units of the search."""
@@ -64,6 +74,7 @@ class Source(NamedTuple):
     record: Record
     frames: list[Frame]
     has_frames: bool
+    channel_names: tuple[str, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -75,8 +86,8 @@ class Source(NamedTuple):
 def arguments(frames: Sequence[Frame]) -> dict[str, Any]:
     """Those of the detector's methods."""
     return {
-        "X": [frame.data for frame in frames],
-        "noise": [frame.noise for frame in frames],
+        "X": [frame.whole("data") for frame in frames],
+        "noise": [frame.whole("noise") for frame in frames],
         "coordinate": [frame.places for frame in frames],
     }
 

@@ -5,6 +5,7 @@ draws them again, on any axes. They need matplotlib, the ``plot`` extra.
 """
 
 from skshape.plot._alignment import AlignmentDisplay
+from skshape.plot._channels import ChannelDisplay
 from skshape.plot._fit import FitDisplay
 from skshape.plot._gallery import GalleryDisplay
 from skshape.plot._histograms import ProbabilityDisplay, ScoreDisplay
@@ -16,6 +17,7 @@ from skshape.plot._tracks import TrackDisplay
 
 __all__ = [
     "AlignmentDisplay",
+    "ChannelDisplay",
     "FitDisplay",
     "GalleryDisplay",
     "MatchDisplay",

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from skshape._detection.query import Found
-from skshape._detection.records.model import draw_peaks, make_model
+from skshape._detection.records.model import by_channel, draw_peaks, make_model
 from skshape._detection.records.options import Options
 from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.table import public_table
@@ -110,6 +110,7 @@ class PeakFitDisplay:
         baseline: ArrayLike | None = None,
         coordinate_label: str | None = None,
         data_label: str | None = None,
+        channel: int = 0,
         ax: Any = None,
     ) -> Self:
         """Show what a detector lists. Peaks that it rejects stay in the residual.
@@ -124,6 +125,8 @@ class PeakFitDisplay:
             As in `skshape.detect`.
         coordinate_label, data_label : str, default=None
             What to call the coordinate and the data.
+        channel : int, default=0
+            Which to show, if the detector has a `channel_axis`.
         ax : matplotlib.axes.Axes, default=None
             Axes whose place the panels take; by default they get a new figure.
 
@@ -141,6 +144,7 @@ class PeakFitDisplay:
         ((record, found, probability),) = detector._search(
             [data], [noise], [coordinate], True, [baseline]
         )
+        record, found = record.channels[channel], by_channel(found)[channel]
         display = cls._of(detector._fitted_options(), record, found, probability)
         display.coordinate_label, display.data_label = coordinate_label, data_label
         return display.plot(ax)

@@ -118,7 +118,10 @@ class ScanDisplay:
         display : ScanDisplay
             The numbers and the axes.
         """
-        detector, data = unwrap(estimator), as_searchable(data, "data")
+        detector = unwrap(estimator)
+        if detector.channel_axis is not None:
+            raise ValueError("For a detector of channels, use ChannelDisplay.")
+        data = as_searchable(data, "data")
         check_is_fitted(detector)
         searched_on = coordinate if detector.has_coordinate_ else None
         if positions is None:

@@ -14,7 +14,7 @@ from skshape._detection.noise.filters import Filters
 from skshape._detection.noise.spectrum import Spectrum
 from skshape._detection.pairs import pairs_within
 from skshape._detection.peaks import joined, select
-from skshape._detection.pursuit.candidates import find_extremes
+from skshape._detection.pursuit.candidates import between_samples, find_extremes
 from skshape._detection.query import Query, as_indices
 
 DRIFT = Spectrum(-4.5, -np.log(4) * np.arange(7)[None])
@@ -37,6 +37,26 @@ def with_contrast(
     shapes, samples = query.shapes, noise.samples
     laplacian = Filters.design(templates, DRIFT).first()
     response = laplacian.respond(samples.filled(samples.values, shapes.sigma))[:, 0]
+    if query.n_channels == 1:
+        rows = _with_tops(
+            query, templates, noise, background, rows, response, laplacian
+        )
+    at = as_indices(rows, response.shape)
+    signs = np.sign(rows["amplitude"]) if query.sign == 0 else query.sign
+    rows["contrast"] = signs * response[*at.T]
+    return rows
+
+
+def _with_tops(
+    query: Query,
+    templates: Templates,
+    noise: Noise,
+    background: NDArray,
+    rows: NDArray,
+    response: NDArray,
+    laplacian: Filters,
+) -> NDArray:
+    shapes, samples = query.shapes, noise.samples
     tops = find_extremes(response, response, np.zeros(len(response)))
     is_wanted = query.is_asked_for(response.flat[tops])
     # In data that the kernel overhangs on every axis, it sees mostly their ends.
@@ -62,11 +82,7 @@ def with_contrast(
     at, positions = np.delete(at, taken, 0), np.delete(positions, taken, 0)
     new = _unfitted_rows(query, templates, noise, at, response[*at.T])
     new["position"], new["baseline"] = positions, background[*at.T]
-    rows = joined(rows, new)
-    rows["contrast"] = (
-        np.sign(rows["amplitude"]) * response[*as_indices(rows, response.shape).T]
-    )
-    return rows
+    return joined(rows, new)
 
 
 def _highest(response: NDArray, tops: NDArray, counts: NDArray) -> NDArray:
@@ -77,17 +93,6 @@ def _highest(response: NDArray, tops: NDArray, counts: NDArray) -> NDArray:
     return np.column_stack(
         np.unravel_index(tops[order][ranks < counts[frames]], response.shape)
     )
-
-
-def between_samples(response: NDArray, at: NDArray) -> NDArray:
-    """The positions of a stack's extremes at these frames and indices, by parabolas."""
-    positions, last = at[:, 1:].astype(float), np.subtract(response.shape, 1)
-    for axis, step in enumerate(np.eye(4, dtype=int)[1:]):
-        before = response[*np.maximum(at - step, 0).T]
-        after = response[*np.minimum(at + step, last).T]
-        bend = 2 * response[*at.T] - before - after
-        positions[:, axis] += (after - before) / np.where(bend == 0, np.inf, 2 * bend)
-    return positions.clip(at[:, 1:] - 0.5, at[:, 1:] + 0.5)
 
 
 def _unfitted_rows(

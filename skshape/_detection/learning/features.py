@@ -1,12 +1,13 @@
-"""What a classifier is told about each candidate. Only the contrast depends on
-units."""
+"""What a classifier is told about each candidate. Only contrasts depend on units."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from skshape._detection.channels.table import in_noise_levels
 from skshape._detection.learning.bright import greatest_nearby, typical_of
 from skshape._detection.records.mask import find_stuck
 from skshape._detection.records.options import Options
@@ -29,6 +30,9 @@ FEATURES = (
     "share",  # its height over the standard deviation of its record
     "contrast",  # the Laplacian's response, over the true peaks' height in training
 )
+
+OF_EACH_CHANNEL = ("snr", "contrast")
+"""With several channels, these follow for each, and then for the weakest."""
 
 CONTRAST_KNEE = 0.5
 """Of the true peaks' height: the contrast counts linearly below, and as a log above."""
@@ -55,18 +59,37 @@ LANDMARKS_NEARBY = 24
 enough to follow a heart rate as it changes."""
 
 
+class Units(NamedTuple):
+    """The heights of the true peaks in training."""
+
+    height: float
+    by_channel: NDArray  # empty, unless there are several
+
+
+def feature_names(n_channels: int) -> list[str]:
+    """Those of the candidates in so many channels, where 0 is as 1."""
+    owners = [f"channel_{k}" for k in range(n_channels)] + ["weakest"]
+    own = [f"{name}_{owner}" for name in OF_EACH_CHANNEL for owner in owners]
+    return [*FEATURES, *own] if n_channels > 1 else list(FEATURES)
+
+
 def describe(
     options: Options,
     record: CheckedRecord,
     rows: NDArray,
     names: Sequence[str],
-    height_unit: float,
+    units: Units,
 ) -> NDArray:
     """The named features of the candidates, of shape (len(rows), len(names))."""
     height, typical = rows["height"], typical_of(rows)
     greatest = greatest_nearby(rows, options.distance(record))
     is_landmark = (height >= greatest) & (height > LANDMARK_SHARE * typical)
     stretch = rows["widths"] / options.sigmas(record)
+    if record.others:  # heights then count noise levels
+        amplitude, spread = in_noise_levels(rows["channels"], "amplitude"), 1.0
+    else:
+        amplitude = abs(rows["amplitude"])
+        spread = _spread(record, options.sigmas(record) / record.step)
     ratios = {
         "brightness": height / typical,
         "dominance": height / greatest,
@@ -74,9 +97,9 @@ def describe(
         "significance": rows["significance"],
         "width": stretch.prod(axis=1) ** (1 / record.data.ndim),
         "elongation": stretch.max(axis=1) / stretch.min(axis=1),
-        "gain": abs(rows["amplitude"]) / height,
+        "gain": amplitude / height,
         "scatter": np.maximum(rows["scatter"], LEAST_SCATTER),
-        "share": height / _spread(record, options.sigmas(record) / record.step),
+        "share": height / spread,
     }
     least, most = RATIO_RANGE
     features = {name: np.log(ratio.clip(least, most)) for name, ratio in ratios.items()}
@@ -84,9 +107,24 @@ def describe(
     # These may be of either sign; arcsinh is like a logarithm on both sides of 0.
     features["evidence"] = np.arcsinh(np.nan_to_num(rows["log_bayes"]))
     features["prominence"] = np.arcsinh(rows["prominence"])
-    features["contrast"] = np.arcsinh(rows["contrast"] / (CONTRAST_KNEE * height_unit))
+    features["contrast"] = np.arcsinh(rows["contrast"] / (CONTRAST_KNEE * units.height))
     features["is_unfitted"] = rows["is_unfitted"].astype(float)
+    if record.others:
+        features |= _of_channels(rows["channels"], units.by_channel)
     return np.column_stack([features[name] for name in names])
+
+
+def _of_channels(channels: NDArray, heights: NDArray) -> dict[str, NDArray]:
+    """A channel without data counts as one in which nothing shows."""
+    features, sizes = (
+        {},
+        (channels["snr"], channels["contrast"] / heights / CONTRAST_KNEE),
+    )
+    for name, size in zip(OF_EACH_CHANNEL, sizes, strict=True):
+        values = np.arcsinh(np.nan_to_num(size))
+        features |= {f"{name}_channel_{k}": each for k, each in enumerate(values.T)}
+        features[f"{name}_weakest"] = values.min(axis=1)
+    return features
 
 
 def _spread(record: CheckedRecord, sigma: NDArray) -> float:

@@ -9,6 +9,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from skshape._detection.learning.misplaced import check_inside
+from skshape._detection.records.frames import make_records
 from skshape._detection.records.record import CheckedRecord
 from skshape._validation.data import as_positions, is_table
 from skshape._validation.parameters import check_positive
@@ -70,9 +71,7 @@ class Labels:
 
     def indices(self, positions: NDArray) -> NDArray:
         """Those of the nearest samples."""
-        if self.record.axis:
-            positions = self.record.axis.to_index(positions)
-        return nearest_samples(positions, self.record.data.shape)
+        return self.record.nearest(positions)
 
     def _is_in_region(self, positions: NDArray) -> NDArray:
         """Mask of the positions whose nearest sample lies in the labelled region."""
@@ -93,7 +92,13 @@ def nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
 
 
 def as_records(
-    X: Any, noise: Any, coordinate: Any, ndim: int | None = None, baseline: Any = None
+    X: Any,
+    noise: Any,
+    coordinate: Any,
+    ndim: int | None = None,
+    baseline: Any = None,
+    channel_axis: int | None = None,
+    regions: Any = None,
 ) -> list[CheckedRecord]:
     """A record for each of X. All must have `ndim` axes, or as many as the first."""
     items = _as_items(X)
@@ -104,10 +109,15 @@ def as_records(
         for each, name in ((noise, "noise"), (baseline, "baseline"))
     )
     coordinates = _one_for_each(coordinate, len(items), "coordinate")
+    labels = _one_for_each(regions, len(items), "regions")
+    arrays = zip(items, noises, coordinates, baselines, labels, strict=True)
     records = [
-        CheckedRecord.make(item, noises[k], coordinates[k], "Each of X", baselines[k])
-        for k, item in enumerate(items)
+        record
+        for each in arrays
+        for record in make_records(*each, channel_axis, name="Each of X")
     ]
+    if len({len(record.channels) for record in records}) > 1:
+        raise ValueError("Each of X must have the same number of channels.")
     if ndim is None:
         ndim = records[0].data.ndim
     odd_shapes = [record.data.shape for record in records if record.data.ndim != ndim]

@@ -32,11 +32,15 @@ def learn_template(
     middle of its window.
     """
     window, examples = options.drawn_templates(records[0])[0].shape, []
-    for k, record in enumerate(records):
+    each = [(k, channel) for k, own in enumerate(records) for channel in own.channels]
+    for k, record in each:
         ((rows, model),) = list_detections(options, [record], wants_model=True)
         assert model is not None
         positions = rows["position"] if labels is None else labels[k].positions
         positions = positions[:: len(positions) // MOST_EXAMPLES + 1]
+        unit = np.median(model.noise_factor) if records[k].others else 1
+        if not unit > 0:  # a dead channel
+            continue
         forms = draw_peaks(options, record, rows)
         residual = copy_into(np.empty(record.data.shape), computed(record.data))
         residual -= model.baseline + forms.sum(axis=0).reshape(residual.shape)
@@ -45,7 +49,7 @@ def learn_template(
             distances = np.linalg.norm((rows["position"] - position) / reach, axis=1)
             own = forms[np.flatnonzero(distances < 1)]
             np.add.at(residual.reshape(-1), own.indices, own.data)
-            examples.append(_centred(record, residual, position, window))
+            examples.append(_centred(record, residual, position, window) / unit)
             np.subtract.at(residual.reshape(-1), own.indices, own.data)
     if not examples:
         raise ValueError('template="learned" has no example: give positions in y.')

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.learning.acceptance import Examples
-from skshape._detection.learning.features import FEATURES, describe
+from skshape._detection.learning.features import Units, describe, feature_names
 from skshape._detection.learning.labels import Labels
 from skshape._detection.learning.rules import RULES, accepted_by
-from skshape._detection.peaks import joined
+from skshape._detection.peaks import joined, select
 from skshape._detection.records.options import Options
 from skshape._detection.records.scale import are_steps
 from skshape._detection.records.selection import list_candidates
@@ -30,6 +30,9 @@ FEWEST_TRUE = 15
 
 FEWEST_REJECTED = 3
 """False peaks below all the true ones, from which faintness itself counts as false."""
+
+FAINTER = 0.8
+"""Of the faintest true peak. What is less far below was rejected for another reason."""
 
 LEAST_MATCHED_SHARE = 0.25
 """If fewer of the labels have a candidate, they are more likely in the wrong units or
@@ -78,25 +81,31 @@ def _is_sigma_far_off(stretches: list[float]) -> bool:
     return abs(np.log(np.median(stretches))) > SIGMA_TOLERANCE
 
 
-def height_unit(labels: list[Labels], candidates: list[NDArray]) -> float:
+def height_units(labels: list[Labels], candidates: list[NDArray]) -> Units:
     """The median height of the candidates that are true or, failing those, of all."""
     pairs = zip(labels, candidates, strict=True)
     is_true = np.concatenate(
         [known.judge(rows["position"])[0] for known, rows in pairs]
     )
-    heights = np.concatenate(candidates)["height"]
-    if not len(heights):
-        return 1.0
-    return float(np.median(heights[is_true] if is_true.any() else heights))
+    rows, n_channels = joined(*candidates), len(labels[0].record.channels)
+    rows = select(rows, is_true) if is_true.any() else rows
+    by_channel = np.ones(n_channels if n_channels > 1 else 0)
+    if not len(rows):
+        return Units(1.0, by_channel)
+    if n_channels > 1:
+        medians = np.median(np.nan_to_num(rows["channels"]["height"]), axis=0)
+        by_channel = np.where(medians > 0, medians, np.inf)
+    return Units(float(np.median(rows["height"])), by_channel)
 
 
 def examples(
-    options: Options, labels: list[Labels], candidates: list[NDArray], unit: float
+    options: Options, labels: list[Labels], candidates: list[NDArray], units: Units
 ) -> Examples:
-    """Features, truth and rules' verdicts of all candidates; `unit` is for heights."""
+    """Features, truth and rules' verdicts of all candidates."""
     pairs = list(zip(labels, candidates, strict=True))
+    names = feature_names(len(units.by_channel))
     features = [
-        describe(options, each.record, rows, FEATURES, unit) for each, rows in pairs
+        describe(options, each.record, rows, names, units) for each, rows in pairs
     ]
     is_true, is_judged = np.hstack(
         [each.judge(rows["position"]) for each, rows in pairs]
@@ -133,7 +142,7 @@ def least_true(labels: list[Labels], candidates: list[NDArray]) -> tuple[float, 
     rows = joined(*candidates)
     sizes = np.column_stack([rows["height"], rows["snr"]])
     faintest = sizes[is_true].min(axis=0, initial=np.inf)
-    is_below = is_judged & rows["is_sure"] & (sizes < faintest).all(axis=1)
+    is_below = is_judged & rows["is_sure"] & (sizes < FAINTER * faintest).all(axis=1)
     if is_true.sum() < FEWEST_TRUE or is_below.sum() < FEWEST_REJECTED:
         return 0.0, 0.0
     height, snr = np.sqrt(faintest * np.median(sizes[is_below], axis=0))

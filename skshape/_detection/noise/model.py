@@ -5,9 +5,9 @@ that, so it is capped by what the spectrum predicts. Shot noise may rise within 
 samples, so the white noise is measured closer by, from second differences.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,9 +46,6 @@ MOST_NODES = 128
 LOCAL_CROWD = 2.5
 """A patch whose response spreads this many times wider than is usual holds a crowd.
 Much less would also cap the level of smooth noise that grows across the data."""
-
-FURTHER_SCALE = 0.8
-"""What each scale after the first counts as a test: they share some of their maxima."""
 
 SUM_OCTAVE = -1.35
 """The octave at which noise disturbs a sum over 8 sigma."""
@@ -94,6 +91,20 @@ class Noise(PerFrame):
         floor = self.filters.white_gain * self.samples.least_noise[:, None]
         least = np.minimum(self.levels.least, self.filters.spread)
         return self.threshold * np.maximum(least, floor)
+
+    @property
+    def usual_errors(self) -> NDArray:
+        """About those of `scaled`."""
+        floor = self.filters.white_gain * self.samples.least_noise[:, None]
+        return np.maximum(np.minimum(self.levels.usual, self.filters.spread), floor)
+
+    def of_residual(self, residual: NDArray) -> Self:
+        """The same noise, with the responses to a later residual."""
+        samples, shapes = self.samples, self.shapes
+        filled = samples.filled(residual, shapes.sigma * min(shapes.scales[0], 1))
+        responses = self.filters.respond(filled)
+        scaled = _evened(responses, samples)
+        return replace(self, residual=filled, responses=responses, scaled=scaled)
 
     def white_at(self, at: NDArray) -> NDArray:
         """The white noise around these samples, over the usual one."""
@@ -190,13 +201,11 @@ def estimate_noise(
     spectrum = Spectrum.make(bands, samples, is_crowd, finest)
     filters = Filters.design(templates, spectrum)
     responses = filters.respond(residual)
-    scaled = responses * samples.gains[:, None] if samples.has_weights else responses
+    scaled = _evened(responses, samples)
     levels = Levels.measure(scaled, samples, templates.peaks["widths"], shapes.ndim)
 
-    signs = 2 if query.sign == 0 else 1
-    tests = signs * shapes.n_kinds * (1 + FURTHER_SCALE * (len(shapes.scales) - 1))
     threshold = thresholds.rice_threshold(
-        query.size, levels.roughness.reshape(-1, 3), query.false_alarms / tests
+        query.size, levels.roughness.reshape(-1, 3), query.false_alarms_per_filter
     )
     # Where the noise has two levels, this may be the higher and the spectrum the lower.
     grain = _usual_grain(residual, samples, shapes)
@@ -216,6 +225,10 @@ def estimate_noise(
         threshold.reshape(levels.usual.shape),
         bands.noise_skew[:, None] * filters.skew_gain,
     )
+
+
+def _evened(responses: NDArray, samples: Samples) -> NDArray:
+    return responses * samples.gains[:, None] if samples.has_weights else responses
 
 
 @lru_cache(4)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from skshape._detection.noise import Noise, Templates
 from skshape._detection.noise.model import Reading
 from skshape._detection.peaks import peak_table, select
+from skshape._detection.query import as_indices
 from skshape._kernels.jit import inline, jit_in_place
 
 NEGLIGIBLE = 0.01
@@ -17,22 +18,14 @@ def find_candidates(noise: Noise, templates: Templates, share: float = 1) -> NDA
     at, k = _extremes(noise, share)
     if not len(k):
         return peak_table(0)
-    reading = noise.read(at, k, noise.white_at(at))
-    snr = abs(reading.height) / reading.error
-    threshold = np.where(reading.height > 0, *reading.thresholds)
-    rows = np.flatnonzero(snr > share * threshold)
-
-    new = _as_peaks(noise, templates, at[rows], k[rows])
-    new["snr"], new["threshold"] = snr[rows], threshold[rows]
-    write_noise(new, reading, rows)
-    usual = noise.samples.white_noise[new["frame"]]
-    new["negligible"] = NEGLIGIBLE * np.minimum(new["noise"], usual)
-    return new
+    new = as_peaks(noise, templates, at, k)
+    read_at(noise, new)
+    return select(new, new["snr"] > share * new["threshold"])
 
 
 def extremes_as_peaks(noise: Noise, templates: Templates) -> NDArray:
     """All that might be candidates, without a look at the noise around them."""
-    return _as_peaks(noise, templates, *_extremes(noise, 1))
+    return as_peaks(noise, templates, *_extremes(noise, 1))
 
 
 def _extremes(noise: Noise, share: float) -> tuple[NDArray, NDArray]:
@@ -42,7 +35,8 @@ def _extremes(noise: Noise, share: float) -> tuple[NDArray, NDArray]:
     return np.column_stack([frame, *index]), k
 
 
-def _as_peaks(noise: Noise, templates: Templates, at: NDArray, k: NDArray) -> NDArray:
+def as_peaks(noise: Noise, templates: Templates, at: NDArray, k: NDArray) -> NDArray:
+    """Those of the filters `k` at these frames and samples."""
     new = select(templates.peaks, k)
     new["frame"], new["filter"], new["start_widths"] = at[:, 0], k, new["widths"]
     new["position"] = new["start_position"] = at[:, 1:]
@@ -55,6 +49,28 @@ def write_noise(peaks: NDArray, reading: Reading, rows: NDArray) -> None:
     """Give the peaks the noise that these rows of a reading found."""
     peaks["noise"], peaks["grain"] = reading.noise[rows], reading.grain[rows]
     peaks["smooth_share"] = reading.smooth_share[rows]
+
+
+def read_at(noise: Noise, peaks: NDArray) -> None:
+    """Give each peak, in place, what its filter reads of the residual where it lies."""
+    at = as_indices(peaks, noise.residual.shape)
+    reading = noise.read(at, peaks["filter"], noise.white_at(at))
+    peaks["height"], peaks["snr"] = reading.height, abs(reading.height) / reading.error
+    peaks["threshold"] = np.where(reading.height > 0, *reading.thresholds)
+    write_noise(peaks, reading, np.arange(len(peaks)))
+    usual = noise.samples.white_noise[peaks["frame"]]
+    peaks["negligible"] = NEGLIGIBLE * np.minimum(peaks["noise"], usual)
+
+
+def between_samples(response: NDArray, at: NDArray) -> NDArray:
+    """The positions of a stack's extremes at these frames and indices, by parabolas."""
+    positions, last = at[:, 1:].astype(float), np.subtract(response.shape, 1)
+    for axis, step in enumerate(np.eye(4, dtype=int)[1:]):
+        before = response[*np.maximum(at - step, 0).T]
+        after = response[*np.minimum(at + step, last).T]
+        bend = 2 * response[*at.T] - before - after
+        positions[:, axis] += (after - before) / np.where(bend == 0, np.inf, 2 * bend)
+    return positions.clip(at[:, 1:] - 0.5, at[:, 1:] + 0.5)
 
 
 def find_extremes(responses: NDArray, scaled: NDArray, least: NDArray) -> NDArray:

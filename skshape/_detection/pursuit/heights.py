@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.peaks import select
 from skshape._detection.samples import Samples
 from skshape._detection.shapes import Shapes
 from skshape._kernels.jit import inline, jit_in_place, part
@@ -15,6 +16,9 @@ BLUR, LEAST_BLUR = 0.4, 0.5
 
 TOP_SHARE = (1 + BLUR**2) ** -0.5
 """What that leaves of a Gaussian's height, for each axis."""
+
+COVER = 2.0
+"""Widths from a given peak within which there must be a sample to measure it by."""
 
 
 class Terrain(NamedTuple):
@@ -116,3 +120,12 @@ def _write_tops(
     for p in range(len(peaks)):
         level = plane_level(terrain, peaks[p]) / peaks[p]["amplitude"]
         out[p] = level + height(terrain, peaks[p], widths[p], 0.0, 0.0, 0.0)
+
+
+def has_data(samples: Samples, shapes: Shapes, peaks: NDArray) -> NDArray:
+    """Whether there is a sample near enough to each peak to measure it by."""
+    if not samples.has_weights or not len(peaks):
+        return np.ones(len(peaks), bool)
+    wide = select(peaks)
+    wide["amplitude"], wide["widths"] = 1, COVER / (3 * BLUR) * peaks["widths"]
+    return np.isfinite(top_heights(samples, shapes, wide))

@@ -28,14 +28,10 @@ def judged(
     peaks["shape_probability"] = 1
     if shapes.n_kinds > 1 and len(peaks):
         peaks = fitter.with_likeliest_kinds(peaks)
-    if query.wants_doubtful:
+    if query.wants_doubtful and query.n_channels == 1:
         peaks = joined(peaks, _doubtful(query, templates, noise, fitter, peaks))
     is_subtracted = np.arange(len(peaks)) < n_found
-    ordinary = fitter.in_white_noise(peaks, is_subtracted)
-    for name in ("along", "across", "count"):
-        peaks[name] = ordinary[name]
-    scatter = peaks["scatter"] * peaks["fit_noise"] / peaks["noise"]
-    peaks["scatter"] = np.minimum(scatter, ordinary["scatter"])
+    report_in_white_noise(fitter, peaks, is_subtracted)
     peaks["significance"] = _significance(peaks, noise.threshold[peaks["frame"], 0])
 
     may_be_peak = _may_be_peak(query, peaks, fitter.residual.shape[1:])
@@ -49,6 +45,15 @@ def judged(
     if query.wants_doubtful:
         return peaks, is_wanted & (peaks["significance"] >= DOUBTFUL_SHARE)
     return peaks, peaks["is_sure"]
+
+
+def report_in_white_noise(fitter: Fitter, peaks: NDArray, is_off: NDArray) -> None:
+    """Give the peaks, in place, the residuals that an ordinary fit would leave."""
+    ordinary = fitter.in_white_noise(peaks, is_off)
+    for name in ("along", "across", "count"):
+        peaks[name] = ordinary[name]
+    scatter = peaks["scatter"] * peaks["fit_noise"] / peaks["noise"]
+    peaks["scatter"] = np.minimum(scatter, ordinary["scatter"])
 
 
 def _may_be_peak(query: Query, peaks: NDArray, shape: tuple[int, ...]) -> NDArray:

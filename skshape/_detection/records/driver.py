@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.channels.table import as_event_rows, in_each_channel
 from skshape._detection.noise.filters import filter_reach
 from skshape._detection.peaks import (
     joined,
@@ -61,13 +62,16 @@ def search_records(
 
     Records are alike if they share their shape and coordinate. The `given` peaks, in
     the order of their frames, are measured, and their rows keep that order. Both tables
-    are in the records' units. The query's lengths count the records' steps.
+    are in the records' units. The query's lengths count the records' steps. The model
+    of several channels has them on its first axis.
     """
     first = records[0]
     ndim, step = first.data.ndim, first.step
     given = peak_table(0) if given is None else _in_steps(given, step)
     tiles = _tiles(query, first, given)
-    stacks = stacks_of(records)
+    records = [channel for record in records for channel in record.channels]
+    given = in_each_channel(given, query.n_channels)
+    stacks = stacks_of(records, query.n_channels)
     borders = given["frame"].searchsorted(
         [*(stack.start for stack in stacks), len(records)]
     )
@@ -88,10 +92,14 @@ def search_records(
         tables.append(_joined_rows(query, tiles, [part.rows for part in parts]))
         if parts[0].model:
             models += _models(first, tiles, [part.model for part in parts])
-    rows = joined(*tables)
+    rows = _in_units(joined(*tables), ndim, step)
+    if query.n_channels > 1:
+        each = range(0, len(models), query.n_channels)
+        stacked = [np.stack(models[k : k + query.n_channels], axis=1) for k in each]
+        return as_event_rows(query, rows), [Model(*arrays) for arrays in stacked]
     if not query.is_measuring:
         rows = select(rows, np.lexsort((*rows["position"].T[::-1], rows["frame"])))
-    return _in_units(rows, ndim, step), models
+    return rows, models
 
 
 def load_stack(
@@ -105,9 +113,10 @@ def load_stack(
     return load_piece(query, piece, layers)[:2]
 
 
-def stacks_of(records: Sequence[CheckedRecord]) -> list[range]:
-    """The numbers of those that go together."""
-    numbers, size = range(len(records)), max(STACK_SIZE // records[0].data.size, 1)
+def stacks_of(records: Sequence[CheckedRecord], n_channels: int = 1) -> list[range]:
+    """The numbers of those that go together, as so many in a row must."""
+    numbers = range(len(records))
+    size = n_channels * max(STACK_SIZE // (n_channels * records[0].data.size), 1)
     return [numbers[start : start + size] for start in numbers[::size]]
 
 
@@ -121,7 +130,7 @@ def _tiles(query: Query, record: CheckedRecord, given: NDArray) -> list[Tile]:
     margin = MARGIN * filter_reach(shapes, widest)
     if shapes.is_step:
         margin[-1] = max(margin[-1], STEP_MARGIN)
-    return cut_into_tiles(tuple(shape.tolist()), margin)
+    return cut_into_tiles(tuple(shape.tolist()), margin, query.n_channels)
 
 
 def _search_pieces(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from skshape._detection import spread
+from skshape._detection.background.regions import region_planes
 from skshape._detection.binning import NO_WEIGHTS, bin_sums
 from skshape._detection.records.census import THINNED_SIZE, Census, piled_up, thinned
 from skshape._detection.records.grid import Grid
@@ -44,12 +45,20 @@ class Loaded:
     gaps: NDArray  # the frame and the position of each missing sample
     clipped: dict[int, NDArray]  # the same for those at a ceiling (1) or a floor (-1)
     n_stuck: int  # samples that were masked for their value
+    planes: NDArray | None  # under the regions, at each sample, which the values lack
 
 
-def load(data: NDArray, noise: NDArray | None, grid: Grid, shapes: Shapes) -> Loaded:
+def load(
+    data: NDArray,
+    noise: NDArray | None,
+    grid: Grid,
+    shapes: Shapes,
+    regions: NDArray | None = None,
+) -> Loaded:
     """From a stack of floats with NaN where they are missing, which is overwritten.
 
-    `noise` is a stack too, or None. The lengths of `shapes` count samples.
+    `noise` and `regions` are stacks too, or None.
+    The lengths of `shapes` count samples.
     """
     if noise is not None:
         data[~np.isfinite(noise)] = np.nan
@@ -75,6 +84,11 @@ def load(data: NDArray, noise: NDArray | None, grid: Grid, shapes: Shapes) -> Lo
     least = np.maximum(least, _float_noise(values, white))
     white = np.maximum(white, least)
 
+    planes = None
+    if regions is not None and not shapes.has_step:
+        planes = region_planes(values, weights, regions, white)
+        values -= planes
+
     locations = np.tile(np.arange(float(len(grid.centers[-1]))), (len(values), 1))
     bin_weight, hidden_scatter = np.ones(len(values)), np.zeros(len(values))
     if not grid.is_plain:
@@ -98,6 +112,7 @@ def load(data: NDArray, noise: NDArray | None, grid: Grid, shapes: Shapes) -> Lo
         gaps,
         clipped,
         n_stuck,
+        planes,
     )
 
 

@@ -1,6 +1,7 @@
 """The model that users get: a baseline, the peaks on it, and the noise."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy.interpolate import make_lsq_spline
 from scipy.sparse import csr_array
 from sklearn.utils import Bunch
 
+from skshape._detection.channels.table import of_channels
 from skshape._detection.drawing import draw, write_boxes
 from skshape._detection.peaks import on_three_axes, peak_table, select
-from skshape._detection.query import Found
+from skshape._detection.query import Found, Model
 from skshape._detection.records.options import Options
 from skshape._detection.records.record import CheckedRecord
 from skshape._validation.data import computed, copy_into
@@ -22,6 +24,9 @@ LEAST_PLATEAU = 2
 
 def make_model(options: Options, record: CheckedRecord, found: Found) -> Bunch:
     """Three arrays of the data's shape. The peaks are those of the rows."""
+    if record.channel_axis is not None:
+        each = map(partial(make_model, options), record.channels, by_channel(found))
+        return stacked(list(each), record.channel_axis)
     peaks = sum_peaks(options, record, found.rows)
     given_noise = np.ones(peaks.shape)
     if record.noise is not None:
@@ -40,10 +45,18 @@ def make_model(options: Options, record: CheckedRecord, found: Found) -> Bunch:
     return Bunch(baseline=baseline, peaks=peaks, noise=factor * given_noise)
 
 
-def stacked(models: list[Bunch]) -> Bunch:
-    """The frames' models as one."""
+def by_channel(found: Found) -> list[Found]:
+    """What was found in each channel of a record."""
+    tables = [rows.copy() for rows in of_channels(found.rows).T]
+    if len(tables) == 1 or not found.model:
+        return [Found(rows, found.model) for rows in tables]
+    return list(map(Found, tables, map(Model, *found.model)))
+
+
+def stacked(models: list[Bunch], axis: int = 0) -> Bunch:
+    """The models of frames or of channels, as one."""
     return Bunch(
-        **{key: np.stack([model[key] for model in models]) for key in models[0]}
+        **{key: np.stack([model[key] for model in models], axis) for key in models[0]}
     )
 
 

@@ -172,8 +172,14 @@ class Options:
         if record.axis:  # gaps raise no false alarm: a sample counts a sigma at most
             size = np.minimum(size, len(record.data) * max(shapes.sigma[-1], 1))
         size = on_three_axes(size.astype(float), 1)
+        sign, count = SIGNS[self.sign], len(record.channels)
+        if count > 1 and self.is_step:
+            raise ValueError(
+                'template="step" takes one channel at a time. Put the channels on the '
+                "first axis, and pass frames=True in place of channel_axis."
+            )
         return Query(
-            shapes, SIGNS[self.sign], self.background, self.false_alarms, size, **wants
+            shapes, sign, self.background, self.false_alarms, size, count, **wants
         )
 
     def drawn_templates(self, record: CheckedRecord) -> list[NDArray]:

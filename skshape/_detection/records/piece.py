@@ -9,21 +9,16 @@ from numpy.typing import NDArray
 
 from skshape._detection.measuring import quality
 from skshape._detection.peaks import make_unknown, replace_rows, select
-from skshape._detection.pursuit.heights import BLUR, top_heights
+from skshape._detection.pursuit.heights import has_data
 from skshape._detection.query import Found, Model, Query
 from skshape._detection.records.grid import Grid, bin_sizes
 from skshape._detection.records.loading import Loaded, load
 from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.tiles import Tile
-from skshape._detection.samples import Samples
 from skshape._detection.search import search
-from skshape._detection.shapes import Shapes
 from skshape._detection.steps import find_steps
 from skshape._kernels.bayes_factor import log_bayes
 from skshape._validation.data import copy_into
-
-COVER = 2.0
-"""Widths from a given peak within which there must be a sample to measure it by."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +27,7 @@ class Piece:
 
     frames: range
     tile: Tile
-    layers: list[list[Any]]  # the data, noise and baseline of each frame, or None
+    layers: list[list[Any]]  # for each frame, those of `CheckedRecord.layers`
     places: NDArray | None  # of uneven samples, in rising order
     given: NDArray  # the peaks that lie in the tile or its margin
     bins_per_sigma: float | None
@@ -83,13 +78,15 @@ def load_piece(
     query: Query, piece: Piece, layers: list[list[Any]]
 ) -> tuple[Grid, Loaded, NDArray | None]:
     """The grid, the samples on it less any given baseline, and that baseline."""
-    data, noise, baseline = (
+    data, noise, baseline, regions = (
         _stacked(each, piece.shape) for each in zip(*layers, strict=True)
     )
     assert data is not None
     grid = _grid(query, piece)
+    if regions is not None:
+        data[~(regions != 0)] = np.nan
     if baseline is None:
-        return grid, load(data, noise, grid, query.shapes), None
+        return grid, load(data, noise, grid, query.shapes, regions), None
     loaded = load(data - baseline, noise, grid, query.shapes)
     zero = -loaded.offset / np.where(loaded.unit > 0, loaded.unit, 1)
     return grid, replace(loaded, samples=replace(loaded.samples, zero=zero)), baseline
@@ -103,6 +100,8 @@ def search_piece(
     rows, model = _search_grid(query, piece, grid, loaded)
     grid.restore_peaks(rows)
     _flag(query, piece, loaded, rows)
+    if loaded.planes is not None:
+        rows["baseline"] += loaded.planes[rows["frame"], *_nearest(piece, rows).T]
     _to_data_units(query, loaded, rows)
     model = model and _model_in_data_units(loaded, grid, model)
     if baseline is not None:
@@ -123,27 +122,19 @@ def _search_grid(query: Query, piece: Piece, grid: Grid, loaded: Loaded) -> Foun
     peaks["frame"] -= piece.frames.start
     peaks["position"] -= piece.tile.corner
     grid.put_peaks(peaks)
-    is_seen = _has_data(loaded.samples, shapes, peaks)
+    is_seen = has_data(loaded.samples, shapes, peaks)
     rows, model = search(query, loaded.samples, select(peaks, is_seen))
     _add_log_bayes(query, loaded, grid, rows)
     if not query.is_measuring:
         return Found(rows, model)
     make_unknown(peaks, ~is_seen)
-    replace_rows(peaks, np.flatnonzero(is_seen), select(rows, rows["number"].argsort()))
+    order = np.lexsort((rows["number"], rows["frame"]))
+    replace_rows(peaks, np.flatnonzero(is_seen), select(rows, order))
     if piece.places is None:  # those in the margin are another tile's
         peaks = select(
             peaks, _is_within(piece.given, piece.tile.start, piece.tile.stop)
         )
     return Found(peaks, model)
-
-
-def _has_data(samples: Samples, shapes: Shapes, peaks: NDArray) -> NDArray:
-    """Whether there is a sample near enough to each peak to measure it by."""
-    if not samples.has_weights or not len(peaks):
-        return np.ones(len(peaks), bool)
-    wide = select(peaks)
-    wide["amplitude"], wide["widths"] = 1, COVER / (3 * BLUR) * peaks["widths"]
-    return np.isfinite(top_heights(samples, shapes, wide))
 
 
 def _stacked(frames: Sequence[Any], shape: tuple[int, ...]) -> NDArray | None:
@@ -235,6 +226,8 @@ def _to_data_units(query: Query, loaded: Loaded, rows: NDArray) -> None:
 
 def _model_in_data_units(loaded: Loaded, grid: Grid, model: Model) -> Model:
     baseline, spread = (grid.at_samples(each.astype(float)) for each in model)
+    if loaded.planes is not None:
+        baseline = baseline + loaded.planes
     offset, unit, factor = (
         a[:, None, None, None]
         for a in (loaded.offset, loaded.unit, loaded.noise_factor)

@@ -152,7 +152,8 @@ def _measure(
         query = replace(query, vary=query.vary - {"common_width"})
         measured, models = search_records(query, records, n_jobs, distinct)
 
-    rows = select(given)
+    rows = peak_table(len(given), records[0].data.ndim, query.n_channels)
+    rows["frame"] = given["frame"]
     make_unknown(rows, np.ones(len(rows), bool))
     replace_rows(rows, inside[order], select(measured, is_first.cumsum() - 1))
     stays = np.isnan(rows["amplitude"]) | ("position" not in query.vary)

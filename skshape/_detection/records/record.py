@@ -1,6 +1,6 @@
 """A user's signal, image or volume, together with its noise and its coordinate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +27,10 @@ class CheckedRecord:
     noise: NDArray | None = None  # each sample's standard deviation
     axis: Axis | None = None
     baseline: NDArray | None = None  # that the user vouches for
+    regions: NDArray | None = None  # the label of each sample; 0 is not searched
+    # If the data had channels, the arrays above are those of the first:
+    channel_axis: int | None = None
+    others: tuple["CheckedRecord", ...] = ()
 
     @classmethod
     def make(
@@ -42,6 +46,13 @@ class CheckedRecord:
         noise = check_noise(noise, data.shape, allow_zero=False)
         axis = None if coordinate is None else Axis.make(coordinate, data.shape)
         return cls(data, noise, axis, check_baseline(baseline, data.shape))
+
+    @property
+    def channels(self) -> tuple["CheckedRecord", ...]:
+        """Each as a record of its own."""
+        if self.channel_axis is None:
+            return (self,)
+        return replace(self, channel_axis=None, others=()), *self.others
 
     @property
     def step(self) -> float:
@@ -62,11 +73,12 @@ class CheckedRecord:
 
     def layout(self) -> tuple:
         """What records must share to be searched together."""
-        return self.data.shape, id(self.axis), self.noise is None, self.baseline is None
+        lacks = [each is None for each in (self.noise, self.baseline, self.regions)]
+        return self.data.shape, id(self.axis), len(self.others), *lacks
 
     def layers(self, region: tuple[slice, ...]) -> list[Any]:
-        """That region of the data, the noise and the baseline, along any coordinate."""
-        arrays = self.data, self.noise, self.baseline
+        """That region of the data, noise, baseline and labels, along any coordinate."""
+        arrays = self.data, self.noise, self.baseline, self.regions
         if self.axis:
             return [
                 a if a is None else computed(a)[self.axis.order][region] for a in arrays
@@ -93,6 +105,18 @@ class CheckedRecord:
         return np.all(
             (positions >= -half_step) & (positions < self.extent - half_step), axis=1
         )
+
+    def nearest(self, positions: NDArray) -> NDArray:
+        """The indices of the samples nearest to positions of shape (k, ndim)."""
+        if self.axis:
+            positions = self.axis.to_index(positions)
+        return np.round(positions).astype(int).clip(0, np.subtract(self.data.shape, 1))
+
+    def regions_at(self, positions: NDArray) -> NDArray:
+        """The label at each of those."""
+        assert self.regions is not None
+        regions = computed(self.regions)[*self.nearest(positions).T]
+        return np.ma.filled(regions, 0).astype(np.int64)
 
     def from_length(self, length: Any, name: str) -> Any:
         """The parameter `name`, which is a length or None, in the record's units."""

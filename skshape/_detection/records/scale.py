@@ -85,7 +85,8 @@ def _with_widths_of_peaks(
     options: Options, records: Sequence[CheckedRecord]
 ) -> Options:
     """Sigma is the usual width of the peaks, and each other width gets a scale."""
-    first, parts = records[0], list(_parts(records))
+    channels = [channel for record in records for channel in record.channels]
+    first, parts = records[0], list(_parts(channels))
     count = max(PART_SIZE // parts[0].data.size, 1)
     for start in range(0, len(parts), count):
         rows = _trusted_rows(options, parts[start : start + count])
@@ -133,8 +134,8 @@ def _parts(records: Sequence[CheckedRecord]) -> Iterator[CheckedRecord]:
             layers: list[Any] = [
                 a if a is None else computed(a) for a in record.layers(region)
             ]
-            data, noise, baseline = layers
-            yield CheckedRecord(data, noise, baseline=baseline)
+            data, noise, baseline, regions = layers
+            yield CheckedRecord(data, noise, None, baseline, regions)
 
 
 def _trusted_rows(options: Options, parts: list[CheckedRecord]) -> NDArray:

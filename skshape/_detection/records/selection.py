@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skshape._detection.learning.bright import is_bright
 from skshape._detection.neighbors import points_of, thin
-from skshape._detection.peaks import by_frame, select
+from skshape._detection.peaks import by_frame, joined, select
 from skshape._detection.query import Found, Model
 from skshape._detection.records.driver import search_records
 from skshape._detection.records.options import Options
@@ -78,11 +78,14 @@ def _within_limits(
     for run in runs_of_like(records):
         distance, query = options.distance(run[0]), options.query(run[0], **wants)
         rows, models = search_records(query, run, options.n_jobs)
+        if run[0].regions is not None:
+            rows = joined(*map(_in_regions, by_frame(rows, len(run)), run))
         if options.min_amplitude is not None and not options.is_auto:
             rows = select(rows, abs(rows["amplitude"]) >= float(options.min_amplitude))
         if distance:
             heights = abs(rows["amplitude"])
-            if query.wants_doubtful:  # a faint one's filter is steadier than its fit
+            # A faint one's filter is steadier than its fit, and channels' units differ.
+            if query.wants_doubtful or query.n_channels > 1:
                 heights = rows["height"] * np.where(
                     _is_shoulder(rows), SHOULDER_WEIGHT, 1
                 )
@@ -90,6 +93,10 @@ def _within_limits(
             rows = select(rows, thin(points, heights, distance))
         results += for_each_record(rows, models, len(run))
     return results
+
+
+def _in_regions(rows: NDArray, record: CheckedRecord) -> NDArray:
+    return select(rows, record.regions_at(rows["position"]) != 0)
 
 
 def _is_shoulder(rows: NDArray) -> NDArray:

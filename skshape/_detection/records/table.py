@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.channels.table import of_channels
 from skshape._detection.peaks import as_table, joined
 from skshape._detection.query import Found
 from skshape._detection.records.axis import Axis
@@ -21,10 +22,12 @@ def public_table(
     template: TemplatesLike,
     probability: NDArray | None = None,
     has_frames: bool = False,
+    regions: NDArray | None = None,
 ) -> NDArray:
     """The table that `detect` documents, from the rows of a search for `template`.
 
-    A detector that has learned from labels adds each row's `probability`.
+    A detector that has learned from labels adds each row's `probability`. The rows
+    of several frames need their `regions`, if there are any.
     """
     columns = {"frame": rows["frame"]} if has_frames else {}
     columns |= _one_for_each_axis("position", rows["position"])
@@ -45,6 +48,13 @@ def public_table(
         columns[name] = rows[name]
     if record.data.ndim == 2:
         columns["elongation"], columns["angle"] = rows["elongation"], rows["angle"]
+    if record.channel_axis is not None:
+        for k, channel in enumerate(of_channels(rows).T):
+            for name in ("amplitude", "amplitude_error", "area", "area_error"):
+                columns[f"{name}_channel_{k}"] = channel[name]
+    if record.regions is not None:
+        own = record.regions_at(rows["position"]) if regions is None else regions
+        columns["region"] = own
     if probability is not None:
         columns["probability"] = probability
     return as_table(**columns)
@@ -59,9 +69,13 @@ def table_of_frames(
     """The same for all the frames of a stack. With `has_frames`, it numbers them."""
     tables, start = [], 0
     for run in runs_of_like(records):
-        rows = joined(*(found.rows for found in results[start : start + len(run)]))
+        each = [found.rows for found in results[start : start + len(run)]]
+        rows, regions = joined(*each), None
+        if run[0].regions is not None:
+            places = (own["position"] for own in each)
+            regions = np.concatenate(list(map(CheckedRecord.regions_at, run, places)))
         rows["frame"] += start
-        tables.append(public_table(rows, run[0], template, None, has_frames))
+        tables.append(public_table(rows, run[0], template, None, has_frames, regions))
         start += len(run)
     return tables[0] if len(tables) == 1 else np.concatenate(tables)
 

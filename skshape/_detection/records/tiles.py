@@ -21,6 +21,9 @@ lets an image of 1024 by 1024 be searched whole."""
 VOLUME_TILE_FACTOR = 2
 """A volume's tiles hold this many times more, as margins on three axes take more."""
 
+FULL_CHANNELS = 4
+"""With more channels, tiles are smaller, so that the memory stays bounded."""
+
 LEAST_TILE_LENGTH = 5
 """In margins. Two of them are margin, so on a shorter tile most work is done twice."""
 
@@ -57,9 +60,12 @@ def whole_tile(shape: tuple[int, ...]) -> Tile:
     return Tile(start, stop, start, stop)
 
 
-def cut_into_tiles(shape: tuple[int, ...], margin: NDArray) -> list[Tile]:
+def cut_into_tiles(
+    shape: tuple[int, ...], margin: NDArray, n_channels: int = 1
+) -> list[Tile]:
     """They do not depend on the number of threads, so neither do the results."""
     usual_size = TILE_SIZE * VOLUME_TILE_FACTOR if shape[0] > 1 else TILE_SIZE
+    usual_size = min(usual_size, usual_size * FULL_CHANNELS // n_channels)
     size = max(
         usual_size, math.prod(np.maximum(LEAST_TILE_LENGTH * margin, 1).tolist())
     )

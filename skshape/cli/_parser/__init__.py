@@ -15,6 +15,7 @@ _COMMANDS = {
         "skshape detect spectrum.csv --sigma 4 --plot lines.png",
         "skshape detect *.tif --sigma 1.5 --min-amplitude auto -o spots.ecsv",
         "skshape detect curve.csv --noise error --sigma 20 --units coordinate",
+        "skshape detect a.tif --channels 0,1 --regions cells.tif --per-region n.csv",
         "skshape detect *.tif --model spots.skops -o spots.csv",
     ),
     "measure": (

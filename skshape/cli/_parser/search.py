@@ -25,6 +25,20 @@ def add_detect(parser: argparse.ArgumentParser) -> None:
     )
 
     add(
+        "--regions",
+        action="extend",
+        nargs="+",
+        metavar="NAME",
+        help="search only where these labels are not 0: a file, a channel or a column, "
+        "for every FILE or for each",
+    )
+    add(
+        "--per-region",
+        type=Path,
+        metavar="TABLE",
+        help="save the count and the summed area of each region",
+    )
+    add(
         "--model",
         type=Path,
         help="a detector from skshape train, which says what to look for",
@@ -123,7 +137,7 @@ def add_features(parser: argparse.ArgumentParser) -> None:
     _add_units_and_template(add)
     _add_sign(add)
     _add_how_to_read(parser, has_noise=False)
-    parser.set_defaults(noise=None)
+    parser.set_defaults(noise=None, channels=None, channel_axis=None)
 
 
 def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]:
@@ -158,6 +172,7 @@ def add_train_detector(parser: argparse.ArgumentParser) -> list[argparse.Action]
     )
     _add_shape(add)
     _add_limits(add)
+    _add_channels(add)
     _add_noise(add)
     _add_reading(add)
     parser.set_defaults(baseline=None)
@@ -173,6 +188,7 @@ def add_review_search(parser: argparse.ArgumentParser) -> list[argparse.Action]:
     )
     _add_shape(add)
     _add_limits(add)
+    _add_channels(add)
     _add_noise(add)
     _add_reading(add)
     parser.set_defaults(baseline=None)
@@ -206,6 +222,13 @@ def _add_how_to_read(parser: argparse.ArgumentParser, has_noise: bool = True) ->
         help="which array, extension, table, column or channel holds the data",
     )
     if has_noise:
+        _add_channels(add)
+        add(
+            "--channel-axis",
+            type=int,
+            metavar="AXIS",
+            help="the axis of the channels, in an array that does not say",
+        )
         _add_noise(add)
     add(
         "--baseline",
@@ -270,6 +293,15 @@ def _add_limits(add: Callable[..., Any]) -> None:
         type=float,
         metavar="D",
         help="of peaks closer than this, list only the greatest",
+    )
+
+
+def _add_channels(add: Callable[..., Any]) -> None:
+    add(
+        "--channels",
+        type=lambda text: text.split(","),
+        metavar="NAMES",
+        help="channels or columns to take together, as in red,green or 0,2",
     )
 
 

@@ -38,3 +38,9 @@ def given_options(args: argparse.Namespace, group: str) -> list[tuple[str, Any]]
         for option in args.options_of[group]
         if getattr(args, option.dest) != option.default
     ]
+
+
+def wrong_options(args: argparse.Namespace, group: str) -> list[tuple[str, Any]]:
+    """Those that do not suit this group, which is "stamps" or "detector"."""
+    other = "detector" if group == "stamps" else "stamps"
+    return [each for each in given_options(args, other) if each[0] != "--channel-axis"]
