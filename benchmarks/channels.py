@@ -15,7 +15,7 @@ def f1(true, found, tolerance):
 
 
 def foci(channels):
-    data = np.load(real_data("records/foci.npz"))
+    data = real_data("records/foci.npz")["foci"]
     images, labels = data["images"], data["foci"]
     X = np.where(images[..., 2:] > 0, images[..., channels], np.nan)
     y = [labels[labels[:, 0] == k, 1:] for k in range(len(X))]
@@ -26,7 +26,7 @@ def foci(channels):
 
 
 def beats(channels):
-    data, true, found = np.load(real_data("records/leads.npz")), [], []
+    data, true, found = real_data("records/leads.npz")["leads"], [], []
     call = {"sign": "both", "min_distance": 100, "min_amplitude": "auto"}
     for k, leads in enumerate(data["signals"]):
         true.append(own := data["beats"][data["beats"][:, 0] == k, 1])

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 SCRIPTS = """transformers vetting signals scorecard scenes ablation detection measuring
-peak_features moving speed search_speed exactness scale reading commands"""
+channels peak_features moving speed search_speed exactness scale reading commands"""
 
 if __name__ == "__main__":
     for name in SCRIPTS.split():

@@ -17,6 +17,7 @@ examples = runpy.run_path(str(DOCS / "examples.py"))
 CLAIMS = {
     "README": lambda n: n["search"].best_score_ > 0.93 and n["r2"] > 0.95,
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
+    "channels": lambda n: n["counts"]["count"].sum() == len(n["table"]) > 10,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
     "coming-from": lambda n: len(n["forced"]) == len(n["x"]) == len(n["blobs"]) > 10,
     "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),

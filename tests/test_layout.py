@@ -16,7 +16,7 @@ LAYERS = [
     "_detection",
     "_alignment",
     "_moving",
-    "bayes divergence vetting detection measuring peak_features signals",
+    "bayes divergence vetting detection measuring peak_features signals regions",
     "model_selection moving moving_detector",
     "io plot",
     "_review review",
