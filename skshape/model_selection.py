@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import KDTree
 from sklearn.base import clone
 from sklearn.utils import Bunch
 
@@ -49,7 +50,8 @@ def cross_validate_detector(
         ``hits``, ``misses`` and ``false`` have the positions in each record, as
         `TemplateDetector.predict` gives them. ``precision``, ``recall`` and ``f1`` are
         pooled over all. ``n_folds`` were held out, each of ``split``: "whole records"
-        or "strips".
+        or "strips". ``probability_of_misses`` and ``probability_of_false`` have that of
+        each mistake, which is NaN for a miss without a candidate.
 
     Examples
     --------
@@ -73,20 +75,41 @@ def cross_validate_detector(
     outcomes: list[list[tuple[NDArray, ...]]] = [[] for _ in records]
     for train, test in folds:
         fitted = clone(detector)._fit([records[k] for k in train], [*train.values()])
+        fitted.threshold = 0
         searches = fitted._search_records([records[k] for k in test])
-        for k, (_, found, _) in zip(test, searches, strict=True):
-            outcomes[k].append(test[k].outcomes(found.rows["position"]))
+        for k, (_, found, probability) in zip(test, searches, strict=True):
+            at = found.rows["position"]
+            probability = np.ones(len(at)) if probability is None else probability
+            hits, misses, false = test[k].outcomes(
+                at[probability >= detector.threshold]
+            )
+            chances = (
+                _probability_near(each, at, probability, test[k].tolerance)
+                for each in (misses, false)
+            )
+            outcomes[k].append((hits, misses, false, *chances))
 
     result = Bunch(n_folds=len(folds), split=split)
+    joined = [[*map(np.concatenate, zip(*parts, strict=True))] for parts in outcomes]
     for kind, name in enumerate(["hits", "misses", "false"]):
-        result[name] = [
-            record.as_given(np.concatenate([part[kind] for part in parts]))
-            for record, parts in zip(records, outcomes, strict=True)
-        ]
+        pairs = zip(records, joined, strict=True)
+        result[name] = [record.as_given(own[kind]) for record, own in pairs]
+    result.probability_of_misses = [own[-2] for own in joined]
+    result.probability_of_false = [own[-1] for own in joined]
     n_hits, n_false = (sum(map(len, result[name])) for name in ("hits", "false"))
     result.precision, result.recall = n_hits / max(n_hits + n_false, 1), n_hits / n_true
     result.f1 = 2 * n_hits / (n_true + n_hits + n_false)
     return result
+
+
+def _probability_near(
+    positions: NDArray, candidates: NDArray, probability: NDArray, tolerance: float
+) -> NDArray:
+    """That of the candidate at each position; NaN where there is none."""
+    _, nearest = KDTree(candidates).query(
+        positions, distance_upper_bound=tolerance + 1e-9
+    )
+    return np.append(probability, np.nan)[nearest]
 
 
 def _folds(labels: list[Labels]) -> tuple[str, list[tuple[_Part, _Part]]]:

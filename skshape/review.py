@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
+from skshape._review.cards import Subject
 from skshape._validation.layout import as_batch
 from skshape._validation.parameters import Width
 from skshape.detection import TemplateDetector
@@ -71,7 +72,9 @@ def review_stamps(
         threshold = stamps.threshold_of(estimator, real)
     pictures = stamps.by_channel(batch, estimator, sample_shape, channel_axis)
     names = {} if ids is None else {"id": np.asarray(ids)}
-    stamps.write_review(path, pictures, probability, threshold, labelled, names, limit)
+    stamps.write_review(
+        path, pictures, probability, threshold, labelled, names, limit, Subject()
+    )
 
 
 def review_detections(
@@ -116,4 +119,4 @@ def review_detections(
     check_is_fitted(detector)
     records = detector._records(X, noise, coordinate, detector.template_.ndim)
     names = {"frame": np.arange(len(records))} if len(records) > 1 else {}
-    candidates.write_review(path, detector, records, labelled, limit, names)
+    candidates.write_review(path, detector, records, labelled, limit, names, Subject())

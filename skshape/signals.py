@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -228,7 +228,7 @@ class TemplateBank(TransformerMixin, VersionedEstimator):
 def _warn_of_empty(signals: NDArray) -> None:
     """Name those that have no value. Only one that starts with a gap can be such."""
 
-    def lack_all(values: NDArray) -> NDArray:
+    def lack_all(values: NDArray) -> Any:
         return ~np.ma.filled(np.isfinite(values), False).any(axis=(1, 2))
 
     suspects = np.flatnonzero(lack_all(signals[..., :1]))

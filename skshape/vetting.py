@@ -19,7 +19,7 @@ from skshape._base import SampleTransformer, VersionedEstimator
 from skshape._execution.tiles import BatchFunction
 from skshape._execution.workspace import Workspace
 from skshape._stamps import trees
-from skshape._stamps.features import FeatureBank
+from skshape._stamps.features import TIE, FeatureBank
 from skshape._validation.parameters import (
     Sigma,
     Width,
@@ -126,7 +126,7 @@ class ShapeFeatures(SampleTransformer):
         self.templates_ = np.array(
             [template.draw_scaled(window, self.sigma, scale) for scale in scales]
         )
-        self._always_float64 = False
+        self._always_float64, self._tie = False, TIE
         bank = self._bank(shape, samples.dtype)
         self.columns_ = list(bank(np.zeros((1, *shape)), Workspace()))
         return template.draw_scaled(window, self.sigma, 1)
@@ -141,6 +141,8 @@ class ShapeFeatures(SampleTransformer):
         return tuple(n for axis, n in axes if axis != self.channel_axis_)
 
     def _migrate(self, version: int) -> None:
+        if version < 4 and hasattr(self, "templates_"):
+            self._tie = 0.0
         if version < 2 and hasattr(self, "templates_"):
             self._always_float64 = True
             self.columns_ = [
@@ -167,7 +169,7 @@ class ShapeFeatures(SampleTransformer):
         bank = self._bank(self._stamp_shape(), dtype)
 
         def features(batch: NDArray, work: Workspace) -> NDArray:
-            columns = bank(batch, work)
+            columns = bank(batch, work, self._tie)
             return np.array([columns[name] for name in self.columns_]).T
 
         return features

@@ -116,7 +116,9 @@ def stamp_context(stamp, center):
     image = np.sign(x) * np.interp(1 + abs(x), 2.0 ** np.arange(21), np.arange(21))
     smooth = np.lib.stride_tricks.sliding_window_view(image, (3, 3)).mean(axis=(2, 3))
     radius = np.hypot(*(np.indices(x.shape).T - np.array(x.shape) // 2).T)[1:-1, 1:-1]
-    columns = {"whole_flat": np.sqrt(np.sum(np.diff(stamp.ravel()) == 0) / x.size)}
+    columns = {
+        "whole_flat": np.sqrt(np.sum(2 * abs(np.diff(x.ravel())) < 0.04) / x.size)
+    }
     for k, (near, far) in enumerate([(0, 3), (3, 7), (7, 14), (14, np.inf)]):
         zone = smooth[(near <= radius) & (radius < far)]
         columns[f"zone_{k}_highest"] = zone.max()

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.pipeline import Pipeline
 
 import skshape
 from skshape._base import FORMAT_VERSION
-from skshape.datasets import make_runs, make_signal, make_stamps
+from skshape.datasets import make_moving, make_runs, make_signal, make_stamps
 
 STORED = Path(__file__).absolute().parent / "stored"
 
@@ -24,6 +25,11 @@ def output(model, inputs):
         return np.column_stack([table[n] for n in table.dtype.names if n != "shape"])
     if isinstance(model, skshape.PeakFeatures):
         return model.transform(inputs["runs"])
+    if isinstance(model, skshape.MovingDetector):
+        table = model.detect(inputs["frames"], times=inputs["times"])
+        return np.column_stack([table[n] for n in ("position_0", "probability")])
+    if isinstance(model, Pipeline) and isinstance(model[0], skshape.TemplateBank):
+        return model.predict_proba(inputs["stamps"][:, 10])
     if hasattr(model, "predict_proba"):
         return model.predict_proba(inputs["stamps"])
     return model.transform(inputs["stamps"])
@@ -40,6 +46,10 @@ def main():
     inputs["stamps"][0, :3] = np.nan
     runs = make_runs(12, random_state=0)[0]
     inputs["runs"] = runs[10:]
+    frames, times, _ = make_moving(random_state=0)
+    inputs["frames"], inputs["times"] = frames[:, :110, :110].round(1), times
+    signal_classifier = skshape.make_signal_classifier(random_state=0)
+    signal_classifier.set_params(bank__n_templates=30)
 
     features = ["center", "max", "offset", "amplitude"]
     classifier = skshape.make_stamp_classifier(random_state=0)
@@ -49,6 +59,10 @@ def main():
         "bayes.pickle": skshape.BayesTemplateTransformer(features=features).fit(X),
         "features.pickle": skshape.ShapeFeatures().fit(X),
         "peaks.skops": skshape.PeakFeatures(4).fit(runs[:10]),
+        "signals.skops": signal_classifier.fit(X[:, 10], y),
+        "moving.skops": skshape.MovingDetector(1.5, max_speed=4, random_state=0).fit(
+            frames, times=times
+        ),
         "rules.pickle": skshape.TemplateDetector().fit(signals[:1]),
         "detector.pickle": detector.fit(signals[:8], truths[:8]),
         "detector.skops": clone(detector)

@@ -79,13 +79,15 @@ def correct(page, is_real):
     for k, (cells, verdict) in enumerate(cards(page)):
         if verdict != is_real(cells):
             page.locator(".card").nth(k).dispatch_event("click")
-    page.keyboard.press("a")
+    page.click("#accept")
 
 
 def save(page):
     with page.expect_download() as download:
         page.click("#save")
-    download.value.save_as(name := download.value.suggested_filename)
+    download.value.save_as(
+        name := download.value.suggested_filename.split("-")[0] + ".csv"
+    )
     with open(name, newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
@@ -116,7 +118,7 @@ def test_the_key_accepts_no_card_below_the_edge_of_the_screen(page):
     show(page)
     page.keyboard.press("a")
     assert page.inner_text("#progress") == "0 of 200 labelled"
-    for _ in range(2):
+    while page.inner_text("#page") == "1 / 7":
         page.keyboard.press("a")
     assert page.inner_text("#progress") == "30 of 200 labelled"
 
@@ -160,7 +162,7 @@ def test_a_review_of_a_search_corrects_the_detector(page, skshape):
         found = np.c_[column(out, "position_0"), column(out, "position_1")]
         return precision_recall_f1(new_truth, found, 2)[2]
 
-    assert "--points review.csv --sigma=1.5 -o" in skshape("review a.npy --sigma 1.5")
+    assert ".csv --sigma=1.5 -o" in skshape("review a.npy --sigma 1.5")
     show(page)
     for _ in range(2):
         correct(page, is_real)
@@ -260,3 +262,77 @@ def test_a_mistake_in_the_loop_is_named(skshape, line, cause):
     Path("typo.csv").write_text("row,label\n1,real\n2,bogsu\n")
     Path("other.csv").write_text("file,row,label\nb.npy,1,real\nb.npy,2,bogus\n")
     skshape(line, error=cause)
+
+
+def test_a_double_click_or_a_held_key_labels_no_unseen_card(page):
+    review_stamps(X, "review.html")
+    show(page)
+    page.dblclick("#accept")
+    assert page.inner_text("#progress") == "30 of 200 labelled"
+    page.focus("#accept")
+    for _ in range(5):
+        page.keyboard.down("Enter")
+    assert page.inner_text("#progress") == "60 of 200 labelled"
+
+
+def test_a_slip_is_undone_and_a_card_can_be_left_out(page):
+    review_stamps(X, "review.html", limit=20)
+    show(page)
+    assert "20 of the 200" in page.inner_text("#limit")
+    page.locator(".card").first.click(button="right")
+    page.click("#accept")
+    assert "last page" in page.inner_text("#message")
+    assert len(save(page)) == 19
+    assert "Saved 19 labels" in page.inner_text("#message")
+    page.keyboard.press("u")
+    assert page.inner_text("#progress") == "0 of 20 labelled"
+
+
+def test_labels_can_be_copied_out_of_a_sandbox(browser):
+    review_stamps(X, "review.html")
+    Path("outer.html").write_text(
+        '<iframe sandbox="allow-scripts" src="review.html" width="1200" height="700">'
+        "</iframe>"
+    )
+    with browser.new_page() as page:
+        show(page, "outer.html")
+        for name in ("#accept", "#copy"):
+            page.frame_locator("iframe").locator(name).click()
+        text = page.frame_locator("iframe").locator("#table").input_value()
+    assert len(text.split()) == 31
+
+
+def test_names_are_shown_and_saved_as_they_were_written(page, skshape):
+    ids = ["1234.10", "17E7", "16", "5"]
+    header = ",".join(["tag", *(f"p{k}" for k in range(441))])
+    rows = [
+        ",".join([name, *map(str, x.ravel())]) for name, x in zip(ids, X, strict=False)
+    ]
+    Path("a.csv").write_text("\n".join([header, *rows]))
+    skshape("review a.csv --stamps --id tag")
+    show(page)
+    assert page.title() == "Review of a.csv"
+    assert all(name in page.inner_text("#cards") for name in ids)
+    page.click("#accept")
+    assert sorted(row["id"] for row in save(page)) == sorted(ids)
+
+
+def test_labels_belong_to_their_data_and_those_of_others_are_kept(page, skshape):
+    np.save("a.npy", X)
+    Path("old.csv").write_text("file,row,label\nb.npy,7,real\n")
+    skshape("review a.npy --stamps --labels old.csv")
+    show(page)
+    page.click("#accept")
+    first, *rest = save(page)
+    assert (first["file"], first["row"], first["label"]) == ("b.npy", "7", "real")
+    assert len(rest) == 30
+    np.save("a.npy", X[::-1])
+    skshape("train a.npy --labels review.csv -o m", error="labels of other data")
+
+
+def test_the_last_of_several_saves_is_read():
+    pytest.importorskip("pandas")
+    Path("a-labels-0f.csv").write_text("row,label\n1,real\n")
+    Path("a-labels-0f (1).csv").write_text("row,label\n1,real\n2,bogus\n")
+    with pytest.warns(UserWarning, match="saved again"):
+        assert_array_equal(io.read_labels("a-labels-0f.csv", 5)[0], [1, 2])

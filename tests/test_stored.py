@@ -8,7 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from skshape import PeakFeatures, TemplateDetector, __version__, make_stamp_classifier
+from skshape import (
+    MovingDetector,
+    PeakFeatures,
+    TemplateDetector,
+    __version__,
+    make_stamp_classifier,
+)
 from skshape._base import FORMAT_VERSION
 from skshape._stamps import trees
 from skshape.datasets import make_signal, make_stamps
@@ -45,6 +51,8 @@ def test_a_stored_model_gives_its_stored_output(path):
         assert_allclose(actual[:, 1:3], expected[:, 1:3], rtol=0.15)
         if model.feature_names_:
             assert_allclose(actual[:, -1], expected[:, -1], atol=0.02)
+    elif isinstance(model, MovingDetector):
+        assert_allclose(actual, expected, atol=0.2)
     elif isinstance(model, PeakFeatures):  # which rests on the search too
         assert_allclose(actual, expected, rtol=0.01, atol=20)  # 3 standard errors
     else:

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skshape.io import (
-    _long_text,
+    _outline,
     _text,
     read_data,
     read_record,
@@ -308,10 +308,9 @@ def test_a_long_file_is_read_as_it_would_be_line_by_line(monkeypatch, sep, middl
             return str(error)
         return str([record.data.tolist(), record.coordinate.tolist(), record.name])
 
-    line_by_line = outcome()
-    monkeypatch.setattr(_long_text, "_END", 500)
-    monkeypatch.setattr(_long_text, "_LONG", 2000)
-    assert outcome() == line_by_line
+    in_outline = outcome()
+    monkeypatch.setattr(_outline, "SAMPLED", 1000)
+    assert outcome() == in_outline
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,13 @@ class Zones(NamedTuple):
 
 @jit
 def describe_whole(
-    stamps: NDArray, levels: NDArray, scales: NDArray, zones: Zones
+    stamps: NDArray, levels: NDArray, scales: NDArray, zones: Zones, tie: float
 ) -> tuple[NDArray, NDArray, NDArray]:
     """Compress each stamp; missing pixels are sky, as are all if its scale is 0.
 
     Returns the summary of each zone, smoothed over three pixels on each axis; the
     highest and lowest line along each axis; and the shares of pixels that are missing,
-    and that equal the next one.
+    and that equal the next one, to within `tie` once they are scaled.
     """
     real, (n, size), sky = stamps.dtype.type, stamps.shape, zones.sky
     summaries = np.empty((n, len(zones.masks), 4))
@@ -49,8 +49,10 @@ def describe_whole(
             is_missing = not abs(stamp[j]) < real(np.inf)
             image[j] = noise if is_missing | (scale == 0) else value
             n_missing = np.int32(n_missing + is_missing)
+        most = real(tie / scale if scale > 0 else 0)
         for j in range(size - 1):
-            n_flat = np.int32(n_flat + (stamp[j] == after[j]))
+            is_tie = (stamp[j] == after[j]) | (abs(stamp[j] - after[j]) < most)
+            n_flat = np.int32(n_flat + is_tie)
         shares[0, i], shares[1, i] = n_missing / size, n_flat / size
 
         for axis in range(len(strides)):

@@ -33,13 +33,14 @@ class Center(NamedTuple):
 
 @jit
 def standardize(
-    stamps: NDArray, center: Center, keys: NDArray, z: NDArray
+    stamps: NDArray, center: Center, keys: NDArray, z: NDArray, tie: float
 ) -> tuple[NDArray, NDArray]:
     """Write each stamp's centre in noise levels above its median.
 
     Returns the median, the noise level (0 if there is none), the shares of missing
     pixels and of flat cells, and the factor by which the stamp was dimmed; and then
-    the summary of each window. `keys` is room for a row of keys.
+    the summary of each window. `keys` is room for a row of keys. Pixels within `tie`
+    noise levels of each other count as equal.
 
     A bright stamp is dimmed, and sky makes up its noise. Otherwise the least flaw in
     its shape is many noise levels, and a model trained on fainter ones takes it for
@@ -53,7 +54,7 @@ def standardize(
         stamp, result = stamps[i], z[i]
         for j in range(len(row)):
             row[j] = stamp[pixels[j]] * real(1 / unit)
-        flat = _roughness(row, center, change, rough)
+        _roughness(row, center, change, rough)
         count, low, high = write_keys(row, keys)
         level = noise = 0.0
         if count:
@@ -79,6 +80,7 @@ def standardize(
             for j in range(len(row)):
                 result[j] = kept * result[j] + rest * sky[j]
             summarize(result, center.windows, center.spans, summaries[i])
+        flat = _flat_share(change, center, real(tie * noise * len(center.corners)))
         out[0, i], out[1, i] = level * unit, noise * unit
         out[2, i], out[3, i], out[4, i] = 1 - count / len(row), flat, factor
     return out, summaries
@@ -92,8 +94,19 @@ def clip(x: float, limit: float) -> float:
 
 
 @inline
-def _roughness(row: NDArray, center: Center, change: NDArray, out: NDArray) -> float:
-    """Write the size of each cell's mixed difference; returns the flat cells' share.
+def _flat_share(change: NDArray, center: Center, most: float) -> float:
+    """That of the cells whose corners differ by no more than this in all."""
+    real, is_cell = change.dtype.type, center.is_cell
+    n_flat = n_cells = real(0)
+    for j in range(len(change)):
+        n_flat += is_cell[j] * (real(1) if change[j] <= most else real(0))
+        n_cells += is_cell[j]
+    return n_flat / max(n_cells, 1.0)
+
+
+@inline
+def _roughness(row: NDArray, center: Center, change: NDArray, out: NDArray) -> None:
+    """Write the size of each cell's mixed difference, and the `change` within it.
 
     Cells that are flat or miss a pixel get inf or NaN.
     """
@@ -106,14 +119,9 @@ def _roughness(row: NDArray, center: Center, change: NDArray, out: NDArray) -> f
             difference = sign * (corner[j] - row[j])
             out[j] += difference
             change[j] += abs(difference)
-    n_flat = n_cells = real(0)
     for j in range(len(row)):
         size = abs(out[j])
         out[j] = size if change[j] * is_cell[j] > 0 else real(np.inf)
-    for j in range(len(row)):
-        n_flat += is_cell[j] * (real(1) if change[j] == 0 else real(0))
-        n_cells += is_cell[j]
-    return n_flat / max(n_cells, 1.0)
 
 
 @inline

@@ -1,6 +1,6 @@
 """The review of a search's candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,15 @@ from skshape._detection.learning.labels import as_true_positions
 from skshape._detection.records import surroundings
 from skshape._detection.records.record import CheckedRecord
 from skshape._detection.records.selection import is_accepted, list_candidates
-from skshape._review.cards import BATCH, Card, check_limit
+from skshape._review.cards import BATCH, Card, Subject, check_limit
 from skshape._review.page import write_page
 from skshape._review.pictures import encode
+from skshape._validation.parameters import Sigma
 from skshape.detection import TemplateDetector, cut_stamps
 from skshape.io import Points
 from skshape.io._contents import PathLike
+from skshape.io._frames import Frame
+from skshape.io._write import as_strings
 from skshape.metrics import match_positions
 
 SUREST_SHARE = 0.3
@@ -34,6 +37,7 @@ class Candidates(NamedTuple):
     is_real: NDArray
     score: NDArray  # the probability or, if nothing was learned, the significance
     significance: NDArray
+    amplitude: NDArray
 
     @classmethod
     def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
@@ -52,35 +56,64 @@ def write_review(
     labelled: Points | None,
     limit: int,
     names: dict[str, NDArray],
-    to_rows: Callable[[int, NDArray], NDArray] = lambda _, indices: indices,
-) -> None:
-    """Write the page.
+    subject: Subject,
+    frames: Sequence[Frame] = (),
+) -> str:
+    """As `write_page`.
 
     `names` are columns with an entry for each record, and are saved beside each
-    position. `to_rows` turns indices into a record to those that are saved.
+    position. The `frames` are those of a file, whose own rows are then saved.
     """
     check_limit(limit)
     found, done = _search(detector, records), _earlier(records, labelled)
     found = found.take(by_doubt(found))
-    found = found.take(np.flatnonzero(_is_new(found, done, detector, records))[:limit])
+    unlabelled = np.flatnonzero(_is_new(found, done, detector, records))
+    found = found.take(unlabelled[:limit])
 
     note = "p {:.2f}" if detector.feature_names_ else "S/N {:.1f}\u00d7"
-    pictures = _pictures(found, detector, records)
-    cards = [
-        Card(picture, is_real, note.format(score), score)
-        for picture, is_real, score in zip(
-            pictures, found.is_real.tolist(), found.score.tolist(), strict=True
-        )
-    ]
+    pictures, cards = _pictures(found, detector, records), []
+    for row, k in enumerate(found.record):
+        frame = frames[k] if frames else None
+        where = _where(found.positions[row], records[k], frame, detector.sigma_)
+        prefix = f"frame {k}, " if len(records) > 1 else ""
+        detail = f"{prefix}{where}; height {found.amplitude[row]:.3g}"
+        is_real, score = bool(found.is_real[row]), float(found.score[row])
+        cards.append(Card(pictures[row], is_real, note.format(score), score, detail))
     listed = Candidates.join([found, done])
     for k, record in enumerate(records):
         own = listed.positions[listed.record == k]
         indices = record.axis.to_index(own) if record.axis else own
-        listed.positions[listed.record == k] = to_rows(k, indices)
+        rows = frames[k].to_rows(indices) if frames else indices
+        listed.positions[listed.record == k] = rows
     columns = {name: each[listed.record] for name, each in names.items()}
     for axis, indices in enumerate(listed.positions.round(DECIMALS).T):
         columns[f"position_{axis}"] = indices
-    write_page(path, cards, columns, done.is_real, marks_centre=True)
+    return write_page(
+        path,
+        cards,
+        columns,
+        done.is_real,
+        subject,
+        n_unlabelled=len(unlabelled),
+        marks_centre=True,
+    )
+
+
+def _where(
+    position: NDArray, record: CheckedRecord, frame: Frame | None, sigma: Sigma
+) -> str:
+    """A card's place; of a signal, with the length that it shows to either side."""
+    if len(position) > 1:
+        *planes, y, x = position.round().astype(int).tolist()
+        return "".join(f"plane {z}, " for z in planes) + f"y {y}, x {x}"
+    at, reach = position, surroundings.window(record, sigma)[0] // 2 * record.step
+    if record.axis:
+        at = record.as_given(position)
+    if frame:
+        at, reach = frame.on_coordinate(at, reach)
+    if at.dtype.kind in "mM":
+        return f"{as_strings(at)[0]} \u00b1 {reach:.3g} s"
+    return f"{at[0]:.7g} \u00b1 {reach:.3g}"
 
 
 def by_doubt(found: Candidates) -> NDArray:
@@ -117,9 +150,8 @@ def _search(detector: TemplateDetector, records: list[CheckedRecord]) -> Candida
         ]
     for k, (rows, score, is_real) in enumerate(judged):
         number = np.full(len(rows), k)
-        parts.append(
-            Candidates(number, rows["position"], is_real, score, rows["significance"])
-        )
+        sizes = rows["significance"], rows["amplitude"]
+        parts.append(Candidates(number, rows["position"], is_real, score, *sizes))
     return Candidates.join(parts)
 
 
@@ -137,7 +169,7 @@ def _earlier(records: list[CheckedRecord], labelled: Points | None) -> Candidate
             number, verdict, unknown = (
                 np.full(len(positions), value) for value in (k, is_real, np.nan)
             )
-            parts.append(Candidates(number, positions, verdict, unknown, unknown))
+            parts.append(Candidates(number, positions, verdict, *[unknown] * 3))
     return Candidates.join(parts)
 
 

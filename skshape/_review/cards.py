@@ -1,5 +1,6 @@
 """What the page shows of each thing that is to be judged."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -14,6 +15,15 @@ class Card(NamedTuple):
     is_real: bool  # the verdict that it starts with
     note: str  # what that rests on
     score: float  # higher for what is likelier to be real
+    detail: str = ""  # such as where it lies, and how high it is
+
+
+class Subject(NamedTuple):
+    """What a page says of the data as a whole."""
+
+    title: str = ""
+    channels: Sequence[str] = ()  # their names, if they have any
+    other_rows: Sequence[dict[str, str]] = ()  # of other files, which are saved too
 
 
 def check_limit(limit: int) -> None:

@@ -15,8 +15,11 @@ const nPages = Math.ceil(review.cards.length / PAGE_SIZE);
 // Each page has its own key, so labels never reach the cards of another.
 const storageKey = `skshape-review-${byId("review").dataset.key}`;
 
-// `labels` maps the number of each card that was looked at to whether it is real.
+// `labels` maps the number of each card that was looked at to whether it is real,
+// or to null if it is left without a verdict.
 const state = { labels: {}, page: 0, order: "doubt" };
+const earlierStates = []; // to which undoing leads back
+let lastClicked = null;
 
 function withStorage(action) {
   try {
@@ -35,7 +38,11 @@ function store() {
 }
 
 const isReal = (number) => state.labels[number] ?? review.cards[number].isReal;
-const verdict = (number) => (isReal(number) ? "real" : "bogus");
+const isLeftOut = (number) => state.labels[number] === null;
+const verdict = (number) => (isLeftOut(number) ? "unsure" : isReal(number) ? "real" : "bogus");
+const labelledNumbers = () => Object.keys(state.labels).filter((number) => !isLeftOut(number));
+const count = (n) => n.toLocaleString("en");
+const say = (text) => (byId("message").textContent = text);
 
 function numbersOnPage() {
   const sign = { doubt: 0, high: -1, low: 1 }[state.order];
@@ -80,22 +87,31 @@ function makePictures({ shape: [nChannels, ...shape], bytes }) {
     picture.className = "picture";
     const canvas = picture.appendChild(document.createElement("canvas"));
     draw(canvas, levels.subarray(channel * size, (channel + 1) * size), shape);
-    return picture;
+    const figure = document.createElement("span");
+    figure.append(picture);
+    if (nChannels > 1) {
+      const caption = figure.appendChild(document.createElement("span"));
+      caption.className = "channel";
+      caption.textContent = review.channels[channel] ?? `channel ${channel}`;
+    }
+    return figure;
   });
 }
 
 function makeCard(number) {
   const card = review.cards[number];
   const element = byId("card").content.firstElementChild.cloneNode(true);
-  const cells = review.header.map((name, i) => [name, card.cells[i]]);
+  const cells = card.cells.map((cell, i) => [review.header[i], cell]);
   element.title = cells.map(([name, cell]) => `${name}: ${cell}`).join("\n");
   element.querySelector(".pictures").append(...makePictures(card));
   element.querySelector(".note").textContent = card.note;
-  element.querySelector(".name").textContent = cells
-    .filter(([name]) => name !== "file")
-    .map(([, cell]) => cell)
-    .join(", ");
-  element.addEventListener("click", () => flip(number, element));
+  element.querySelector(".name").textContent = card.name;
+  element.dataset.number = number;
+  element.addEventListener("click", () => label(number, !isReal(number), element));
+  element.addEventListener("contextmenu", (event) => {
+    event.preventDefault();
+    label(number, null, element);
+  });
   showVerdict(number, element);
   return element;
 }
@@ -103,16 +119,18 @@ function makeCard(number) {
 function showVerdict(number, element) {
   element.setAttribute("aria-pressed", isReal(number));
   element.classList.toggle("labelled", number in state.labels);
+  element.classList.toggle("left-out", isLeftOut(number));
   element.querySelector(".verdict").textContent = verdict(number);
 }
 
 function showProgress() {
-  const count = (n) => n.toLocaleString("en");
-  const nLabelled = Object.keys(state.labels).length;
+  const nLabelled = labelledNumbers().length;
   const earlier = review.earlier.length ? `, and ${count(review.earlier.length)} before` : "";
   byId("progress").textContent =
     `${count(nLabelled)} of ${count(review.cards.length)} labelled${earlier}`;
-  byId("save").disabled = nLabelled === 0;
+  byId("save").disabled = byId("copy").disabled = nLabelled === 0;
+  byId("undo").disabled = earlierStates.length === 0;
+  if (!byId("table").hidden) byId("table").value = asTable();
 }
 
 function showPage() {
@@ -126,24 +144,43 @@ function showPage() {
 
 // What the user does
 
-function flip(number, element) {
-  state.labels[number] = !isReal(number);
+function label(number, value, element) {
+  earlierStates.push(structuredClone(state));
+  state.labels[number] = value;
   store();
   showVerdict(number, element);
   showProgress();
 }
 
+function leaveOutFocused() {
+  const element = document.activeElement;
+  if (element.dataset.number) label(element.dataset.number, null, element);
+}
+
+function undo() {
+  if (earlierStates.length === 0) return;
+  Object.assign(state, earlierStates.pop());
+  store();
+  say("");
+  showPage();
+}
+
 function turnTo(page) {
   state.page = Math.min(Math.max(page, 0), nPages - 1);
   store();
+  say("");
   showPage();
   byId("cards").firstElementChild.focus();
   scrollTo(0, 0);
 }
 
 function acceptPage() {
-  for (const number of numbersOnPage()) state.labels[number] = isReal(number);
+  earlierStates.push(structuredClone(state));
+  const numbers = numbersOnPage().filter((number) => !isLeftOut(number));
+  for (const number of numbers) state.labels[number] = isReal(number);
+  const wasLast = state.page === nPages - 1;
   turnTo(state.page + 1);
+  if (wasLast) say("That was the last page. Save your labels.");
 }
 
 // The key must not accept cards that have not been on the screen.
@@ -153,19 +190,34 @@ function scrollOrAccept() {
   else acceptPage();
 }
 
-function save() {
-  const labelled = Object.keys(state.labels).map((number) => [
-    ...review.cards[number].cells,
-    verdict(number),
-  ]);
-  if (labelled.length === 0) return;
+function asTable() {
+  const labelled = labelledNumbers().map((n) => [...review.cards[n].cells, verdict(n)]);
   const quote = (cell) => (/[",\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
-  const rows = [[...review.header, "label"], ...review.earlier, ...labelled];
-  const lines = rows.map((cells) => `${cells.map(quote).join(",")}\n`);
+  const rows = [review.header, ...review.earlier, ...labelled];
+  return rows.map((cells) => `${cells.map(quote).join(",")}\n`).join("");
+}
+
+function save() {
+  if (labelledNumbers().length === 0) return;
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(lines, { type: "text/csv" }));
-  link.download = `${review.name}.csv`;
+  link.href = URL.createObjectURL(new Blob([asTable()], { type: "text/csv" }));
+  link.download = review.name;
   link.click();
+  say(`Saved ${count(labelledNumbers().length)} labels as ${review.name}, among your downloads. ` +
+    'If none arrived, as in Jupyter, use "Show as text".');
+}
+
+function showAsText() {
+  Object.assign(byId("table"), { hidden: false, value: asTable() }).select();
+  say(`Copy this into a file named ${review.name}.`);
+}
+
+// The second click of a double one must not act on what the first has brought up.
+function ignoreDoubleClick(event) {
+  const target = event.target.closest("button");
+  const isRepeatable = target?.matches(".card, #next, #previous, #undo");
+  if (event.detail > 1 && !(isRepeatable && target === lastClicked)) event.stopPropagation();
+  lastClicked = target;
 }
 
 function moveFocus(across, down) {
@@ -180,6 +232,8 @@ const KEYS = {
   n: () => turnTo(state.page + 1),
   p: () => turnTo(state.page - 1),
   s: save,
+  u: undo,
+  x: leaveOutFocused,
   arrowleft: () => moveFocus(-1, 0),
   arrowright: () => moveFocus(1, 0),
   arrowup: () => moveFocus(0, -1),
@@ -187,12 +241,13 @@ const KEYS = {
 };
 
 function onKey(event) {
-  const action = KEYS[event.key.toLowerCase()];
+  const key = event.key.toLowerCase();
   const isForBrowser = event.ctrlKey || event.metaKey || event.altKey;
-  if (!action || isForBrowser || event.target === byId("order")) return;
-  event.preventDefault();
-  // A key that is held down must not accept pages unseen.
-  if (!event.repeat || action !== scrollOrAccept) action();
+  if (isForBrowser || event.target.matches?.("select, textarea")) return;
+  // A key that is held down must not accept, flip or save again.
+  const isHeld = event.repeat && ["a", "s", "x", "enter", " "].includes(key);
+  if (isHeld || KEYS[key]) event.preventDefault();
+  if (!isHeld) KEYS[key]?.();
 }
 
 function start() {
@@ -202,6 +257,15 @@ function start() {
   byId("cards").classList.toggle("marks-centre", review.marksCentre);
   byId("order").hidden = !review.cards[0].note; // no model gave a verdict
 
+  if (review.title) document.title = byId("title").textContent = `Review of ${review.title}`;
+  if (review.nUnlabelled > review.cards.length) {
+    byId("limit").textContent =
+      `This page holds ${count(review.cards.length)} of the ${count(review.nUnlabelled)} without a label.`;
+  }
+
+  addEventListener("click", ignoreDoubleClick, { capture: true });
+  byId("undo").addEventListener("click", undo);
+  byId("copy").addEventListener("click", showAsText);
   byId("accept").addEventListener("click", acceptPage);
   byId("next").addEventListener("click", KEYS.n);
   byId("previous").addEventListener("click", KEYS.p);

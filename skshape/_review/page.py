@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
@@ -12,9 +13,12 @@ from string import Template
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._review.cards import Card
+from skshape._review.cards import Card, Subject
 from skshape.io import replacing, write_table
 from skshape.io._contents import PathLike
+from skshape.io._write import as_strings
+
+_MARK_LENGTH = 6  # hexadecimal digits
 
 
 def write_page(
@@ -22,22 +26,31 @@ def write_page(
     cards: list[Card],
     columns: dict[str, NDArray],
     earlier: NDArray,
+    subject: Subject,
     *,
+    n_unlabelled: int,
     marks_centre: bool,
-) -> None:
-    """Write the page, whole or not at all.
+) -> str:
+    """Write the page, whole or not at all; returns the name of the table that it saves.
 
-    `columns` say in the saved table which card is which. After a row for each card they
+    `columns` say in that table which card is which. After a row for each card they
     have one for each of the `earlier` verdicts, which are saved with the new ones.
     """
     if not cards:
         cause = "all have a label already" if len(earlier) else "there is no candidate"
         raise ValueError(f"There is nothing to review: {cause}.")
-    header, *rows = _as_cells(columns)
+    names, *rows = _as_cells(columns)
+    others = subject.other_rows
+    extra = [name for name in (others or [{}])[0] if name not in (*names, "label")]
+    rows = [cells + [""] * len(extra) for cells in rows]
+    header = [*names, *extra, "label"]
     labels = np.where(earlier, "real", "bogus").tolist()
+    shown = [as_strings(columns[name]) for name in ("row", "id") if name in columns]
     review = {
-        "name": Path(path).stem,
+        "title": subject.title,
+        "channels": list(subject.channels),
         "marksCentre": marks_centre,
+        "nUnlabelled": n_unlabelled,
         "header": header,
         "cards": [
             {
@@ -45,15 +58,20 @@ def write_page(
                 "isReal": card.is_real,
                 "note": card.note,
                 "score": card.score,
-                "cells": cells,
+                "name": card.detail or ", ".join(str(column[k]) for column in shown),
+                "cells": rows[k],
             }
-            for card, cells in zip(cards, rows, strict=False)
+            for k, card in enumerate(cards)
         ],
-        "earlier": [
-            [*cells, label]
-            for cells, label in zip(rows[len(cards) :], labels, strict=True)
+        "earlier": [[row.get(name, "") for name in header] for row in others]
+        + [
+            [*row, label] for row, label in zip(rows[len(cards) :], labels, strict=True)
         ],
     }
+    # No other page, and no data, can have this name.
+    mark = sha256(json.dumps(review).encode()).hexdigest()[:_MARK_LENGTH]
+    stem = re.sub(r"[^\w.-]+", "_", Path(path).stem).lstrip("._-") or "review"
+    review["name"] = saved_as = f"{stem}-labels-{mark}.csv"
     data = json.dumps(review).replace("<", "\\u003c")  # no text can end the element
     script = _read("page.js")
     page = Template(_read("page.html")).substitute(
@@ -65,6 +83,7 @@ def write_page(
     )
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", newline="\n")
+    return saved_as
 
 
 def _as_cells(columns: dict[str, NDArray]) -> list[list[str]]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._introspection import find_transformer
-from skshape._review.cards import BATCH, Card, check_limit
+from skshape._review.cards import BATCH, Card, Subject, check_limit
 from skshape._review.page import write_page
 from skshape._review.pictures import encode
 from skshape._validation.layout import arrange, guess_channel_axis, read_layout
@@ -54,8 +54,9 @@ def write_review(
     labelled: Any,
     names: dict[str, NDArray],
     limit: int,
-) -> None:
-    """Write the page. `names` are columns that are saved beside each row's number.
+    subject: Subject,
+) -> str:
+    """As `write_page`. `names` are columns that are saved beside each row's number.
 
     Without a model the stamps are shuffled, so that a few pages are a fair sample of a
     file that is sorted, and start as bogus, which most candidates of a survey are.
@@ -70,7 +71,8 @@ def write_review(
         rows = np.random.default_rng(0).permutation(len(stamps))
     else:
         rows = most_doubtful(probability, threshold)
-    rows = rows[~np.isin(rows, done)][:limit]
+    unlabelled = rows[~np.isin(rows, done)]
+    rows = unlabelled[:limit]
     pictures = [
         picture
         for start in range(0, len(rows), BATCH)
@@ -85,4 +87,12 @@ def write_review(
         ]
     listed = np.concatenate([rows, done])
     columns = {"row": listed} | {name: each[listed] for name, each in names.items()}
-    write_page(path, cards, columns, earlier == 1, marks_centre=False)
+    return write_page(
+        path,
+        cards,
+        columns,
+        earlier == 1,
+        subject,
+        n_unlabelled=len(unlabelled),
+        marks_centre=False,
+    )

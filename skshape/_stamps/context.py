@@ -31,11 +31,13 @@ class Context:
             size, strides, masks.astype("f4"), spans(masks), sky.astype("f4")
         )
 
-    def __call__(self, stamps: NDArray, level: NDArray, noise: NDArray) -> Columns:
+    def __call__(
+        self, stamps: NDArray, level: NDArray, noise: NDArray, tie: float
+    ) -> Columns:
         has_noise = noise > np.finfo(stamps.dtype).tiny
         scale = np.divide(1 / _KNEE, noise, out=np.zeros(len(noise)), where=has_noise)
         summaries, lines, (missing, flat) = describe_whole(
-            stamps, level, scale, self._zones
+            stamps, level, scale, self._zones, tie / _KNEE
         )
         highest, lowest, total, power = summaries.T
         mean = total / self._counts

@@ -22,6 +22,10 @@ from skshape._validation.data import central
 from skshape._validation.parameters import default_width
 
 _CORE_REACH = 2.5  # sigmas
+TIE = 0.04
+"""Noise levels within which pixels count as equal. A masked patch then stays flat if
+its counts are dithered or resampled."""
+
 _RING_EDGES = (0, 0.4, 1.1, 1.8, 2.5, 3.6, 5, 7.5)  # sigmas
 _LAGS = (1, 3)  # pixels
 _NEGLIGIBLE = 1e-20  # a weight below it would only slow float32 down
@@ -70,13 +74,13 @@ class FeatureBank:
         whole_sky[central(stamp_shape, self._shape)] = sky.reshape(self._shape)
         self._context = Context(whole_sky, sigma)
 
-    def __call__(self, batch: NDArray, work: Workspace) -> Columns:
+    def __call__(self, batch: NDArray, work: Workspace, tie: float = TIE) -> Columns:
         stamps = as_floats(batch, len(self._shape), work, self._dtype)
         stamps = stamps.reshape(len(stamps), -1)
         z = work.empty(len(stamps), self._grid.shape[1], dtype=self._dtype)
         keys = np.empty(z.shape[1], f"i{z.itemsize}")
         (level, noise, missing, flat, dimmed), summaries = kernels.standardize(
-            stamps, self._center, keys, z
+            stamps, self._center, keys, z, tie
         )
         sums = (self._linear @ z.T).astype(float)
         profile, projections = np.split(sums, [len(_RING_EDGES) - 1])
@@ -95,7 +99,7 @@ class FeatureBank:
             columns[f"lowest_{part}"] = np.log(np.maximum(-lowest[k] / 2, 1))
         columns |= self._texture(z)
         columns |= {"excess": np.log(dimmed), "flat": np.sqrt(flat), "missing": missing}
-        return columns | self._context(stamps, level, noise)
+        return columns | self._context(stamps, level, noise, tie)
 
     def _at_scales(self, projections: NDArray, energy: NDArray, kl: NDArray) -> Columns:
         """Columns with a row for each scale."""

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from skshape import TemplateDetector, count_by_region, io, plot
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._console import about, say
-from skshape.cli._frames import describe, read_regions, read_source
+from skshape.cli._console import about
+from skshape.cli._frames import read_regions, read_source
 from skshape.io._frames import Source, arguments
 
 
@@ -41,7 +41,6 @@ def run(args: Namespace) -> int:
     def columns_of(k: int) -> _results.Columns:
         path = args.files[k]
         source = read_source(path, args)
-        say(f"read {path}: {describe(source, args)}")
         labels = read_regions(regions[k], path, source) if regions else None
         tables = _search(detector, source, labels, residuals[k], args)
         if picture := pictures[k]:

@@ -58,7 +58,7 @@ def run(args: Namespace) -> int:
 def _read(path: Path, args: Namespace) -> Source:
     with about(path):
         try:
-            return read_source(path, args)
+            return read_source(path, args, is_quiet=path != args.files[0])
         except ValueError as error:
             if len(args.files) > 1:
                 raise

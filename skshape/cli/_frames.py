@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from skshape import io
 from skshape._validation.data import check_regions
 from skshape.cli._channels import has_channels, read_channels
-from skshape.cli._console import about
+from skshape.cli._console import about, say
+from skshape.io._coordinate import on_one_scale
 from skshape.io._frames import Source, split_into_frames
 from skshape.io._noise import as_deviations, kind_of_map
 
+_SAME_PLACE = 0.1  # of a step, by which two files may round a coordinate differently
 _READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
 
 
@@ -27,23 +29,31 @@ def map_files(args: Namespace) -> list[Path]:
     return [Path(name) for name in names if _is_file(name)]
 
 
-def read_source(path: Path, args: Namespace) -> Source:
-    """Read a file as the options say."""
+def read_source(path: Path, args: Namespace, is_quiet: bool = False) -> Source:
+    """Read a file as the options say, and say how."""
     read, as_source = partial(_read_with_noise, path, args), partial(_as_source, args)
     if has_channels(args):
-        return read_channels(read, as_source, args)
-    return as_source(*read(args.key))
+        source = read_channels(read, as_source, args)
+    else:
+        source = as_source(*read(args.key))
+    if not is_quiet:
+        say(f"read {path}: {_describe(source, args)}")
+    return source
 
 
 def _as_source(args: Namespace, record: io.Record, noise: Any) -> Source:
     if isinstance(noise, str):
-        noise = as_deviations(_map(noise, record), _kind_of_noise(noise, record, args))
+        given = record._entries.get(noise) or _record_of_map(noise, record)
+        kind = _kind_of_noise(noise, record, args)
+        noise = as_deviations(_map(noise, record), kind, given.unit, record.unit)
     if args.mask:
         is_left_out = np.ma.filled(_map(args.mask, record) != 0, True)
         data = np.ma.masked_where(
             np.broadcast_to(is_left_out, record.data.shape), record.data, copy=False
         )
         record = replace(record, data=data)
+    if np.ndim(noise) and np.ma.is_masked(record.data):  # which may have errors of 0
+        noise = np.ma.where(np.ma.getmaskarray(record.data), np.inf, noise)
     has_frames = record.has_frames if args.frames is None else args.frames
     if has_frames and record.data.ndim < 2:
         raise ValueError("--frames needs a stack of signals or images.")
@@ -105,16 +115,33 @@ def _map(name: str, record: io.Record) -> NDArray:
     """From the record's own file, or from another."""
     if name in record.others:
         return record.others[name]
-    return read_map(name, record.data.shape)
+    return _record_of_map(name, record).data
+
+
+def _record_of_map(name: str, record: io.Record) -> io.Record:
+    other = _fitting(name, record.data.shape)
+    if other.coordinate is not None and record.coordinate is not None:
+        ours, theirs = on_one_scale(record.coordinate.ravel(), other.coordinate.ravel())
+        slack = _SAME_PLACE * np.median(abs(np.diff(ours)))
+        if (abs(ours.reshape(-1, len(theirs)) - theirs) > slack).any():
+            raise ValueError(
+                f"{name} has another coordinate than the data. Give it theirs, in the "
+                "same order."
+            )
+    return other
 
 
 def read_map(name: str, shape: tuple[int, ...]) -> NDArray:
     """A file with a value for each sample of such data. One image may serve a stack."""
+    return _fitting(name, shape).data
+
+
+def _fitting(name: str, shape: tuple[int, ...]) -> io.Record:
     with about(Path(name)):
-        values = io.read_data(name)[0]
-    if values.shape != shape[-values.ndim :]:
-        raise ValueError(f"{name} has shape {values.shape}, and the data {shape}.")
-    return values
+        record = io.read_record(name)
+    if record.data.shape != shape[-record.data.ndim :]:
+        raise ValueError(f"{name} has shape {record.data.shape}, and the data {shape}.")
+    return record
 
 
 def read_regions(name: str, path: Path, source: Source) -> list[NDArray]:
@@ -144,7 +171,7 @@ def _is_number(text: str) -> bool:
     return True
 
 
-def describe(source: Source, args: Namespace) -> str:
+def _describe(source: Source, args: Namespace) -> str:
     """How the file was read, in one line."""
     record, shape = source.record, source.frames[0].data.shape
     kind = {1: "signal", 2: "image", 3: "volume"}.get(len(shape), "array")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from skshape import io
 from skshape.cli import _catalogue, _classes
 from skshape.cli._console import about
+from skshape.cli._stamps import read_stamps
 
 _LABEL_NAMES = ("label", "labels", "user_class")  # the last is KBMOD's
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -61,7 +62,7 @@ def labels_file(args: Namespace) -> Path | None:
 def _read(path: Path, args: Namespace, all_real: bool | None = None) -> Labelled:
     review = labels_file(args) if all_real is None else None
     with about(path):
-        X, _, columns = io.read_stamps(path, args.key)
+        X, _, columns = read_stamps(path, args.key)
         if not len(X):
             raise ValueError("The file holds no stamps.")
         rows, is_real = np.arange(len(X)), np.full(len(X), all_real)

@@ -70,5 +70,7 @@ def _measure_frame(
 def _points(source: Source, path: Path, args: Namespace) -> NDArray:
     """The points as indices into one frame. They serve for all."""
     first = Source(source.record, source.frames[:1], has_frames=False)
-    points, is_real = read_indices(args.points, first, path, args.units)
+    points, is_real = read_indices(
+        args.points, first, path, args.units, may_have_none=len(args.files) > 1
+    )
     return points if is_real is None else points[is_real]

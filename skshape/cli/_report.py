@@ -57,10 +57,10 @@ An injected source has the row of its background.</p>
 _OF_DETECTOR = """\
 <h2>Hits, misses and false rows</h2>
 <p>A miss is a point without a detection, and a false row a detection without a point.
-Records with the most mistakes come first.</p>
+There are {n_misses:,} and {n_false:,}. Records with the most of them come first.</p>
 {pictures}
 """
-_MOST_RECORDS = 6
+_MOST_RECORDS, _MOST_MISTAKES = 6, 200
 _GALLERIES = ("false_positives", "false_negatives", "true_positives", "true_negatives")
 
 
@@ -88,7 +88,28 @@ def of_detector(
         )
         image = _image(display.figure_, f"Hits, misses and false rows in {name}")
         pictures.append(f"<h3>{escape(name)}</h3>\n<p>{image}")
-    return _page(facts, _OF_DETECTOR.format(pictures="\n".join(pictures)))
+        pictures.append(_mistakes(result, k))
+    counts = {f"n_{name}": sum(map(len, result[name])) for name in ("misses", "false")}
+    return _page(facts, _OF_DETECTOR.format(pictures="\n".join(pictures), **counts))
+
+
+def _mistakes(result: Bunch, k: int) -> str:
+    """A table of those in one record."""
+    rows = []
+    for name, label in ("misses", "miss"), ("false", "false row"):
+        pairs = zip(result[name][k], result[f"probability_of_{name}"][k], strict=True)
+        for position, probability in pairs:
+            place = ", ".join(f"{value:.6g}" for value in np.ravel(position).round(3))
+            chance = "no candidate" if np.isnan(probability) else f"{probability:.2f}"
+            rows.append(f"{label}<td>{place}<td>{chance}")
+    return _table_of_mistakes("kind<th>position, in array order<th>probability", rows)
+
+
+def _table_of_mistakes(header: str, rows: list[str]) -> str:
+    shown = f", of which the first {_MOST_MISTAKES}" if rows[_MOST_MISTAKES:] else ""
+    body = "".join(f"\n<tr><td>{row}" for row in rows[:_MOST_MISTAKES])
+    caption = f"<caption>{len(rows):,} mistakes{shown}</caption>"
+    return f"<table>{caption}\n<tr><th>{header}{body}</table>"
 
 
 def of_classifier(
@@ -125,6 +146,9 @@ def of_classifier(
         galleries.append(
             "<p>" + _image(gallery.plot(gallery.ax_).figure_, gallery.title)
         )
+    wrong = np.flatnonzero((probability >= classifier.threshold) != data.is_real)
+    rows = [f"{data.rows[k]}<td>{labels[k]}<td>{probability[k]:.2f}" for k in wrong]
+    galleries.append(_table_of_mistakes("row<th>label<th>probability", rows))
     body = _OF_CLASSIFIER.format(
         matrix=matrix, curves="\n".join(curves), galleries="\n".join(galleries)
     )

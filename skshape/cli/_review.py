@@ -2,19 +2,26 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skshape import TemplateDetector, io
 from skshape._introspection import unwrap
 from skshape._review import candidates, stamps
+from skshape._review.cards import Subject
 from skshape.cli import _detector, _outputs, _vet
 from skshape.cli._console import about
 from skshape.cli._frames import read_source
 from skshape.cli._parser.values import given_options, wrong_options
+from skshape.cli._retraining import training_command
+from skshape.cli._stamps import read_stamps
 from skshape.io._frames import Source, arguments
+from skshape.io._labels import labels_of
+from skshape.io._listing import checksum, rows_of_others
+from skshape.io._open import open_file
 from skshape.io._points import by_verdict, read_indices
 
 
@@ -30,30 +37,12 @@ def run(args: Namespace) -> int:
     if wrong := wrong_options(args, "stamps" if are_stamps else "detector"):
         kind = "a search" if are_stamps else "stamps, with --stamps"
         raise ValueError(f"{wrong[0][0]} is for {kind}.")
-    given = [("--key", key) for key in args.key or []]
-    given += given_options(args, "stamps" if are_stamps else "detector")
-    if not are_stamps and args.channel_axis is not None:
-        given.append(("--channel-axis", args.channel_axis))
-    if are_stamps:
-        _review_stamps(model, args)
-    else:
-        _review_search(model, args)
-    option = "--labels" if are_stamps else "--points"
-    command = ["skshape", "train", str(args.file), option, f"{args.output.stem}.csv"]
+    given = dict(given_options(args, "stamps" if are_stamps else "detector"))
+    given |= {"--channel-axis": args.channel_axis, "--key": args.key}
+    saved_as = (_review_stamps if are_stamps else _review_search)(model, args)
     print(f"Open {args.output} in a browser, label, and save. Then run:")
-    print(shlex.join([*command, *_as_typed(given), "-o", "model.skops"]))
-    if isinstance(unwrap(model), TemplateDetector):
-        print("Add the options that this model was trained with, such as --sigma.")
+    print(shlex.join(training_command(args.file, saved_as, are_stamps, given, model)))
     return 0
-
-
-def _as_typed(given: list[tuple[str, Any]]) -> Iterator[str]:
-    """Those that ``skshape train`` takes too."""
-    for flag, value in given:
-        if flag == "--frames":
-            yield flag if value else "--no-frames"
-        elif flag not in ("--id", "--pos-label"):
-            yield f"{flag}={','.join(map(str, np.ravel(value)))}"
 
 
 def _are_stamps(model: object, args: Namespace) -> bool:
@@ -63,37 +52,56 @@ def _are_stamps(model: object, args: Namespace) -> bool:
     return bool(args.stamps) or not isinstance(unwrap(model), TemplateDetector)
 
 
-def _review_stamps(model: object, args: Namespace) -> None:
+def _review_stamps(model: object, args: Namespace) -> str:
     probability, threshold = None, 0.5
     if model is None:
         with about(args.file):
-            X, table, columns = io.read_stamps(args.file, args.key)
+            X, _, columns = read_stamps(args.file, args.key)
     else:
-        (X, table, columns), probability, _, real = _vet.vet(model, args)
+        (X, _, columns), probability, _, real = _vet.vet(model, args)
         threshold = stamps.threshold_of(model, real)
-    names = {"file": np.broadcast_to(str(args.file), len(X))}
+    names = _file_columns(args.file, len(X))
     if args.id:
         if args.id not in columns:
             raise ValueError(f"Choose --id=NAME from {list(columns)}.")
-        is_in_table = table is not None and args.id in table.colnames
-        names["id"] = table[args.id] if is_in_table else columns[args.id]
+        names["id"] = _as_written(args.file, args.id, columns[args.id])
     labelled = None
     if args.labels:
         with about(args.labels):
-            labelled = io.read_labels(args.labels, len(X), file=args.file)
+            labelled = labels_of(args.labels, len(X), args.file, may_have_none=True)
     with about(args.file):
         X = stamps.by_channel(X, model, args.sample_shape, args.channel_axis)
-        stamps.write_review(
-            args.output, X, probability, threshold, labelled, names, args.limit
+        subject = _subject(args, args.key or getattr(model, "keys_", []))
+        return stamps.write_review(
+            args.output, X, probability, threshold, labelled, names, args.limit, subject
         )
 
 
-def _review_search(model: object, args: Namespace) -> None:
+def _file_columns(file: Path, count: int) -> dict[str, NDArray]:
+    values = {"file": str(file), "checksum": checksum(file)}
+    return {name: np.broadcast_to(value, count) for name, value in values.items()}
+
+
+def _as_written(file: Path, name: str, values: NDArray) -> NDArray:
+    """A column of names, of which a text file may have such as 1234.10 or 17E7."""
+    with open_file(file) as contents:
+        entries = [contents.entries[each] for each in contents.find(name)]
+        as_text = entries[0].as_text if entries else None
+        return np.array(as_text(), str) if as_text else values
+
+
+def _subject(args: Namespace, channels: Sequence[str]) -> Subject:
+    others = rows_of_others(args.labels, args.file) if args.labels else []
+    return Subject(args.file.name, channels, others)
+
+
+def _review_search(model: object, args: Namespace) -> str:
     args.key = _detector.only_key(args)
     if model is None:
         detector = _detector.make_detector(args)
     else:
         detector, args.units = _detector.as_detector(model, args)
+        args.key = args.key or getattr(detector, "key_", None)
     with about(args.file):
         source = read_source(args.file, args)
         given = arguments(source.frames)
@@ -103,18 +111,19 @@ def _review_search(model: object, args: Namespace) -> None:
         _detector.check_suits(detector, source)
         records = detector._records(**given, ndim=detector.template_.ndim)
     labelled = _earlier_points(source, args) if args.labels else None
-    names = {"file": np.full(len(records), str(args.file))}
+    names = _file_columns(args.file, len(records))
     if source.has_frames:
         names["frame"] = np.arange(len(records))
     with about(args.file):
-        candidates.write_review(
+        return candidates.write_review(
             args.output,
             detector,
             records,
             labelled,
             args.limit,
             names,
-            lambda k, indices: source.frames[k].to_rows(indices),
+            _subject(args, source.channel_names),
+            source.frames,
         )
 
 
@@ -131,7 +140,9 @@ def _check_is_no_stack_of_stamps(source: Source, args: Namespace) -> None:
 
 def _earlier_points(source: Source, args: Namespace) -> io.Points:
     with about(args.labels):
-        points, is_real = read_indices(args.labels, source, args.file, args.units)
+        points, is_real = read_indices(
+            args.labels, source, args.file, args.units, may_have_none=True
+        )
         true, rejected = (
             [frame.to_places(at) for frame, at in zip(source.frames, each, strict=True)]
             for each in by_verdict(points, is_real, source)

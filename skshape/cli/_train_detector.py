@@ -41,6 +41,7 @@ def run(args: Namespace) -> int:
     if result.recall == 0:
         _check_finds_any(detector, examples)
     detector.units_ = args.units  # type: ignore[attr-defined]
+    detector.key_ = args.key  # type: ignore[attr-defined]
     if args.channels and args.channel_axis is None:
         detector.channels_ = args.channels  # type: ignore[attr-defined]
 

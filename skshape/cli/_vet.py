@@ -13,6 +13,7 @@ from skshape import TemplateBank, TemplateDetector, io
 from skshape._introspection import find_transformer, fitted_parts, unwrap
 from skshape.cli import _catalogue, _classes, _outputs, _signals
 from skshape.cli._console import about, progress, say
+from skshape.cli._stamps import read_stamps
 
 _BATCH = 8192  # stamps
 
@@ -48,12 +49,12 @@ def vet(model: Any, args: Namespace) -> Vetted:
         _prepare_classifier(model, args.n_jobs)
         hint = getattr(model, "pos_label", None)
         real = _classes.is_real(model.classes_, args.pos_label, hint).argmax()
-    of_stamps, of_catalogue = _columns_read(model)
+    of_stamps, of_catalogue = columns_read(model)
     trained_on = getattr(model, "keys_", of_stamps)
     _check_keys(args.key or [], trained_on)
 
     with about(args.file):
-        stamps = io.read_stamps(args.file, args.key, prefer=trained_on)
+        stamps = read_stamps(args.file, args.key, prefer=trained_on)
         catalogue = _catalogue.select(stamps.columns, of_catalogue)
         X = stamps.X if len(of_stamps) > 1 else _as_trained(stamps.X, model)
         probability, is_real = np.empty(len(X)), np.empty(len(X), bool)
@@ -84,7 +85,7 @@ def _prepare_classifier(model: Any, n_jobs: int | None) -> None:
             part.n_jobs = None if hasattr(part, "transformer_weights") else n_jobs
 
 
-def _columns_read(model: Any) -> tuple[list[str], list[str]]:
+def columns_read(model: Any) -> tuple[list[str], list[str]]:
     """The columns of stamps, and the others, if the model picks them from a table."""
     names: dict[str, bool] = {}
     picker = next((p for p in fitted_parts(model) if hasattr(p, "transformers_")), None)

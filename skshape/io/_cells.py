@@ -215,8 +215,9 @@ def _durations(text: Any) -> Any:
     if text.str.contains("m", case=False).any():
         times = _dates("1970-01-01 " + text)[0] - pandas.Timestamp(0)
     else:
-        text = text.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
-        text = text.str.replace(r"^(\d+:\d\d\.)", r"0:\1", regex=True)
+        has_fractions = text.str.match(r"\d+:\d\d\.").any()  # those are of seconds
+        in_full = r"0:\1" if has_fractions else r"\1:00"
+        text = text.str.replace(r"^(\d+:[\d.]+)$", in_full, regex=True)
         times = pandas.to_timedelta(text, errors="coerce")
     day = pandas.Timedelta(days=1)
     return (

@@ -1,11 +1,11 @@
 """The columns of a block of text as entries, with their names and units."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from skshape.io._contents import Entries, Entry
 from skshape.io._grid import UNIT, Block
 
 _NAME_AND_UNIT = re.compile(r"(.+?) ?[(\[](.+)[)\]]")
+_NAME_OF_ID = re.compile(r"(.*[_ ])?(id|name)|object|source|sample|file", re.I)
 ID = r"0\d+|\d{19,}"  # which would not survive as a number
 
 
@@ -36,6 +37,14 @@ class TextOptions:
             raise ValueError(f"decimal must be '.' or ','; got {self.decimal!r}.")
 
 
+class Cells(NamedTuple):
+    """Those of a table, by line number."""
+
+    frame: Any  # a DataFrame of text, in which some columns may be numbers already
+    marks: set[str]  # the decimal marks that suit every column
+    as_text: Callable[[int], Any]  # gives a column as it was written
+
+
 def as_frame(block: Block) -> Any:
     """The cells as a DataFrame of text, by line number."""
     width = max(len(row.cells) for row in block.body)
@@ -53,12 +62,10 @@ def shared_marks(frame: Any, given: TextOptions) -> set[str]:
 
 
 def entries_of(
-    block: Block, frame: Any, given: TextOptions, dot_may_group: bool
+    block: Block, cells: Cells, given: TextOptions, dot_may_group: bool
 ) -> Entries:
-    """By the header's names, or else by number from 0.
-
-    Columns of `frame` that are numbers already are taken as they are.
-    """
+    """By the header's names, or else by number from 0."""
+    frame, marks, as_text = cells
     headers, (n_rows, n_columns) = block.headers, frame.shape
     is_short = n_rows <= (1 if headers else 2)
     n_filled = max(len(row.kinds.rstrip(EMPTY + WORD)) for row in block.body)
@@ -67,7 +74,6 @@ def entries_of(
     units: Sequence[str] = []
     if len(headers) > 1 and all(map(UNIT.fullmatch, headers[0])):
         units, *headers = headers
-    marks = shared_marks(frame, given)
     entries: Entries = {}
     columns: dict[str, Any] = {}
     table = cache(partial(_as_table, entries, columns))
@@ -90,6 +96,7 @@ def entries_of(
             aliases=(stem, *names[1:], str(i)),
             table=table,
             is_spare=is_clock,
+            as_text=partial(as_text, i),
         )
         columns[name] = frame[i]
     return entries
@@ -131,11 +138,22 @@ def _along_rows(
     return entries
 
 
+def _as_written(entry: Entry, text: NDArray) -> NDArray:
+    """Its numbers if they read the same as the text, which 1234.10 does not."""
+    with suppress(ValueError):
+        if np.array_equal(entry.load().astype(str), text):
+            return entry.load()
+    return text
+
+
 def _as_table(entries: Entries, columns: dict[str, Any]) -> Any:
     """An astropy Table. Ids such as 007, and all that is no number, stay text."""
 
     def values(name: str) -> NDArray:
         column = columns[name]
+        if _NAME_OF_ID.fullmatch(name):
+            column = entries[name].as_text()  # type: ignore[misc]
+            return _as_written(entries[name], np.array(column, str))
         is_id = column.dtype == object and column.str.fullmatch(ID).any()
         if entries[name].kind == "number" and not is_id:
             with suppress(ValueError):

@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     layout: Layout | None = None
     stated_type: str = ""  # the UTYPE of a FITS extension
     coordinate: "Entry | None" = None  # of a signal whose header states one
+    as_text: Callable[[], Any] | None = None  # gives a text's column as it was written
 
 
 Entries = dict[str, Entry]

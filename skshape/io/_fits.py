@@ -1,6 +1,7 @@
 """FITS: images with their world coordinates, and tables."""
 
 import math
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from skshape.io._tables import columns_of
 # What AIPS puts where the standard has an algorithm, as in VELO-LSR.
 _REST_FRAMES = ("LSR", "LSRK", "LSD", "HEL", "OBS", "GEO", "BAR", "TOP", "GAL")
 _DISTORTION_TABLES = ("D2IMARR", "WCSDVARR")
+_WCS_NUMBER = re.compile(r"(CRVAL|CRPIX|CDELT|CROTA|CD|PC|PV)\d+(_\d+)?|L..POLE")
 _TIME_SCALES = {"UTC", "TAI", "TT", "TDB", "TCG", "TCB", "UT1"}
 
 
@@ -51,13 +53,15 @@ def open_fits(path: Path, stack: ExitStack) -> Contents:
 
 
 def _with_ccd_mask(parts: Any, hdus: Any) -> Any:
-    """astropy's CCDData is one image, beside extensions that only describe it."""
+    """astropy's CCDData is the primary or only image, beside those that describe it."""
     by_name = {names[0]: part for names, part in parts if isinstance(part, Entry)}
-    images, mask = by_name.keys() - {"MASK", "UNCERT", "PSFIMAGE"}, by_name.get("MASK")
+    images = [name for name in by_name if name not in ("MASK", "UNCERT", "PSFIMAGE")]
+    mask = by_name.get("MASK")
     has_byte_mask = mask and hdus["MASK"].header["BITPIX"] == 8
-    if len(images) != 1 or not ("UNCERT" in by_name or has_byte_mask):
+    is_first = len(images) == 1 or images[:1] == ["PRIMARY"]
+    if not is_first or not ("UNCERT" in by_name or has_byte_mask):
         return parts
-    (name,) = images
+    name = images[0]
     image = by_name[name]
     by_name = {key: entry._replace(is_spare=True) for key, entry in by_name.items()}
     by_name[name] = image
@@ -118,16 +122,31 @@ def _image(hdus: Any, number: int, path: Path) -> Entry:
     return unread(hdu.shape, n_bytes, "FITS", read)._replace(
         unit=str(header.get("BUNIT", "")),
         locate=partial(_on_sky, path, header),
-        coordinate=_spectral_axis(header, hdu.shape),
+        coordinate=_spectral_axis(_with_numbers(header), hdu.shape),
         is_spare=hdu.name in _DISTORTION_TABLES,
         stated_type=str(header.get("UTYPE", "")),
     )
+
+
+def _with_numbers(header: Any) -> Any:
+    """A copy with numbers for a WCS's quoted ones, which astropy would take for 0."""
+    mended = header.copy()
+    for key in filter(_WCS_NUMBER.fullmatch, header):
+        if isinstance(header[key], str):
+            try:
+                mended[key] = float(header[key].upper().replace("D", "E"))
+            except ValueError:
+                message = f"The WCS is left out, as {key} is {header[key]!r}."
+                warnings.warn(message, stacklevel=1)
+                return type(header)()
+    return mended
 
 
 def _on_sky(
     path: Path, header: Any, positions: NDArray
 ) -> dict[str, tuple[NDArray, str]]:
     """ICRS coordinates, if the first two axes are equatorial or galactic."""
+    header = _with_numbers(header)
     types = {str(header.get(f"CTYPE{i}"))[:4] for i in (1, 2)}
     if types not in ({"RA--", "DEC-"}, {"GLON", "GLAT"}) or positions.shape[1] < 2:
         return {}
@@ -147,6 +166,8 @@ def _spectral_axis(header: Any, shape: tuple[int, ...]) -> Entry | None:
     long_axes = [k for k, length in enumerate(shape[::-1], 1) if length > 1]
     k = long_axes[0] if len(long_axes) == 1 else 1
     length, step = shape[-k], header.get(f"CD{k}_{k}", header.get(f"CDELT{k}"))
+    if f"PC{k}_{k}" in header:  # which goes before CD
+        step = header[f"PC{k}_{k}"] * header.get(f"CDELT{k}", 1)
     name, _, algorithm = str(header.get(f"CTYPE{k}", "")).strip().partition("-")
     if not step or f"CRVAL{k}" not in header or name == "MULTISPE":
         return None
@@ -156,7 +177,7 @@ def _spectral_axis(header: Any, shape: tuple[int, ...]) -> Entry | None:
     def load() -> NDArray:
         pixels = np.arange(1, length + 1) - header.get(f"CRPIX{k}", 0)
         start = header[f"CRVAL{k}"]
-        offset = step * header.get(f"PC{k}_{k}", 1) * pixels
+        offset = step * pixels
         if header.get("DC-FLAG") == 1:  # IRAF's convention
             return 10 ** (start + offset)
         return start * np.exp(offset / start) if algorithm == "LOG" else start + offset

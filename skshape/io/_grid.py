@@ -8,12 +8,13 @@ warning.
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skshape.io._cells import EMPTY, GAPS, NUMBER, VALUES, WORD, kind
 
@@ -35,6 +36,7 @@ class Row(NamedTuple):
     cells: list[str]
     kinds: str  # a letter for each cell
     is_comment: bool
+    n_lines: int = 1  # itself, and the like lines after it that it stands for
 
     @classmethod
     def of(cls, line: int, cells: Iterable[str], is_comment: bool = False) -> "Row":
@@ -58,6 +60,20 @@ class Fit(NamedTuple):
     is_data: bool  # it has some, or says that they are missing, and nothing else
     has_value: bool
     has_first_value: bool
+
+
+def line_numbers(rows: Sequence[Row]) -> NDArray:
+    """Those of all the lines that the rows stand for."""
+    firsts, counts = np.array([(row.line, row.n_lines) for row in rows]).T
+    return np.arange(counts.sum()) + (firsts + counts - counts.cumsum()).repeat(counts)
+
+
+def tally(rows: Iterable[Row], key: Callable[[Row], Any]) -> Counter:
+    """How many lines have each key."""
+    counts: Counter = Counter()
+    for row in rows:
+        counts[key(row)] += row.n_lines
+    return counts
 
 
 def find_blocks(rows: list[Row], may_have_numbers_as_names: bool) -> list[Block]:
@@ -88,7 +104,8 @@ def find_blocks(rows: list[Row], may_have_numbers_as_names: bool) -> list[Block]
 def _commonest_pattern(rows: list[Row]) -> str:
     """The kinds of a row of data, with WORD wherever it has no value."""
     weights: Counter[str] = Counter()
-    for kinds, count in Counter(r.kinds for r in rows if not r.is_comment).items():
+    plain = (row for row in rows if not row.is_comment)
+    for kinds, count in tally(plain, lambda row: row.kinds).items():
         pattern = re.sub(f"[^{VALUES}]", WORD, kinds).rstrip(WORD)
         if n_values := len(pattern) - pattern.count(WORD):
             # Words count against it, as a title may be a long list of settings.
@@ -165,7 +182,10 @@ def _body(rows: list[Row], pattern: str) -> list[Row]:
     while _is_summary(rows[stop - 1]) and not _is_summary(rows[start]):
         stop -= 1
 
-    if start + 1 < stop and _is_numbering(rows[start], rows[start + 1 : stop]):
+    first, below = rows[start], rows[start + 1 : stop]
+    if below and (
+        _is_numbering(first, below) or (start == 0 and _heads_index(first, below))
+    ):
         start += 1
     elif start > 0 and fits[start - 1].has_value:
         is_title = rows[start - 1].kinds[0] == WORD and stands_apart(start - 1, start)
@@ -197,6 +217,12 @@ def _is_early_data(row: Row, pattern: str) -> bool:
     words = (c for c, k in zip(row.cells, row.kinds, strict=True) if k == WORD)
     has_digits = any(re.search(r"(?<![\w.])\d", word) for word in words)
     return fit.has_first_value or (fit.has_value and has_digits)
+
+
+def _heads_index(row: Row, below: list[Row]) -> bool:
+    """Whether it alone lacks its first cell, as pandas' header over an index does."""
+    has_names = len(row.cells) > 1 and all(row.cells[1:])
+    return has_names and not row.cells[0] and all(other.cells[0] for other in below)
 
 
 def _is_numbering(row: Row, below: list[Row]) -> bool:

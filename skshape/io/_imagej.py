@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 _INCH = 2  # of TIFF's ResolutionUnit
 _SCREEN_DPI = 72  # which ImageJ takes for no calibration at all
-_MICRONS_PER_CM = 10_000
+MICRONS_PER_CM = 10_000
 _LARGEST_IN_MICRONS = 1e-4  # cm; it gives pixels up to this size in microns
 _LARGEST_FOREIGN_IN_MICRONS = 1e-3  # the same, in files of other programs
 _STRAIGHT_LINE = 0  # of its functions from stored to shown values
@@ -44,7 +44,7 @@ def calibration_of(
         size, unit = (size, "inch") if is_print else (np.ones(2), "pixel")
     largest = _LARGEST_IN_MICRONS if description else _LARGEST_FOREIGN_IN_MICRONS
     if unit == "cm" and size[1] <= largest:
-        size, unit = size * _MICRONS_PER_CM, "um"
+        size, unit = size * MICRONS_PER_CM, "um"
 
     origin = np.array([description.get(f"{axis}origin", 0) for axis in "yx"], float)
     if description.get("inverty"):

@@ -36,7 +36,16 @@ def read_labels(
     >>> read_labels("review.csv", 10)
     (array([2, 7]), array([0, 1]))
     """
-    with open_listing(path, file) as table:
+    return labels_of(path, n_stamps, file)
+
+
+def labels_of(
+    path: PathLike, n_stamps: int, file: PathLike | None, may_have_none: bool = False
+) -> tuple[NDArray, NDArray]:
+    """As `read_labels`."""
+    with open_listing(path, file, may_have_none) as table:
+        if "row" in table and not len(table.values("row")):
+            return np.empty(0, int), np.empty(0, int)
         is_real = table.is_real()
         if is_real is None or "row" not in table:
             raise ValueError(

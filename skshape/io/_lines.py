@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from skshape.io import _doubts
 from skshape.io._cells import NUMBER, VALUES, WORD, kind
 from skshape.io._columns import TextOptions
 from skshape.io._grid import Block, Row, find_blocks
+from skshape.io._outline import Lines
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits: any text is cp1252
 SPACES, ONE_COLUMN = r"\s+", "\0"
@@ -40,22 +42,19 @@ def encoding_of(raw: bytes) -> str:
     return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
-def as_lines(raw: bytes, encoding: str) -> list[str]:
-    """A NUL becomes a letter: harmless in a title, and an error in a number."""
-    text = raw.decode(encoding, "replace").removeprefix("\ufeff").rstrip("\0")
-    return re.split(r"\r\n|\r|\n", text.replace("\0", "\ufffd"))
-
-
-def checked_blocks(
-    numbered: list[tuple[int, str]], given: TextOptions
-) -> tuple[list[Block], str]:
-    """The tables in numbered lines, checked; and their separator."""
-    stated = re.fullmatch(r'"?sep=(.)"?\W*', numbered[0][1], re.I)  # as Excel reads
-    numbered = numbered[max(given.skip_rows, 1 if stated else 0) :]
-    lines = [line for _, line in numbered]
-    sep = given.sep or (stated[1] if stated else _find_separator(lines, given.decimal))
+def checked_blocks(lines: Lines, given: TextOptions) -> tuple[list[Block], str]:
+    """The tables in the lines, checked; and their separator."""
+    stated = re.fullmatch(r'"?sep=(.)"?\W*', lines.line(0), re.I)  # as Excel reads
+    first = min(max(given.skip_rows, 1 if stated else 0), lines.length)
+    sample = [*map(lines.line, lines.sample(first))]
+    sep = given.sep or (stated[1] if stated else _find_separator(sample, given.decimal))
     sep = {r"\t": "\t", " ": SPACES}.get(sep, sep)
-    blocks = find_blocks(list(_as_rows(numbered, sep)), given.in_rows)
+    shown = lines.outline(first, partial(_pattern, sep=sep)).tolist()
+    counts = dict(zip(shown, np.diff(shown, append=lines.length).tolist(), strict=True))
+    rows = _as_rows(((k + 1, lines.line(k)) for k in shown), sep)
+    blocks = find_blocks(
+        [row._replace(n_lines=counts[row.line - 1]) for row in rows], given.in_rows
+    )
     for block in blocks:
         _doubts.check_single_column(block)
         if sep == ",":
@@ -70,6 +69,15 @@ def checked_blocks(
             _doubts.check_no_cell_is_lost(block)
             block.headers[:] = [names for names in block.headers if len(names) <= width]
     return blocks, sep
+
+
+def _pattern(line: str, sep: str) -> str:
+    """The kinds of its cells, if it has values and pandas would split it as we do."""
+    is_odd = line.count('"') % 2 or (sep == SPACES and re.search(r" [(\[]", line))
+    if is_odd or _COMMENT.match(line) or _REMARK.search(line):
+        return ""
+    kinds = Row.of(0, _split(line, sep)).kinds
+    return "" if set(kinds).isdisjoint(VALUES) else kinds
 
 
 def dot_may_group(sep: str, given: TextOptions) -> bool:

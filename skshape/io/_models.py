@@ -1,7 +1,7 @@
 """Model files in the skops format, which, unlike a pickle, cannot run code."""
 
 from collections import UserList
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 from sklearn.impute import SimpleImputer
 
+from skshape import templates
 from skshape._extras import require
 from skshape._introspection import fitted_parts
 from skshape.io._contents import PathLike, check_has_bytes, reading_as
@@ -17,6 +18,7 @@ from skshape.io._write import replacing
 # What skshape's models hold, beyond the plain values, arrays and scikit-learn
 # estimators that skops trusts by itself.
 _TRUSTED = (
+    "functools.partial",
     "numpy.dtype",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",
@@ -29,6 +31,7 @@ _TRUSTED = (
     "skshape.peak_features.PeakFeatures",
     "skshape.signals.RidgeSoftmax",
     "skshape.signals.TemplateBank",
+    *(f"skshape.templates.{name}" for name in templates.__all__),
     "skshape.vetting.NetworkAndTrees",
     "skshape.vetting.ShapeFeatures",
 )
@@ -50,8 +53,18 @@ def save_model(model: Any, path: PathLike) -> None:
     >>> from skshape.io import save_model
     >>> save_model(KLDivergenceTransformer(sigma=2), "model.skops")
     """
+    skops = require("skops.io")
+    for part in fitted_parts(model):
+        given = getattr(part, "template", None)
+        if callable(given) or isinstance(given, Mapping):
+            held = skops.get_untrusted_types(data=skops.dumps(given))
+            if foreign := sorted(set(held) - set(_TRUSTED)):
+                raise ValueError(
+                    f"The template holds {foreign}, and a model file can hold no code "
+                    "of your own. Give the template as an array, or use pickle."
+                )
     with replacing(path) as temporary:
-        require("skops.io").dump(model, temporary)
+        skops.dump(model, temporary)
 
 
 def load_model(path: PathLike, *, trusted: Sequence[str] = ()) -> Any:

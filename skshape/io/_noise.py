@@ -5,6 +5,7 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._extras import require
 from skshape._validation.errors import OptionError
 
 POWERS = {"deviation": 1, "variance": 0.5, "inverse-variance": -0.5}
@@ -61,9 +62,25 @@ def _kind_by_name(name: str, is_table: bool) -> str | None:
     return "deviation" if (is_error or is_table) and not may_be_other else None
 
 
-def as_deviations(values: NDArray, kind: str) -> NDArray:
-    """A weight of 0 becomes an infinite deviation, which leaves the sample out."""
-    if kind == "deviation":
+def as_deviations(values: NDArray, kind: str, unit: str, data_unit: str) -> NDArray:
+    """In the data's unit. A weight of 0 becomes inf, which leaves a sample out."""
+    factor = _conversion(unit, POWERS[kind], data_unit)
+    if kind == "deviation" and factor == 1:
         return values
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.ma.filled(values.astype(float), np.nan) ** POWERS[kind]
+        return factor * np.ma.filled(values.astype(float), np.nan) ** POWERS[kind]
+
+
+def _conversion(unit: str, power: float, data_unit: str) -> float:
+    """It is 1 unless astropy knows both units. A variance often states the data's."""
+    if not unit or not data_unit or unit == data_unit:
+        return 1
+    units = require("astropy.units")
+    own, wanted = (units.Unit(u, parse_strict="silent") for u in (unit, data_unit))
+    if any(isinstance(each, units.UnrecognizedUnit) for each in (own, wanted)):
+        return 1
+    if not (own**power).is_equivalent(wanted):
+        raise ValueError(
+            f"The noise is in {unit}, and the data are in {data_unit}. Convert it."
+        )
+    return float((own**power).to(wanted))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape.io import _arrays, _fits, _pictures, _tables, _text
+from skshape.io import _arrays, _fits, _hdf5, _pictures, _tables, _text
 from skshape.io._columns import TextOptions
 from skshape.io._contents import Contents, Entries, Entry, PathLike, check_has_bytes
 
@@ -26,7 +26,7 @@ _OPENERS = {
     ".png": _pictures.open_png,
     **dict.fromkeys([".ecsv", ".ecsv.gz"], _tables.open_ecsv),
     **dict.fromkeys([".parquet", ".parq"], _tables.open_parquet),
-    **dict.fromkeys([".hdf5", ".h5", ".hdf", ".nxs"], _tables.open_hdf5),
+    **dict.fromkeys([".hdf5", ".h5", ".hdf", ".nxs"], _hdf5.open_hdf5),
 }
 _LEAST_NUMBERED = 9  # columns that make an array: the pixels of a 3x3 stamp
 _NUMBER_IN_NAME = re.compile(r"(?:[^\W\d]+[ .]?)?(-?\d+(?:[.,]\d+)?)")

@@ -146,16 +146,18 @@ def _planes(
 def _tagged_steps(tiff: Any, page: Any) -> Steps:
     """From the resolution tags, and what ImageJ adds to them."""
     imagej = tiff.imagej_metadata or {}
-    unit = imagej.get("unit", _RESOLUTION_UNITS.get(page.tags.valueof(296), ""))
+    tagged = _RESOLUTION_UNITS.get(page.tags.valueof(296), "")
+    unit = imagej.get("unit", tagged)
+    scale = _imagej.MICRONS_PER_CM if (tagged, unit) == ("cm", "um") else 1
     steps = {
-        "Z": (imagej.get("spacing", 0), imagej.get("zunit", unit)),
+        "Z": (abs(imagej.get("spacing", 0)), imagej.get("zunit", unit)),
         "T": (imagej.get("finterval", 0), imagej.get("tunit", "s")),
     }
     if imagej and "spacing" not in imagej:  # which ImageJ leaves out if it is 1
         steps["Z"] = (1, steps["Z"][1])
     for axis, name in [("X", unit), ("Y", imagej.get("yunit", unit))]:
         pixels, length = page.tags.valueof(f"{axis}Resolution", (0, 0))
-        steps[axis] = (length / pixels if pixels else 0, name)
+        steps[axis] = (scale * length / pixels if pixels else 0, name)
     return steps
 
 

@@ -12,7 +12,7 @@ from skshape._validation.data import as_array
 from skshape.io import _imagej
 from skshape.io._cells import NUMBER, kind
 from skshape.io._contents import PathLike
-from skshape.io._coordinate import indices_of, interpolate
+from skshape.io._coordinate import indices_of, interpolate, on_one_scale
 from skshape.io._frames import Frame, Source, split_into_frames
 from skshape.io._listing import Listing, open_listing
 from skshape.io._record import Record
@@ -25,6 +25,7 @@ _ROWS_AND_COLUMNS = [
     ("row", "col"),
 ]
 _COUNTED_FROM_ONE = ("Slice", "Frame")  # as ImageJ spells them
+_SLACK = 0.01  # samples
 _LONGEST_HEADER = 2**12  # bytes
 
 
@@ -100,14 +101,19 @@ def read_indices(
     file: PathLike | None,
     units: str | None,
     is_shared: bool = False,
+    may_have_none: bool = False,
 ) -> tuple[NDArray, NDArray | None]:
     """The points of `file`, with any frame first, and any verdicts on them.
 
     A signal's indices are those of its sorted samples.
     """
+    if file is not None and Path(file).exists() and Path(path).samefile(file):
+        raise ValueError(
+            "These are the data themselves. Name the table of their points."
+        )
     if _is_bare_header(Path(path)):
         return np.empty((0, len(source.shape))), None
-    with open_listing(path, file) as table:
+    with open_listing(path, file, may_have_none) as table:
         if is_shared and "file" not in table:
             raise ValueError(
                 "It has no column 'file' to say whose points these are. Give one table "
@@ -217,7 +223,8 @@ def _from_x_and_y(table: Listing, source: Source) -> NDArray:
         return np.column_stack([*_cell_counter_planes(table, source), in_plane])
     if table.entries[names[1]].name in ("X", "XM"):
         in_plane = _imagej.in_pixels(in_plane, calibration, source.shape[-2:])
-        in_plane[_is_particle(table)] -= 0.5  # its pixels reach from 0 to 1
+        columns = in_plane[:, 1] if calibration else None
+        in_plane[_is_particle(table, columns)] -= 0.5  # its pixels reach from 0 to 1
     elif "x_calibrated" in names and calibration:
         in_plane = in_plane / calibration.size + calibration.origin
 
@@ -257,21 +264,40 @@ def _cell_counter_planes(table: Listing, source: Source) -> tuple[NDArray, ...]:
     return by_axis[-n_outer:]
 
 
-def _is_particle(table: Listing) -> NDArray:
-    """Mask of ImageJ's rows that are the centre of an area, and no clicked point."""
+def _is_particle(table: Listing, columns: NDArray | None) -> NDArray:
+    """Mask of ImageJ's rows that are the centre of an area, and no clicked point.
+
+    A point's centre of mass is in pixels, like these `columns`, whatever its X is in.
+    """
     if "x" not in table:
         is_particle = np.ones(len(table.numbers("xm")), bool)
         return table.numbers("area") > 0 if "area" in table else is_particle
     is_particle = np.zeros(len(table.numbers("x")), bool)
     if "xm" in table:
         is_particle |= table.numbers("xm") != table.numbers("x")
+        if columns is not None:
+            is_particle &= abs(table.numbers("xm") - columns) > 1
     if "area" in table:
         is_particle |= table.numbers("area") > 0
     return is_particle
 
 
+def _agree(values: NDArray, points: NDArray, source: Source) -> bool:
+    """Whether these values are the coordinate's at the points, within rounding."""
+    for own, frame in enumerate(source.frames):
+        mine = points[:, 0].round() == own if source.has_frames else slice(None)
+        at, coordinate = points[mine, -1], frame.coordinate
+        assert coordinate is not None
+        if len(at) and (values.dtype.kind in "mM") == (coordinate.dtype.kind in "mM"):
+            axis, given = on_one_scale(coordinate, values[mine])
+            around = np.interp([at - _SLACK, at + _SLACK], np.arange(len(axis)), axis)
+            if not np.all((around.min(0) <= given) & (given <= around.max(0))):
+                return False
+    return True
+
+
 def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
-    """position_0 goes before a coordinate's column, unless the data are unsorted."""
+    """position_0 counts only if any coordinate's column bears it out."""
     named = None
     if source.frames[0].coordinate is not None:
         name = source.record.coordinate_name.lower()
@@ -280,6 +306,8 @@ def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
         named = next((n for n in names if n in table and not n.isdigit()), None)
     is_unordered = any(frame.rows is not None for frame in source.frames)
     points = None if named and is_unordered else _in_array_order(table, source)
+    if named and points is not None and not _agree(table.values(named), points, source):
+        points = None
     values = None
     if points is None:
         if not named and "x" not in table and len(table.entries) > 1:

@@ -95,6 +95,13 @@ def read_stamps(
     >>> X.shape, columns
     ((2, 441), {'label': array([0, 1])})
     """
+    return stamps_and_names(path, key, prefer)[0]
+
+
+def stamps_and_names(
+    path: PathLike, key: str | Sequence[str] | None, prefer: Sequence[str]
+) -> tuple[Stamps, list[str]]:
+    """As `read_stamps`, with the names of what was taken."""
     keys = [key] if key is None or isinstance(key, str) else list(key)
     with open_file(path) as contents:
         if key is None and prefer and all(map(contents.find, prefer)):
@@ -119,7 +126,7 @@ def read_stamps(
         check_fits_in_memory(sum(part.nbytes for part in parts))
         stack = np.ma.stack if any(map(np.ma.is_masked, parts)) else np.stack
         parts = [stack(parts, axis=1)]
-    return Stamps(parts[0], table, columns)
+    return Stamps(parts[0], table, columns), names
 
 
 def _stamps_named(contents: Contents, key: str | None) -> str:

@@ -165,7 +165,7 @@ def read_record(
         is_signal = (
             data.ndim == 1 and entry.coordinate and data.shape == entry.coordinate.shape
         )
-        if axis is None and (is_signal or (in_rows and entry.parts)):
+        if axis is None and (is_signal or (in_rows and data.ndim == 2)):
             axis = entry.coordinate
         values = None
         if axis is not None:

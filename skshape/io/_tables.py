@@ -1,4 +1,4 @@
-"""astropy's Tables in ECSV, Parquet and HDF5, and HDF5's plain datasets."""
+"""astropy's Tables in ECSV, Parquet and HDF5."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -18,7 +18,6 @@ from skshape.io._contents import (
     check_fits_in_memory,
     kind_of,
     reading_as,
-    unread,
 )
 
 # astropy's name for the format of each extension, and the package that it needs.
@@ -34,7 +33,7 @@ FORMATS = {
 
 def open_ecsv(path: Path, stack: ExitStack) -> Contents:
     """The columns, by name."""
-    return Contents.of([(["data"], _read(path, "ECSV", format="ascii.ecsv"))])
+    return Contents.of([(["data"], read_table(path, "ECSV", format="ascii.ecsv"))])
 
 
 def open_parquet(path: Path, stack: ExitStack) -> Contents:
@@ -48,8 +47,31 @@ def open_parquet(path: Path, stack: ExitStack) -> Contents:
     nested = [field.name for field in schema if _has_fields(field.type)]
     if len(nested) == len(schema):
         raise ValueError(f"All its columns are nested: {nested}. Flatten the table.")
-    columns = _read(path, "Parquet", format="parquet", exclude_names=nested or None)
+    if b"table_meta_yaml" in (schema.metadata or {}):  # astropy's, with units
+        columns = read_table(
+            path, "Parquet", format="parquet", exclude_names=nested or None
+        )
+    else:
+        with reading_as("Parquet"):
+            table = _plain_table(path, [n for n in schema.names if n not in nested])
+        columns = _with_stamps(path, "Parquet", table)
     return Contents.of([(["data"], columns)])
+
+
+def _plain_table(path: Path, names: list[str]) -> Any:
+    """As pandas or Arrow wrote it. An index is a column, if it has a name."""
+    arrow, columns = require("pyarrow"), {}
+    table = require("pyarrow.parquet").read_table(path, columns=names)
+    for name in (n for n in names if not n.startswith("__index_level_")):
+        column = table[name]
+        if arrow.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if arrow.types.is_decimal(column.type):
+            column = column.cast(arrow.float64())
+        columns[name] = column.to_numpy()
+        if column.type in (arrow.string(), arrow.large_string()):
+            columns[name] = column.fill_null("").to_numpy().astype(str)
+    return require("astropy.table").Table(columns, copy=False)
 
 
 def _has_fields(arrow_type: Any) -> bool:
@@ -60,43 +82,16 @@ def _has_fields(arrow_type: Any) -> bool:
     return hasattr(arrow_type, "value_field") and _has_fields(arrow_type.value_type)
 
 
-def open_hdf5(path: Path, stack: ExitStack) -> Contents:
-    """The datasets and tables, by their path or its last part."""
-    h5py = require("h5py")
-    parts: list[tuple[list[str], Entry | Entries]] = []
-
-    def visit(name: str, item: Any) -> None:
-        is_array = isinstance(item, h5py.Dataset) and item.shape
-        if not is_array or name.endswith("__table_column_meta__"):
-            return
-        names = [name, f"/{name}", name.rpartition("/")[2]]
-        if item.dtype.names:
-            check_fits_in_memory(item.nbytes)
-            parts.append((names, _read(path, "HDF5", format="hdf5", path=name)))
-        else:
-            parts.append((names, _dataset(path, item)))
-
-    with reading_as("HDF5"):
-        stack.enter_context(h5py.File(path)).visititems(visit)
-    return Contents.of(parts)
-
-
-def _dataset(path: Path, item: Any) -> Entry:
-    offset, kind = item.id.get_offset(), kind_of(item.dtype)
-    if offset is None or kind != "number":
-        source = item.asstr() if item.dtype.kind == "O" else item
-        entry = unread(item.shape, item.nbytes, "HDF5", lambda: source[()])
-    else:
-        read = partial(np.memmap, path, item.dtype, "r", offset, item.shape)
-        entry = unread(item.shape, 0, "HDF5", read)
-    unit = item.attrs.get("units", item.attrs.get("unit", ""))
-    return entry._replace(kind=kind, unit="".join(np.ravel(unit).astype(str)))
-
-
-def _read(file: Path, kind: str, **options: Any) -> Entries:
+def read_table(file: Path, kind: str, **options: Any) -> Entries:
+    """The columns of a table of this `kind`, which astropy reads with the options."""
     table_class = require("astropy.table").Table
     with reading_as(kind):
         table = table_class.read(file.absolute(), **options)
+    return _with_stamps(file, kind, table)
+
+
+def _with_stamps(file: Path, kind: str, table: Any) -> Entries:
+    with reading_as(kind):
         for column, shape in (table.meta.get(_kbmod.IMAGE_SHAPES) or {}).items():
             if column in table.colnames and len(table):
                 table[column] = _stack_cells(table[column]).reshape(-1, *shape)

@@ -1,46 +1,38 @@
 """Opening text files and spreadsheets."""
 
 import gzip
-import mmap
 import warnings
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any
 
 from skshape._extras import require
 from skshape._validation.errors import OptionError
 from skshape.io import _doubts
-from skshape.io._columns import TextOptions, as_frame, entries_of
-from skshape.io._contents import Contents, Entries, reading_as
+from skshape.io._columns import Cells, TextOptions, as_frame, entries_of, shared_marks
+from skshape.io._contents import Contents, Entries, memory_size, reading_as
 from skshape.io._grid import Row, find_blocks
-from skshape.io._lines import (
-    as_lines,
-    checked_blocks,
-    dot_may_group,
-    encoding_of,
-)
-from skshape.io._long_text import read_long_table
+from skshape.io._lines import checked_blocks, dot_may_group, encoding_of
+from skshape.io._outline import Lines
+from skshape.io._parsing import read_cells
 
-_LARGEST = 2**29  # bytes to read line by line, which takes some 15 times as many
+_BYTES_FOR_EACH = 8  # of memory, for a byte of text
+_LARGEST = 2**34  # bytes, where the memory's size is unknown
 
 
 def open_text(path: Path, given: TextOptions) -> Contents:
     """The columns of each table in the file."""
-    with ExitStack() as stack:
-        is_packed = path.suffix.lower() == ".gz"
-        raw: Any = _unpacked(path) if is_packed else stack.enter_context(_mapped(path))
-        with suppress(ValueError):  # a fault is met again below, with its line
-            table = read_long_table(raw, None if is_packed else path, given)
-            return _contents({"table1": table})
-        _check_size(raw)
-        raw = raw[:]
-    lines = as_lines(raw, given.encoding or encoding_of(raw))
-    blocks, sep = checked_blocks(list(enumerate(lines, 1)), given)
+    raw = _read(path)
+    lines = Lines.of(raw.decode(given.encoding or encoding_of(raw), "replace"))
+    del raw
+    blocks, sep = checked_blocks(lines, given)
     return _contents(
         {
             f"table{i}": entries_of(
-                block, as_frame(block), given, dot_may_group(sep, given)
+                block,
+                read_cells(lines, block, sep, given),
+                given,
+                dot_may_group(sep, given),
             )
             for i, block in enumerate(blocks, 1)
         }
@@ -65,29 +57,26 @@ def open_xlsx(path: Path, given: TextOptions) -> Contents:
     for name, rows in sheets.items():
         for i, block in enumerate(find_blocks(rows, given.in_rows), 1):
             _doubts.check_single_column(block)
-            entries = entries_of(block, as_frame(block), given, dot_may_group=False)
+            frame = as_frame(block)
+            cells = Cells(frame, shared_marks(frame, given), frame.__getitem__)
+            entries = entries_of(block, cells, given, dot_may_group=False)
             tables[f"{name} ({i})" if i > 1 else name] = entries
     return _contents(tables)
 
 
-def _mapped(path: Path) -> mmap.mmap:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def _unpacked(path: Path) -> bytes:
-    with reading_as("gzip"), gzip.open(path) as file:
-        raw = file.read(_LARGEST)
-    _check_size(raw)
-    return raw
-
-
-def _check_size(raw: bytes) -> None:
-    if len(raw) >= _LARGEST:
+def _read(path: Path) -> bytes:
+    most = int(min(memory_size() / _BYTES_FOR_EACH, _LARGEST))
+    size = path.stat().st_size
+    if path.suffix.lower() == ".gz":
+        with reading_as("gzip"), gzip.open(path) as file:
+            size = file.seek(most)  # which stops at the end
+    if size >= most:
         raise MemoryError(
-            f"The text is over {_LARGEST / 1e9:.1f} GB, and is no plain table in a "
-            "plain file. Unpack it, mend it, or save it as Parquet."
+            f"The text is over {most / 1e9:.1f} GB, too much for the memory. "
+            "Split it, or save it as Parquet."
         )
+    raw = path.read_bytes()
+    return gzip.decompress(raw) if path.suffix.lower() == ".gz" else raw
 
 
 def _contents(tables: dict[str, Entries]) -> Contents:

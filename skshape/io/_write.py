@@ -187,6 +187,8 @@ def _set_unit(column: Any, text: str, name: str) -> None:
 
 def as_strings(values: NDArray) -> NDArray:
     """The values as text, with durations as a clock shows them."""
+    if values.dtype.kind == "S":
+        return np.strings.decode(values, "utf-8", "replace")
     if values.dtype.kind != "m":
         return values.astype(str)
     known = np.where(np.isnat(values), np.timedelta64(0), values)

@@ -20,7 +20,7 @@ def in_each_channel(given: NDArray, n_channels: int) -> NDArray:
 
 def of_channels(rows: NDArray) -> NDArray:
     """Those of shape (events, channels), even if there is only one channel."""
-    return rows["channels"] if "channels" in rows.dtype.names else rows[:, None]
+    return rows["channels"] if "channels" in (rows.dtype.names or ()) else rows[:, None]
 
 
 def as_event_rows(query: Query, rows: NDArray) -> NDArray:
@@ -41,7 +41,7 @@ def as_event_rows(query: Query, rows: NDArray) -> NDArray:
     each = select(rows, np.where(index >= 0, index, strongest[:, None]).ravel())
     make_unknown(each, index.ravel() < 0)
     each = each.reshape(-1, n)
-    events, names = peak_table(len(index), ndim, n), list(rows.dtype.names)
+    events, names = peak_table(len(index), ndim, n), list(rows.dtype.names or ())
     events[names], events["channels"] = select(rows, strongest)[names], each
     events["frame"] = distinct[:, 0]
 

@@ -116,10 +116,8 @@ def describe(
 
 def _of_channels(channels: NDArray, heights: NDArray) -> dict[str, NDArray]:
     """A channel without data counts as one in which nothing shows."""
-    features, sizes = (
-        {},
-        (channels["snr"], channels["contrast"] / heights / CONTRAST_KNEE),
-    )
+    features: dict[str, NDArray] = {}
+    sizes = channels["snr"], channels["contrast"] / heights / CONTRAST_KNEE
     for name, size in zip(OF_EACH_CHANNEL, sizes, strict=True):
         values = np.arcsinh(np.nan_to_num(size))
         features |= {f"{name}_channel_{k}": each for k, each in enumerate(values.T)}

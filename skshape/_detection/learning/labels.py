@@ -15,6 +15,10 @@ from skshape._validation.data import as_positions, is_table
 from skshape._validation.parameters import check_positive
 from skshape.metrics import match_positions
 
+REJECTED_SHARE = 0.5
+"""Of the tolerance, within which a rejected position speaks of a peak. A candidate in
+a source's wing may be rejected while that source was never judged."""
+
 LabelledRegion = NDArray | list[range] | None
 """A boolean mask, a range of indices for each axis, or None for the whole record."""
 
@@ -40,8 +44,9 @@ class Labels:
         is_true = np.isin(np.arange(len(found)), matched)
         if self.rejected is None:
             return is_true, is_true | self._is_in_region(found)
+        reach = REJECTED_SHARE * self.tolerance
         others, is_judged = np.flatnonzero(~is_true), is_true.copy()
-        _, matched = match_positions(self.rejected, found[others], self.tolerance)
+        _, matched = match_positions(self.rejected, found[others], reach)
         is_judged[others[matched]] = True
         return is_true, is_judged
 
