@@ -21,7 +21,7 @@ lets an image of 1024 by 1024 be searched whole."""
 VOLUME_TILE_FACTOR = 2
 """A volume's tiles hold this many times more, as margins on three axes take more."""
 
-FULL_CHANNELS = 4
+FULL_CHANNELS = 8
 """With more channels, tiles are smaller, so that the memory stays bounded."""
 
 LEAST_TILE_LENGTH = 5
