@@ -459,6 +459,14 @@ def areas_of_multiplets(rng):
 
 
 @scene
+def areas_of_bright_pairs(rng):
+    at = scattered(rng, (4000,), 200, 20)
+    at = np.r_[at, at + 13.2]
+    peaks = each_painted((4000,), at, 200, 4.7)
+    return with_areas(observed(rng, sum(peaks), at, 2, sigma=4), peaks)
+
+
+@scene
 def areas_on_an_exponential(rng):
     at = scattered(rng, (2000,), 250, 40)
     peaks, ground = (

@@ -116,9 +116,8 @@ def stamp_context(stamp, center):
     image = np.sign(x) * np.interp(1 + abs(x), 2.0 ** np.arange(21), np.arange(21))
     smooth = np.lib.stride_tricks.sliding_window_view(image, (3, 3)).mean(axis=(2, 3))
     radius = np.hypot(*(np.indices(x.shape).T - np.array(x.shape) // 2).T)[1:-1, 1:-1]
-    columns = {
-        "whole_flat": np.sqrt(np.sum(2 * abs(np.diff(x.ravel())) < 0.04) / x.size)
-    }
+    ties = np.sum(2 * abs(np.diff(x.ravel())) < 0.04) / x.size
+    columns = {"whole_flat": np.sqrt(max(ties - 0.06, 0))}
     for k, (near, far) in enumerate([(0, 3), (3, 7), (7, 14), (14, np.inf)]):
         zone = smooth[(near <= radius) & (radius < far)]
         columns[f"zone_{k}_highest"] = zone.max()

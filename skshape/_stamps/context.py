@@ -8,6 +8,7 @@ from skshape._kernels.context import Zones, describe_whole
 Columns = dict[str, NDArray]
 
 _ZONE_EDGES = (2.1, 4.99, 9.99)  # sigmas; 3, 7 and 14 pixels by default
+_CHANCE_TIES = 1.5  # times `tie`: a share that noise, which gives 0.56, stays below
 _KNEE = 2  # noise levels; the compression is linear below it
 
 
@@ -56,7 +57,7 @@ class Context:
         for axis, (high, low) in enumerate(lines.transpose(1, 2, 0)):
             columns |= {f"line_{axis}_highest": high, f"line_{axis}_lowest": -low}
         return columns | {
-            "whole_flat": np.sqrt(flat),
+            "whole_flat": np.sqrt(np.maximum(flat - _CHANCE_TIES * tie, 0)),
             "whole_missing": np.sqrt(missing),
         }
 

@@ -26,6 +26,7 @@ TIE = 0.04
 """Noise levels within which pixels count as equal. A masked patch then stays flat if
 its counts are dithered or resampled."""
 
+_CHANCE_CELLS = 0.75  # times that: a share of flat cells that noise stays below
 _RING_EDGES = (0, 0.4, 1.1, 1.8, 2.5, 3.6, 5, 7.5)  # sigmas
 _LAGS = (1, 3)  # pixels
 _NEGLIGIBLE = 1e-20  # a weight below it would only slow float32 down
@@ -98,6 +99,7 @@ class FeatureBank:
             columns[f"highest_{part}"] = np.log(np.maximum(highest[k] / 2, 1))
             columns[f"lowest_{part}"] = np.log(np.maximum(-lowest[k] / 2, 1))
         columns |= self._texture(z)
+        flat = np.maximum(flat - _CHANCE_CELLS * tie, 0)
         columns |= {"excess": np.log(dimmed), "flat": np.sqrt(flat), "missing": missing}
         return columns | self._context(stamps, level, noise, tie)
 

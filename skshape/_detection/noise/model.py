@@ -132,6 +132,7 @@ class Noise(PerFrame):
             (level * expected) ** 2 + extra * (white_gain * usual_white) ** 2
         )
         error = np.maximum(error, white_gain * self.samples.least_noise[frame])
+        error = np.where(error > 0, error, expected)  # a record too short for a level
         error *= self._at_ends(at, self.levels.roughness[own])
         if self.samples.has_weights:
             error /= self.samples.gains[*at.T]
