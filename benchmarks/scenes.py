@@ -460,9 +460,9 @@ def areas_of_multiplets(rng):
 
 @scene
 def areas_of_bright_pairs(rng):
-    at = scattered(rng, (4000,), 200, 20)
+    at = scattered(rng, (6000,), 150, 20)
     at = np.r_[at, at + 13.2]
-    peaks = each_painted((4000,), at, 200, 4.7)
+    peaks = each_painted((6000,), at, 200, 5)
     return with_areas(observed(rng, sum(peaks), at, 2, sigma=4), peaks)
 
 

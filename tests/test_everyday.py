@@ -120,11 +120,3 @@ def test_a_detector_lists_nothing_where_all_is_what_it_was_taught_to_reject():
     detector = TemplateDetector(4, tolerance=4).fit(records, [CENTERS] * 4)
     assert len(detector.detect(rng.normal(bumps))) == 0
     assert len(detector.detect(rng.normal(PEAKS + bumps))) == 4
-
-
-def test_a_bright_pair_is_no_flat_top_with_two_horns():
-    x, rng = np.arange(20_000) % 150, np.random.default_rng(0)
-    pair = sum(np.exp(-(((x - at) / 4.7) ** 2) / 2) for at in (68.4, 81.6))
-    table = detect(rng.normal(200 * pair)[:19_950], 4)
-    assert len(table) == 2 * 133
-    assert abs(table["amplitude"] - 200).max() < 10
