@@ -24,7 +24,8 @@ GAPPED[500:] += 1000
 
 def line(t, center=575.3):
     """A peak of 30 noise levels and 5 samples."""
-    return 30 * np.exp(-((t - center) ** 2) / 2 / 1.25**2) + RNG.normal(size=len(t))
+    noise = np.random.default_rng(0).normal(size=len(t))
+    return 30 * np.exp(-((t - center) ** 2) / 2 / 1.25**2) + noise
 
 
 def save(name, header, *columns):
