@@ -11,6 +11,7 @@ from skshape import TemplateDetector, count_by_region, io, plot
 from skshape.cli import _detector, _outputs, _results
 from skshape.cli._console import about
 from skshape.cli._frames import read_regions, read_source
+from skshape.cli._parser.values import one_for_each
 from skshape.io._frames import Source, arguments
 
 
@@ -24,7 +25,9 @@ def run(args: Namespace) -> int:
     _outputs.check_outputs(outputs, inputs)
     _outputs.check_table_format(args.output)
     _outputs.check_table_format(args.per_region)
-    regions = _for_each_file(args)
+    if args.per_region and not args.regions:
+        raise ValueError("--per-region needs --regions.")
+    regions = args.regions and one_for_each(args.regions, args.files, "--regions")
     _outputs.check_array_format(args.residual)
     if args.plot:
         _outputs.pyplot()
@@ -53,19 +56,6 @@ def run(args: Namespace) -> int:
     if args.per_region and counts:
         _results.write_columns(counts, args.per_region)
     return status
-
-
-def _for_each_file(args: Namespace) -> list[str]:
-    """The name of each one's regions; none without ``--regions``."""
-    names = args.regions or []
-    if args.per_region and not names:
-        raise ValueError("--per-region needs --regions.")
-    if len(names) not in (0, 1, len(args.files)):
-        raise ValueError(
-            f"There are {len(args.files)} files and {len(names)} of --regions. Give "
-            "one for all, or one for each in the same order."
-        )
-    return names * len(args.files) if len(names) == 1 else names
 
 
 def _search(

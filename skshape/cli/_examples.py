@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape import TemplateDetector
-from skshape._detection.learning.labels import nearest_samples
 from skshape._detection.learning.misplaced import check_inside, check_on_peaks
+from skshape._detection.records.record import nearest_samples
 from skshape.cli._frames import read_map
 from skshape.io._frames import Frame, Source, arguments
 from skshape.io._points import by_frame, by_verdict

@@ -43,9 +43,9 @@ def read_source(path: Path, args: Namespace, is_quiet: bool = False) -> Source:
 
 def _as_source(args: Namespace, record: io.Record, noise: Any) -> Source:
     if isinstance(noise, str):
-        given = record._entries.get(noise) or _record_of_map(noise, record)
+        values, unit = _map_and_unit(noise, record)
         kind = _kind_of_noise(noise, record, args)
-        noise = as_deviations(_map(noise, record), kind, given.unit, record.unit)
+        noise = as_deviations(values, kind, unit, record.unit)
     if args.mask:
         is_left_out = np.ma.filled(_map(args.mask, record) != 0, True)
         data = np.ma.masked_where(
@@ -112,13 +112,13 @@ def _kind_of_noise(name: str, record: io.Record, args: Namespace) -> str:
 
 
 def _map(name: str, record: io.Record) -> NDArray:
+    return _map_and_unit(name, record)[0]
+
+
+def _map_and_unit(name: str, record: io.Record) -> tuple[NDArray, str]:
     """From the record's own file, or from another."""
     if name in record.others:
-        return record.others[name]
-    return _record_of_map(name, record).data
-
-
-def _record_of_map(name: str, record: io.Record) -> io.Record:
+        return record.others[name], record._entries[name].unit
     other = _fitting(name, record.data.shape)
     if other.coordinate is not None and record.coordinate is not None:
         ours, theirs = on_one_scale(record.coordinate.ravel(), other.coordinate.ravel())
@@ -128,7 +128,7 @@ def _record_of_map(name: str, record: io.Record) -> io.Record:
                 f"{name} has another coordinate than the data. Give it theirs, in the "
                 "same order."
             )
-    return other
+    return other.data, other.unit
 
 
 def read_map(name: str, shape: tuple[int, ...]) -> NDArray:

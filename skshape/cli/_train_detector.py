@@ -15,6 +15,7 @@ from skshape.cli import _detector, _examples, _outputs, _report
 from skshape.cli._console import about
 from skshape.cli._examples import Example
 from skshape.cli._frames import read_source
+from skshape.cli._parser.values import one_for_each
 from skshape.io._frames import Frame, arguments
 from skshape.io._points import read_indices
 
@@ -23,8 +24,10 @@ _TOLERANCE_IN_SIGMAS, _LEAST_TOLERANCE = 2, 3  # a click is off by a sample or t
 
 def run(args: Namespace) -> int:
     """Cross-validate a detector, then fit it to all the points and save it."""
-    tables = _for_each(args.points, args.files, "--points")
-    regions = _for_each(args.region or ["all"], args.files, "--region")
+    if not args.files:
+        raise ValueError("Name the data's files before --points.")
+    tables = one_for_each(args.points, args.files, "--points")
+    regions = one_for_each(args.region or ["all"], args.files, "--region")
     masks = map(Path, filter(_examples.is_mask_file, regions))
     inputs = [*args.files, *tables, *masks, *_detector.option_files(args)]
     _outputs.check_outputs([args.output, args.report], inputs)
@@ -87,17 +90,6 @@ def _facts(
         "Cross-validated precision": precision,
         "Cross-validated recall": f"{result.recall:.1%}",
     }
-
-
-def _for_each(values: list[Any], files: list[Path], option: str) -> list[Any]:
-    if not files:
-        raise ValueError("Name the data's files before --points.")
-    if len(values) not in (1, len(files)):
-        raise ValueError(
-            f"There are {len(files)} files and {len(values)} of {option}. Give one for "
-            "each file, in the same order."
-        )
-    return values * (len(files) // len(values))
 
 
 def _read(

@@ -119,10 +119,11 @@ def _image(hdus: Any, number: int, path: Path) -> Entry:
                 path.absolute(), number, uint=False
             )
 
+    of_wcs = _with_numbers(header)
     return unread(hdu.shape, n_bytes, "FITS", read)._replace(
         unit=str(header.get("BUNIT", "")),
-        locate=partial(_on_sky, path, header),
-        coordinate=_spectral_axis(_with_numbers(header), hdu.shape),
+        locate=partial(_on_sky, path, of_wcs),
+        coordinate=_spectral_axis(of_wcs, hdu.shape),
         is_spare=hdu.name in _DISTORTION_TABLES,
         stated_type=str(header.get("UTYPE", "")),
     )
@@ -146,7 +147,6 @@ def _on_sky(
     path: Path, header: Any, positions: NDArray
 ) -> dict[str, tuple[NDArray, str]]:
     """ICRS coordinates, if the first two axes are equatorial or galactic."""
-    header = _with_numbers(header)
     types = {str(header.get(f"CTYPE{i}"))[:4] for i in (1, 2)}
     if types not in ({"RA--", "DEC-"}, {"GLON", "GLAT"}) or positions.shape[1] < 2:
         return {}

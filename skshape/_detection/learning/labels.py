@@ -91,11 +91,6 @@ class Labels:
         return np.all(is_in_span, axis=0)
 
 
-def nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
-    """The indices of the samples nearest to positions of shape (k, ndim)."""
-    return np.round(positions).astype(int).clip(0, np.subtract(shape, 1))
-
-
 def as_records(
     X: Any,
     noise: Any,

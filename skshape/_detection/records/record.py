@@ -110,7 +110,7 @@ class CheckedRecord:
         """The indices of the samples nearest to positions of shape (k, ndim)."""
         if self.axis:
             positions = self.axis.to_index(positions)
-        return np.round(positions).astype(int).clip(0, np.subtract(self.data.shape, 1))
+        return nearest_samples(positions, self.data.shape)
 
     def regions_at(self, positions: NDArray) -> NDArray:
         """The label at each of those."""
@@ -125,3 +125,8 @@ class CheckedRecord:
         if is_duration(length):
             raise ValueError(f"{name} is a duration: pass the times as coordinate.")
         return length
+
+
+def nearest_samples(positions: NDArray, shape: tuple[int, ...]) -> NDArray:
+    """The indices of the samples nearest to positions of shape (k, ndim)."""
+    return np.round(positions).astype(int).clip(0, np.subtract(shape, 1))

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 TABLE_HELP = "a .csv, .ecsv, .parquet, .hdf5 or .fits file (default: CSV on stdout)"
@@ -44,3 +45,13 @@ def wrong_options(args: argparse.Namespace, group: str) -> list[tuple[str, Any]]
     """Those that do not suit this group, which is "stamps" or "detector"."""
     other = "detector" if group == "stamps" else "stamps"
     return [each for each in given_options(args, other) if each[0] != "--channel-axis"]
+
+
+def one_for_each(values: list[Any], files: list[Path], option: str) -> list[Any]:
+    """The values of an option that is given once, or once for each file."""
+    if len(values) not in (1, len(files)):
+        raise ValueError(
+            f"There are {len(files)} files and {len(values)} of {option}. Give one for "
+            "each file, in the same order."
+        )
+    return values * (len(files) // len(values))
