@@ -24,6 +24,9 @@ from skshape._execution.threads import run
 OWN_TOP = 2.0
 """Widths from a peak within which a landmark of the reference is that peak."""
 
+FOR_STIFFNESS = 20
+"""Records from which the baseline's stiffness is learned. Only their median counts."""
+
 Result = TypeVar("Result")
 
 
@@ -79,7 +82,8 @@ class Aligner:
             signals = self._on_reference(grid, loaded, self._locate(grid, loaded))
             return self._recipe(grid).misfits(signals)
 
-        return stiffest(np.vstack(self._for_each_stack(records, task)))
+        some = records[:: max(len(records) // FOR_STIFFNESS, 1)]
+        return stiffest(np.vstack(self._for_each_stack(some, task)))
 
     def sources(self, located: Located, points: NDArray) -> NDArray:
         """Where each record has these points of the reference: (records, k, ndim).

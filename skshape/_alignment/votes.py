@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from skshape._kernels.jit import jit_in_place
+
 MOST_BINS = 40
 """Of the votes, to either side of no shift. A bin is a sigma wide, or wider if need
 be."""
@@ -58,12 +60,15 @@ class Ballot:
         Each pair lies somewhere `along` the record, from -1 to 1.
         """
         shape = np.shape(self.farness)
-        shifts = offsets - self.stretches[:, None, None] * along[:, None]
-        bins = np.rint(shifts / self.size).astype(int) + self.halves
-        stretch, pair = np.nonzero(((bins >= 0) & (bins < shape[1:])).all(axis=2))
-        cells = np.ravel_multi_index((stretch, *bins[stretch, pair].T), shape)
-        votes = np.bincount(cells, weights[pair], np.prod(shape))
-        votes = votes.reshape(shape).astype(float)  # they are integers if there is none
+        votes = np.zeros(shape)
+        _count(
+            votes.reshape(len(votes), -1),
+            self.stretches / self.size,
+            self.halves,
+            along,
+            offsets / self.size,
+            weights,
+        )
         for axis in range(1, votes.ndim):
             votes = ndimage.correlate1d(votes, _SPREAD, axis, mode="constant")
         scores = votes - max(FAR_COST, votes.std()) * self.farness
@@ -73,3 +78,25 @@ class Ballot:
 
 
 _SPREAD = np.exp(-((np.arange(-2, 3) / VOTE_WIDTH) ** 2) / 2)
+
+
+@jit_in_place
+def _count(
+    votes: NDArray,
+    stretches: NDArray,
+    halves: NDArray,
+    along: NDArray,
+    offsets: NDArray,
+    weights: NDArray,
+) -> None:
+    """Add the pairs to a row of shifts for each stretch. Lengths are in bins."""
+    for row, stretch in enumerate(stretches):
+        for pair, weight in enumerate(weights):
+            cell = 0
+            for axis, half in enumerate(halves):
+                shift = round(offsets[pair, axis] - stretch * along[pair])
+                if abs(shift) > half:
+                    break
+                cell = cell * (2 * half + 1) + half + shift
+            else:
+                votes[row, cell] += weight

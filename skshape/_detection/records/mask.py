@@ -94,7 +94,7 @@ def _suspects(values: NDArray) -> set[float]:
     if len(repeats):
         levels, counts = np.unique(repeats, return_counts=True)
         suspects.add(levels[counts.argmax()])
-    return suspects
+    return {level for level in suspects if level in values}
 
 
 class _Runs(NamedTuple):
