@@ -87,7 +87,6 @@ MECHANISMS = {
     "troughs in crowds": ("pursuit.rounds._is_trough", all_of(2, False)),
     "showing in the data": ("pursuit.rounds.shows_in_the_data", all_of(2, True)),
     "distinct peaks": ("pursuit.rounds.are_distinct", all_of(2, True)),
-    "flat tops that give way": ("pursuit.visibility.FLAT_TOP", -np.inf),
     "waiting of sidelobes": ("pursuit.rounds.take_in", take_in_all),
     "narrow candidates first": ("pursuit.responses.WIDE_WEIGHT", 1.0),
     "fitting in groups": ("pursuit.fit.GROUP_SIZE", 1),

@@ -26,9 +26,10 @@ costly."""
 GROUP_SIZE = 4
 """Peaks that are fitted together. A longer chain is fitted link by link."""
 
-GROUP_WIDTH_RATIO = 2.5
+GROUP_WIDTH_RATIO = 3.0
 """Peaks whose widths differ by more are fitted apart. They hardly disturb each other,
-and in the large window the narrow one would be judged by a coarser noise."""
+and in the large window the narrow one would be judged by a coarser noise. A close pair
+that was taken for one peak is less wide, and so gives way to its two lines."""
 
 WINDOW_STRETCH = {1: 1.5, 2: 1.0, 3: 0.8}
 """Of a bump's window, by the number of axes. In the usual one, fitting the slope under

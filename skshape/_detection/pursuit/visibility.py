@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skshape._detection.neighbors import greedy
-from skshape._detection.peaks import select
 from skshape._detection.pursuit.heights import (
     Terrain,
     height,
@@ -64,9 +63,6 @@ OWN_TOP = 1.5
 
 HUMP_RATIO = 5.0
 """A peak this many times as wide as another is only the ground that that stands on."""
-
-FLAT_TOP = -1.0
-"""The `wings` below which a form is flat for half its width."""
 
 VALLEY_START, VALLEY_END, VALLEY_POINTS = -0.75, 6.0, 9
 """The way from a peak to a greater one: from behind it, as a misfit draws a candidate
@@ -130,24 +126,7 @@ def are_distinct(
     is_part, line = np.zeros(len(i), bool), np.empty(VALLEY_POINTS)
     terrain = Terrain.of(samples)
     _test_pairs(terrain, peaks, widths, greater, lesser, shapes.is_bump, line, is_part)
-    is_own = greedy(greater[is_part], lesser[is_part], size)
-    if shapes.ndim == 1:  # a disc may well hold spots
-        is_own &= ~_are_blends(peaks, greater[is_own[lesser]], lesser[is_own[lesser]])
-    return is_own
-
-
-def _are_blends(peaks: NDArray, greater: NDArray, lesser: NDArray) -> NDArray:
-    """Whether each is a flat top that spans two distinct lines, and so is those."""
-    flat, line = select(peaks, greater), select(peaks, lesser)
-    width, offset = flat["widths"][:, 2], (line["position"] - flat["position"])[:, 2]
-    is_on_top = (
-        (flat["wings"] < FLAT_TOP)
-        & (flat["amplitude"] * line["amplitude"] > 0)
-        & (abs(offset) < width)
-        & (width < HUMP_RATIO * line["start_widths"][:, 2])
-    )
-    counts = np.bincount(greater[is_on_top], minlength=len(peaks))
-    return (counts >= 2) & ~peaks["is_given"]
+    return greedy(greater[is_part], lesser[is_part], size)
 
 
 @cache
