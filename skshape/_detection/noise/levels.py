@@ -55,9 +55,17 @@ class Levels(PerFrame):
 
     @classmethod
     def measure(
-        cls, responses: NDArray, samples: Samples, widths: NDArray, ndim: int
+        cls,
+        responses: NDArray,
+        expected: NDArray,
+        samples: Samples,
+        widths: NDArray,
+        ndim: int,
     ) -> Self:
-        """Of the responses of filters that have these widths, the narrowest first."""
+        """Of the responses of filters that have these widths, the narrowest first.
+
+        A record that is too short to show a level gets the `expected` one.
+        """
         (n_frames, n_filters), shape = responses.shape[:2], responses.shape[2:]
         roughness = _roughness(responses, widths, ndim)
         apart = 1 / np.where(roughness > 0, np.minimum(roughness, 1), 1)
@@ -75,7 +83,8 @@ class Levels(PerFrame):
         levels, counts = found[..., spread.SPREAD], found[..., spread.COUNT]
         is_known = counts > counts.max(axis=-1, keepdims=True) / 4
         rising = np.sort(np.where(is_known, levels, np.nan), axis=-1)
-        usual = median_of_sorted(rising)
+        is_too_short = counts.max(axis=-1) <= FEWEST_VALUES
+        usual = np.where(is_too_short, expected, median_of_sorted(rising))
         ratios = levels / np.maximum(usual[..., None], np.finfo(float).tiny ** 0.5)
         offsets = np.log(np.where((counts > FEWEST_VALUES) & (levels > 0), ratios, 1))
         variances = VALUES_PER_FREEDOM**ndim / 2 / np.maximum(counts, 1)

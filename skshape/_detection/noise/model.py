@@ -132,7 +132,6 @@ class Noise(PerFrame):
             (level * expected) ** 2 + extra * (white_gain * usual_white) ** 2
         )
         error = np.maximum(error, white_gain * self.samples.least_noise[frame])
-        error = np.where(error > 0, error, expected)  # a record too short for a level
         error *= self._at_ends(at, self.levels.roughness[own])
         if self.samples.has_weights:
             error /= self.samples.gains[*at.T]
@@ -203,7 +202,9 @@ def estimate_noise(
     filters = Filters.design(templates, spectrum)
     responses = filters.respond(residual)
     scaled = _evened(responses, samples)
-    levels = Levels.measure(scaled, samples, templates.peaks["widths"], shapes.ndim)
+    levels = Levels.measure(
+        scaled, filters.spread, samples, templates.peaks["widths"], shapes.ndim
+    )
 
     threshold = thresholds.rice_threshold(
         query.size, levels.roughness.reshape(-1, 3), query.false_alarms_per_filter
