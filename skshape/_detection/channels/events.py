@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from skshape._detection.channels.table import channel_frames
 from skshape._detection.channels.together import find_together
 from skshape._detection.neighbors import close_pairs, greedy
 from skshape._detection.noise import Noise, Templates
@@ -64,7 +65,7 @@ def _found_events(
     events = _averaged(select(both, is_used), event)
 
     rows = select(events, np.arange(len(events)).repeat(n))
-    rows["frame"] = (events["frame"][:, None] // n * n + np.arange(n)).ravel()
+    rows["frame"] = channel_frames(events["frame"] // n, n)
     read_at(noise, rows)
     # A channel's own peak is off the residual, and was read with all the others off.
     rising = parts["snr"].argsort()

@@ -7,14 +7,17 @@ from skshape._detection.peaks import make_unknown, peak_table, select
 from skshape._detection.query import Query
 
 
+def channel_frames(records: NDArray, n_channels: int) -> NDArray:
+    """The frames of these records: all of the first's channels, then the next's."""
+    return (n_channels * records[:, None] + np.arange(n_channels)).ravel()
+
+
 def in_each_channel(given: NDArray, n_channels: int) -> NDArray:
     """The given peaks of each record, in the frame of each of its channels."""
     if n_channels == 1:
         return given
     rows = select(given, np.arange(len(given)).repeat(n_channels))
-    rows["frame"] = (
-        n_channels * given["frame"][:, None] + np.arange(n_channels)
-    ).ravel()
+    rows["frame"] = channel_frames(given["frame"], n_channels)
     return select(rows, rows["frame"].argsort(kind="stable"))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, comb, ndtri
 
+from skshape._detection.channels.table import channel_frames
 from skshape._detection.noise import Noise, Templates
 from skshape._detection.noise.bands import QUANTILE
 from skshape._detection.noise.threshold import rice_threshold
@@ -30,7 +31,7 @@ CLIP = 3.0
 """Noise levels at which responses are clipped, so that no few decide their mixtures."""
 
 LEAST_VARIANCE = 0.01
-"""Of its nominal one. A channel that varies less is dead, and is not counted."""
+"""Of the greatest. A channel that varies less is dead, and is not counted."""
 
 
 def find_together(
@@ -61,7 +62,7 @@ def find_together(
     found = find_extremes(lengths, lengths, np.array(least))
     record, k, *index = np.unravel_index(found, lengths.shape)
 
-    frames = (n * record[:, None] + np.arange(n)).ravel()
+    frames = channel_frames(record, n)
     at = np.column_stack([frames, np.column_stack(index).repeat(n, axis=0)])
     rows = as_peaks(noise, templates, at, k.repeat(n))
     read_at(noise, rows)
