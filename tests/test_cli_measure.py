@@ -85,3 +85,33 @@ def test_mistakes_are_named(skshape, capsys, options, message):
     Path("frames.csv").write_text("frame,position_0,position_1\n0,5,6\n1,5,6\n")
     assert main(f"measure a.npy --sigma 1.5 {options}".split()) == 1
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", ["--sigma 5", "--sigma 1.25 --units coordinate"])
+def test_a_line_is_measured_on_each_frames_own_coordinate(skshape, options):
+    nm = np.array([EVEN, EVEN + 10])
+    np.savez("a.npz", nm=nm, flux=[*map(line, nm)])
+    save("p.csv", "nm", [575.3, 650])
+    out = skshape(f"measure a.npz --key flux --coordinate nm --points p.csv {options}")
+    assert_allclose(column(out, "coordinate"), [575.3, 650] * 2)
+    assert_allclose(*column(out, "amplitude")[::2], rtol=0.1)
+
+
+def test_a_coarse_clock_does_not_move_the_points_of_detect(skshape):
+    save("a.csv", "time,flux", np.arange(len(EVEN)) // 20, line(EVEN))
+    skshape("detect a.csv --coordinate time --sigma 5 -o p.csv")
+    out = skshape("measure a.csv --coordinate time --sigma 5 --points p.csv")
+    found = column(Path("p.csv").read_text(), "position_0")
+    assert_allclose(column(out, "position_0"), found, atol=1e-3)
+
+
+def test_the_channels_of_a_movie_share_one_map_of_the_noise(skshape):
+    np.savez("a.npz", red=FRAMES, green=2 * FRAMES)
+    np.save("noise.npy", np.ones(FRAMES.shape[1:]))
+    save("p.csv", "X,Y", *STARS.T[::-1])
+    out = skshape(
+        "measure a.npz --channels red,green --frames --noise noise.npy --points p.csv "
+        "--sigma 1.5 --residual rest.npy"
+    )
+    assert_allclose(column(out, "amplitude_channel_green")[::4], [100, 0, 60], atol=5)
+    assert_allclose(np.load("rest.npy").std(axis=(2, 3)), [[1, 2]] * 3, rtol=0.05)

@@ -62,7 +62,7 @@ def write_review(
     """As `write_page`.
 
     `names` are columns with an entry for each record, and are saved beside each
-    position. The `frames` are those of a file, whose own rows are then saved.
+    position. The `frames` are those of a file, whose own coordinate is then shown.
     """
     check_limit(limit)
     found, done = _search(detector, records), _earlier(records, labelled)
@@ -82,9 +82,8 @@ def write_review(
     listed = Candidates.join([found, done])
     for k, record in enumerate(records):
         own = listed.positions[listed.record == k]
-        indices = record.axis.to_index(own) if record.axis else own
-        rows = frames[k].to_rows(indices) if frames else indices
-        listed.positions[listed.record == k] = rows
+        if record.axis:
+            listed.positions[listed.record == k] = record.axis.to_index(own)
     columns = {name: each[listed.record] for name, each in names.items()}
     for axis, indices in enumerate(listed.positions.round(DECIMALS).T):
         columns[f"position_{axis}"] = indices

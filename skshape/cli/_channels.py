@@ -1,16 +1,20 @@
-"""The channels that ``--channels`` and ``--channel-axis`` name, as one source."""
+"""The channels that ``--channels`` and ``--channel-axis`` name."""
 
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skshape import io
 from skshape._validation.data import check_channel_axis
-from skshape.io._frames import Source
+from skshape.io._contents import check_fits_in_memory
+from skshape.io._frames import Frame
+
+Read = Callable[[str | None], tuple[io.Record, Any]]
 
 
 def has_channels(args: Namespace) -> bool:
@@ -18,12 +22,8 @@ def has_channels(args: Namespace) -> bool:
     return bool(args.channels) or args.channel_axis is not None
 
 
-def read_channels(
-    read: Callable[[str | None], tuple[io.Record, object]],
-    as_source: Callable[[io.Record, object], Source],
-    args: Namespace,
-) -> Source:
-    """`read` gives a record and its noise by their key, for `as_source`."""
+def read_channels(read: Read, args: Namespace) -> dict[str, tuple[io.Record, Any]]:
+    """By name. `read` gives a record and its noise by their key."""
     if args.channel_axis is None:
         if args.key:
             raise ValueError("Give either --key or --channels.")
@@ -38,15 +38,24 @@ def read_channels(
         each = [(_channel(record, axis, int(name)), noise) for name in names]
     if len(set(names)) < len(names):
         raise ValueError("--channels names one twice.")
-    sources = [as_source(*pair) for pair in each]
-    if len({source.shape for source in sources}) > 1:
-        shapes = {name: s.shape for name, s in zip(names, sources, strict=True)}
+    shapes = {n: record.data.shape for n, (record, _) in zip(names, each, strict=True)}
+    if len(set(shapes.values())) > 1:
         raise ValueError(f"The channels must have one shape; they have {shapes}.")
-    frames = [
-        channels[0]._replace(channels=channels)
-        for channels in zip(*(source.frames for source in sources), strict=True)
-    ]
-    return sources[0]._replace(frames=frames, channel_names=tuple(names))
+    return dict(zip(names, each, strict=True))
+
+
+def stacked(channels: list[Frame], axis: int) -> Frame:
+    """As one, with the channels on this axis."""
+    ndim = channels[0].data.ndim
+    check_fits_in_memory(sum(channel.data.nbytes for channel in channels))
+
+    def stack(arrays: Any) -> Any:
+        if np.ndim(arrays[0]) == 0:
+            return arrays[0]
+        arrays = [a[(None,) * (ndim - a.ndim)] for a in arrays]
+        return (np.ma if any(map(np.ma.is_masked, arrays)) else np).stack(arrays, axis)
+
+    return Frame(*map(stack, zip(*channels, strict=True)))
 
 
 def _channel(record: io.Record, axis: int, k: int) -> io.Record:

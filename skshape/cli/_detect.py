@@ -69,7 +69,7 @@ def _search(
     if not args.model:
         detector.fit(**given)
     _detector.check_suits(detector, source)
-    baselines = [frame.whole("baseline") for frame in source.frames]
+    baselines = [frame.baseline for frame in source.frames]
     tables = detector.detect(
         **given, baseline=baselines, regions=labels, return_model=residual is not None
     )
@@ -107,9 +107,9 @@ def _draw(
     """Save a picture of the frame with the most detections."""
     i, record = int(np.argmax(list(map(len, tables)))), source.record
     frame = source.frames[i]
-    if labels or frame.channels:
+    if labels or source.channel_names:
         figure = plot.ChannelDisplay.from_table(
-            frame.whole("data"),
+            frame.data,
             tables[i],
             channel_axis=detector.channel_axis,
             regions=labels[i] if labels else None,
@@ -124,7 +124,7 @@ def _draw(
             coordinate_label=_label(record.coordinate_name, record.coordinate_unit),
             data_label=_label(record.name, record.unit),
         ).figure_
-    where = f"frame {i} of " * source.has_frames + name
+    where = f"frame {i} of {name}" if source.has_frames else name
     figure.suptitle(f"{len(tables[i]):,} found in {where}", parse_math=False)
     _outputs.save_figure(figure, picture)
 

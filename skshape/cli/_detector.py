@@ -91,7 +91,7 @@ def as_detector(model: Any, args: Namespace) -> tuple[TemplateDetector, str | No
 
 def check_suits(detector: TemplateDetector, source: Source) -> None:
     """Raise unless the file's frames have as many axes as the detector's template."""
-    shape = source.frames[0].data.shape
+    shape = source.frame_shape
     if len(shape) != detector.template_.ndim:
         raise ValueError(
             f"The model searches {detector.template_.ndim}-D data, and these have "

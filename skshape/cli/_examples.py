@@ -19,7 +19,7 @@ _RANGE = re.compile(r"(?:(\w+)=)?(\d*):(\d*)")
 
 
 class Example(NamedTuple):
-    """A frame, the indices of its true and false points, and the labelled part."""
+    """A frame, its true and false points, and the labelled part."""
 
     name: str
     frame: Frame
@@ -28,9 +28,9 @@ class Example(NamedTuple):
     region: NDArray
 
 
-def _at(mask: NDArray, points: NDArray) -> NDArray:
-    """The mask's value at the sample nearest to each point."""
-    return mask[tuple(nearest_samples(points, mask.shape).T)]
+def _inside(mask: NDArray, frame: Frame, points: NDArray) -> NDArray:
+    """The points whose nearest sample is under the mask."""
+    return points[mask[*nearest_samples(frame.to_rows(points), mask.shape).T]]
 
 
 def is_mask_file(region: str) -> bool:
@@ -69,8 +69,9 @@ def read_region(text: str, source: Source) -> NDArray:
 
 def check_points(points: NDArray, source: Source, rules: TemplateDetector) -> None:
     """Raise if they lie outside the data, or if their axes seem swapped."""
-    true, shape = by_frame(points, source), source.frames[0].data.shape
-    check_inside(np.concatenate(true), np.subtract(shape, 0.5), 1, "it", shape)
+    true, shape = by_frame(points, source), source.frame_shape
+    if source.whole.places is None:  # else the fit checks them, on those
+        check_inside(np.concatenate(true), np.subtract(shape, 0.5), 1, "it", shape)
     if len(shape) > 1 and len(points):
         peaks = rules.predict(**arguments(source.frames))
         check_on_peaks(true, peaks, rules.tolerance or 0)
@@ -88,9 +89,8 @@ def as_examples(
     masks, examples = region if source.has_frames else [region], []
     for k, (frame, mask) in enumerate(zip(source.frames, masks, strict=True)):
         if mask.any():
-            mask = mask if frame.rows is None else mask[frame.rows]
             name = f"frame {k} of {file.name}" if source.has_frames else file.name
-            y, rejected = (each[_at(mask, each)] for each in (true[k], false[k]))
+            y, rejected = (_inside(mask, frame, each) for each in (true[k], false[k]))
             examples.append(Example(name, frame, y, rejected, mask))
     n_left_out = len(points) - sum(len(e.points) + len(e.rejected) for e in examples)
     text = f"{n_left_out} of the {len(points)} points lie outside --region"
@@ -103,9 +103,9 @@ def as_examples(
 
 def fit_arguments(examples: list[Example], is_review: bool) -> dict[str, Any]:
     """Those of `TemplateDetector.fit`."""
-    rejected = [example.frame.to_places(example.rejected) for example in examples]
+    rejected = [example.rejected for example in examples]
     return arguments([example.frame for example in examples]) | {
-        "y": [example.frame.to_places(example.points) for example in examples],
+        "y": [example.points for example in examples],
         "region": [example.region for example in examples],
         "rejected": rejected if is_review else None,
     }

@@ -3,7 +3,6 @@
 import warnings
 from argparse import Namespace
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,17 @@ from numpy.typing import NDArray
 
 from skshape import io
 from skshape._validation.data import check_regions
-from skshape.cli._channels import has_channels, read_channels
+from skshape.cli._channels import has_channels, read_channels, stacked
 from skshape.cli._console import about, say
+from skshape.io._columns import TextOptions
+from skshape.io._contents import Contents
 from skshape.io._coordinate import on_one_scale
-from skshape.io._frames import Source, split_into_frames
+from skshape.io._frames import Frame, Source
 from skshape.io._noise import as_deviations, kind_of_map
+from skshape.io._open import open_file
+from skshape.io._record import record_in
 
 _SAME_PLACE = 0.1  # of a step, by which two files may round a coordinate differently
-_READING = ("coordinate", "sep", "decimal", "skip_rows", "encoding")
 
 
 def map_files(args: Namespace) -> list[Path]:
@@ -31,54 +33,54 @@ def map_files(args: Namespace) -> list[Path]:
 
 def read_source(path: Path, args: Namespace, is_quiet: bool = False) -> Source:
     """Read a file as the options say, and say how."""
-    read, as_source = partial(_read_with_noise, path, args), partial(_as_source, args)
-    if has_channels(args):
-        source = read_channels(read, as_source, args)
-    else:
-        source = as_source(*read(args.key))
+    in_rows = bool(args.frames)
+    text = args.sep, args.decimal, args.skip_rows, args.encoding
+    with open_file(path, TextOptions(*text, not in_rows, in_rows)) as contents:
+        read = partial(_read_with_noise, contents, args)
+        channels = read_channels(read, args) if has_channels(args) else {}
+        records = list(channels.values()) or [read(args.key)]
+    record, each = records[0][0], [_with_maps(args, *pair) for pair in records]
+    has_frames = record.has_frames if args.frames is None else args.frames
+    if has_frames and record.data.ndim < 2:
+        raise ValueError("--frames needs a stack of signals or images.")
+    whole = stacked(each, 1 if has_frames else 0) if channels else each[0]
+    source = Source.make(record, whole, has_frames, args.units, list(channels))
+    if source.whole.coordinate is None and args.units == "coordinate":
+        raise ValueError(
+            "Lengths are in a coordinate's units, and this is no signal with one. Name "
+            "its column with --coordinate=NAME, or give lengths in samples."
+        )
     if not is_quiet:
         say(f"read {path}: {_describe(source, args)}")
     return source
 
 
-def _as_source(args: Namespace, record: io.Record, noise: Any) -> Source:
+def _with_maps(args: Namespace, record: io.Record, noise: Any) -> Frame:
+    """The data with their mask, noise and baseline."""
+    data, baseline = record.data, args.baseline
     if isinstance(noise, str):
         values, unit = _map_and_unit(noise, record)
         kind = _kind_of_noise(noise, record, args)
         noise = as_deviations(values, kind, unit, record.unit)
     if args.mask:
-        is_left_out = np.ma.filled(_map(args.mask, record) != 0, True)
-        data = np.ma.masked_where(
-            np.broadcast_to(is_left_out, record.data.shape), record.data, copy=False
-        )
-        record = replace(record, data=data)
-    if np.ndim(noise) and np.ma.is_masked(record.data):  # which may have errors of 0
-        noise = np.ma.where(np.ma.getmaskarray(record.data), np.inf, noise)
-    has_frames = record.has_frames if args.frames is None else args.frames
-    if has_frames and record.data.ndim < 2:
-        raise ValueError("--frames needs a stack of signals or images.")
-    baseline = args.baseline
+        is_out = np.ma.filled(_map(args.mask, record) != 0, True)
+        data = np.ma.masked_where(np.broadcast_to(is_out, data.shape), data, copy=False)
+    if np.ndim(noise) and np.ma.is_masked(data):  # which may have errors of 0
+        noise = np.ma.where(np.ma.getmaskarray(data), np.inf, noise)
     if baseline is not None:
         baseline = float(baseline) if _is_number(baseline) else _map(baseline, record)
-    frames = split_into_frames(record, noise, has_frames, args.units, baseline)
-    if frames[0].coordinate is None and args.units == "coordinate":
-        raise ValueError(
-            "Lengths are in a coordinate's units, and this is no signal with one. Name "
-            "its column with --coordinate=NAME, or give lengths in samples."
-        )
-    return Source(record, frames, has_frames)
+    return Frame(data, noise, baseline)
 
 
 def _read_with_noise(
-    path: Path, args: Namespace, key: str | None
+    contents: Contents, args: Namespace, key: str | None
 ) -> tuple[io.Record, Any]:
     """`--noise` is a level, a file or a name.
 
     Where columns have only numbers for names, "2" may be a column or a level.
     """
-    reading = {name: getattr(args, name) for name in _READING}
-    reading["in_rows"] = bool(args.frames)
-    read, name = partial(io.read_record, path, key, **reading), args.noise
+    name, in_rows = args.noise, bool(args.frames)
+    read = partial(record_in, contents, key, args.coordinate, in_rows=in_rows)
     maps = [args.mask] if args.mask else []
     if args.baseline and not _is_number(args.baseline):
         maps.append(args.baseline)
@@ -151,9 +153,8 @@ def read_regions(name: str, path: Path, source: Source) -> list[NDArray]:
         labels = read_map(name, shape)
     else:
         labels = io.read_record(path, name).data
-    labels = check_regions(labels, shape, source.frames[0].data.ndim)
-    pairs = zip(source.frames, labels if source.has_frames else [labels], strict=True)
-    return [own if frame.rows is None else own[frame.rows] for frame, own in pairs]
+    labels = check_regions(labels, shape, len(source.frame_shape))
+    return list(labels) if source.has_frames else [labels]
 
 
 def _is_file(name: str | None) -> bool:
@@ -173,7 +174,7 @@ def _is_number(text: str) -> bool:
 
 def _describe(source: Source, args: Namespace) -> str:
     """How the file was read, in one line."""
-    record, shape = source.record, source.frames[0].data.shape
+    record, shape = source.record, source.frame_shape
     kind = {1: "signal", 2: "image", 3: "volume"}.get(len(shape), "array")
     axes = record._layout.data_axes if record._layout else ""
     size = " x ".join(f"{length:,}" for length in shape)
@@ -187,9 +188,9 @@ def _describe(source: Source, args: Namespace) -> str:
         parts.append(f"coordinate {record.coordinate_name!r}")
         if args.units != "coordinate":
             parts.append("widths and areas count rows, without --units coordinate")
-    if source.frames[0].noise is None:
+    if source.whole.noise is None:
         parts.append("noise measured")
-    elif np.ndim(source.frames[0].noise) == 0:
+    elif np.ndim(source.whole.noise) == 0:
         parts.append(f"noise {args.noise}")
     else:
         parts.append(
@@ -197,6 +198,6 @@ def _describe(source: Source, args: Namespace) -> str:
         )
     if args.baseline is not None:
         parts.append(f"baseline {args.baseline}")
-    if np.ma.is_masked(record.data):
-        parts.append(f"{np.ma.count_masked(record.data):,} samples left out")
+    if np.ma.is_masked(source.whole.data):
+        parts.append(f"{np.ma.count_masked(source.whole.data):,} samples left out")
     return "; ".join(parts)

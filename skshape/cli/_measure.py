@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from skshape import measure
 from skshape.cli import _detector, _outputs, _results
-from skshape.cli._console import about, progress
+from skshape.cli._console import about
 from skshape.cli._frames import read_source
-from skshape.io._frames import Frame, Source
-from skshape.io._points import read_indices
+from skshape.io._frames import Source
+from skshape.io._points import read_positions
 
 _OPTIONS = ("sigma", "width", "background", "n_jobs")
 
@@ -26,7 +26,6 @@ def run(args: Namespace) -> int:
     _outputs.check_array_format(args.residual)
     options = {k: v for k, v in vars(args).items() if k in _OPTIONS and v is not None}
     options |= {"template": _detector.read_template(args), "vary": args.vary}
-    options["channel_axis"] = _detector.channel_axis(args)
     return _results.write_all(
         args, lambda k: _measure(args.files[k], residuals[k], options, args)
     )
@@ -38,39 +37,35 @@ def _measure(
     source = read_source(path, args)
     with about(args.points):
         points = _points(source, path, args)
-    tables = [
-        _measure_frame(frame, points, options, residual is not None)
-        for frame in (
-            progress(source.frames, "frame") if source.has_frames else source.frames
-        )
-    ]
+    whole = source.whole
+    result = measure(
+        whole.data,
+        points,
+        noise=whole.noise,
+        coordinate=whole.places,
+        baseline=whole.baseline,
+        frames=source.has_frames,
+        channel_axis=-len(source.frame_shape) - 1 if source.channel_names else None,
+        return_model=residual is not None,
+        **options,
+    )
+    table = result[0] if residual else result
     if residual:
-        tables, models = map(list, zip(*tables, strict=True))
-        _results.write_residual(source, models, residual)
-    numbers = np.tile(np.arange(len(points)), len(tables))
+        _results.write_residual(source, [result[1]], residual)
+    tables = table if source.has_frames else [table]
+    numbers = np.tile(np.arange(table.shape[-1]), len(tables))
     columns = _results.as_columns(source, tables, args.units)
     return {"point": _results.Column(numbers)} | columns
 
 
-def _measure_frame(
-    frame: Frame, points: NDArray, options: dict[str, Any], wants_model: bool
-) -> Any:
-    return measure(
-        frame.whole("data"),
-        frame.to_places(points),
-        noise=frame.whole("noise"),
-        coordinate=frame.places,
-        baseline=frame.whole("baseline"),
-        frames=False,
-        return_model=wants_model,
-        **options,
-    )
-
-
 def _points(source: Source, path: Path, args: Namespace) -> NDArray:
-    """The points as indices into one frame. They serve for all."""
-    first = Source(source.record, source.frames[:1], has_frames=False)
-    points, is_real = read_indices(
+    """They serve for all frames, even if each has a coordinate of its own."""
+    first = source._replace(frames=source.frames[:1], has_frames=False)
+    points, is_real = read_positions(
         args.points, first, path, args.units, may_have_none=len(args.files) > 1
     )
-    return points if is_real is None else points[is_real]
+    points = points if is_real is None else points[is_real]
+    if source.whole.coordinate is None or source.whole.coordinate.ndim == 1:
+        return points
+    values = first.frames[0].to_coordinate(points[:, 0])
+    return np.array([frame.from_coordinate(values)[:, None] for frame in source.frames])

@@ -79,7 +79,7 @@ def of_detector(
     for k in np.argsort(-n_mistakes, kind="stable")[:_MOST_RECORDS]:
         frame, name = examples[k].frame, examples[k].name
         display = plot.MatchDisplay.from_outcomes(
-            frame.data,
+            frame.data if frame.data.ndim == examples[k].region.ndim else frame.data[0],
             result.hits[k],
             result.misses[k],
             result.false[k],

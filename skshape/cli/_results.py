@@ -14,7 +14,6 @@ from skshape import io
 from skshape._extras import require
 from skshape.cli import _outputs
 from skshape.cli._console import USER_ERRORS, about, describe, progress, say
-from skshape.io._coordinate import interpolate
 from skshape.io._frames import Frame, Source
 from skshape.io._write import as_strings, write_array
 
@@ -85,7 +84,7 @@ def as_columns(
     frames, units = source.frames, _units(source.record, lengths)
     parts = [_columns(*pair) for pair in zip(frames, tables, strict=True)]
     values = {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-    axes = [f"position_{k}" for k in range(frames[0].data.ndim)]
+    axes = [f"position_{k}" for k in range(len(source.frame_shape))]
     if source.has_frames:
         values["frame"] = np.repeat(np.arange(len(frames)), list(map(len, tables)))
         axes.insert(0, "frame")
@@ -107,24 +106,19 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 
 
 def write_residual(source: Source, models: Sequence[Bunch], path: Path) -> None:
-    """Write the data less each frame's model, in the file's own shape and order."""
-    residuals = []
-    for frame, model in zip(source.frames, models, strict=True):
-        residual = frame.whole("data") - (model.baseline + model.peaks)
-        order = slice(None) if frame.rows is None else frame.rows.argsort()
-        residuals.append(np.ma.filled(residual, np.nan)[..., order])
+    """Write the data less the model: that of each frame, or of the whole."""
+    data = source.whole.data
+    fitted = np.reshape([model.baseline + model.peaks for model in models], data.shape)
     with about(path):
-        write_array(np.array(residuals if source.has_frames else residuals[0]), path)
+        write_array(np.ma.filled(data - fitted, np.nan), path)
 
 
 def _columns(frame: Frame, table: NDArray) -> dict[str, NDArray]:
-    """The table, with the file's own coordinate and rows."""
+    """The table, with the file's own coordinate."""
     columns = {name: table[name] for name in table.dtype.names or ()}
     if frame.coordinate is not None:
-        columns["coordinate"] = interpolate(
-            table["position_0"].clip(0), frame.coordinate
-        )
-    columns["position_0"] = frame.to_rows(table["position_0"])
+        positions = columns.get("coordinate", table["position_0"])
+        columns["coordinate"] = frame.to_coordinate(positions)
     return columns
 
 

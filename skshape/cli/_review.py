@@ -22,7 +22,7 @@ from skshape.io._frames import Source, arguments
 from skshape.io._labels import labels_of
 from skshape.io._listing import checksum, rows_of_others
 from skshape.io._open import open_file
-from skshape.io._points import by_verdict, read_indices
+from skshape.io._points import by_verdict, read_positions
 
 
 def run(args: Namespace) -> int:
@@ -140,11 +140,7 @@ def _check_is_no_stack_of_stamps(source: Source, args: Namespace) -> None:
 
 def _earlier_points(source: Source, args: Namespace) -> io.Points:
     with about(args.labels):
-        points, is_real = read_indices(
+        points, is_real = read_positions(
             args.labels, source, args.file, args.units, may_have_none=True
         )
-        true, rejected = (
-            [frame.to_places(at) for frame, at in zip(source.frames, each, strict=True)]
-            for each in by_verdict(points, is_real, source)
-        )
-    return io.Points(true, rejected)
+        return io.Points(*by_verdict(points, is_real, source))

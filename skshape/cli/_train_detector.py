@@ -17,7 +17,7 @@ from skshape.cli._examples import Example
 from skshape.cli._frames import read_source
 from skshape.cli._parser.values import one_for_each
 from skshape.io._frames import Frame, arguments
-from skshape.io._points import read_indices
+from skshape.io._points import read_positions
 
 _TOLERANCE_IN_SIGMAS, _LEAST_TOLERANCE = 2, 3  # a click is off by a sample or two
 
@@ -62,7 +62,7 @@ def run(args: Namespace) -> int:
 
 def _check_finds_any(detector: TemplateDetector, examples: list[Example]) -> None:
     frames = [example.frame for example in examples]
-    y = [example.frame.to_places(example.points) for example in examples]
+    y = [example.points for example in examples]
     if detector.score(y=y, **arguments(frames)) == 0:
         raise ValueError(
             "The detector finds none of its own points, and is not saved. Are they "
@@ -101,7 +101,7 @@ def _read(
         with about(file):
             sources.append(source := read_source(file, args))
             masks.append(_examples.read_region(region, source))
-            shapes = [s.frames[0].data.shape for s in (sources[0], source)]
+            shapes = [s.frame_shape for s in (sources[0], source)]
             if len(shapes[0]) != len(shapes[1]):
                 raise ValueError(
                     f"Its data have shape {shapes[1]}, and those of {args.files[0]} "
@@ -109,7 +109,7 @@ def _read(
                 )
         with about(table):
             is_shared = tables.count(table) > 1
-            readings.append(read_indices(table, source, file, args.units, is_shared))
+            readings.append(read_positions(table, source, file, args.units, is_shared))
 
     frames = [frame for source in sources for frame in source.frames]
     detector = _detector.make_detector(args)

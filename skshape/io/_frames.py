@@ -1,115 +1,134 @@
 """A record as the search takes it: frames, each on its rows or its coordinate."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import make_interp_spline
 
+from skshape._detection.records.axis import Axis
 from skshape._validation.data import copy_into
-from skshape.io._coordinate import as_floats, interpolate, on_one_scale
+from skshape.io._coordinate import as_floats, indices_of, interpolate, on_one_scale
 from skshape.io._record import Record
 from skshape.io._sampling import places_in_samples
 
 
 class Frame(NamedTuple):
-    """A signal in the order of its coordinate, an image or a volume."""
+    """A signal, an image or a volume, in the file's order; or a stack of such.
 
-    data: NDArray
-    noise: Any
-    coordinate: NDArray | None = None  # as the file gives it
-    places: NDArray | None = None  # the floats to search on, if not the indices
-    rows: NDArray | None = None  # of the samples in the file, if they were sorted
+    Positions in it are on its `places` if it has such, and are else indices.
+    """
+
+    data: NDArray  # any channels lie on the axis before those of the samples
+    noise: Any = None
     baseline: Any = None  # that the user vouches for
-    channels: tuple[Any, ...] = ()  # if it has such, a frame for each; it is the first
+    coordinate: NDArray | None = None  # as the file gives it
+    places: NDArray | None = None  # the floats to search on
 
-    def whole(self, name: str) -> Any:
-        """Its data, noise or baseline; of channels, along a first axis."""
-        own = getattr(self, name)
-        if not self.channels or np.ndim(own) == 0:
-            return own
-        each = [getattr(channel, name) for channel in self.channels]
-        is_masked = any(map(np.ma.isMaskedArray, each))
-        return np.ma.stack(each) if is_masked else np.stack(each)
+    def frame(self, k: int) -> "Frame":
+        """One of a stack's. The other arrays may serve for all."""
 
-    def to_places(self, indices: NDArray) -> NDArray:
-        """Positions in the units of the search."""
-        if self.places is None:
-            return indices
-        line = make_interp_spline(
-            np.arange(len(self.places)), self.places, 1, check_finite=False
-        )
-        return line(indices)  # which goes on beyond the ends
+        def part(values: Any, ndim: int) -> Any:
+            return values[k % len(values)] if np.ndim(values) == ndim else values
 
-    def to_rows(self, indices: NDArray) -> NDArray:
+        maps = (part(each, self.data.ndim) for each in (self.noise, self.baseline))
+        axes = (part(each, 2) for each in (self.coordinate, self.places))
+        return Frame(self.data[k], *maps, *axes)
+
+    def to_rows(self, positions: NDArray) -> NDArray:
         """Positions as the file counts them; the nearest row, if it is out of order."""
-        if self.rows is None:
-            return indices
-        return self.rows.take(indices.round().astype(int), mode="clip").astype(float)
+        if self.places is None:
+            return positions
+        axis = Axis.make(self.places, self.places.shape)
+        return axis.to_index(axis.from_coordinate(positions))
 
     def from_rows(self, rows: NDArray) -> NDArray:
         """The reverse of `to_rows`. What lies outside stays outside."""
-        if self.rows is None:
+        if self.places is None:
             return rows
-        at = rows.round().astype(int)
-        ranks = self.rows.argsort().take(at, mode="clip")
-        return np.where((at >= 0) & (at < len(self.rows)), ranks, at)
+        places, steps = self.places, np.diff(self.places)
+        rows = rows.round() if steps.min() < 0 < steps.max() else rows
+        inside = np.interp(rows, np.arange(len(places)), places)
+        is_outside = (rows < -0.5) | (rows > len(places) - 0.5)
+        return np.where(is_outside, places.max() + np.ptp(places), inside)
+
+    def to_coordinate(self, positions: NDArray) -> NDArray:
+        """Positions in a signal, as the file's coordinate has them."""
+        places, coordinate = self._sorted()
+        return interpolate(np.interp(positions, places, range(len(places))), coordinate)
+
+    def from_coordinate(self, values: NDArray) -> NDArray:
+        """The reverse of `to_coordinate`. Raises for what lies outside."""
+        places, coordinate = self._sorted()
+        return np.interp(indices_of(values, coordinate), range(len(places)), places)
 
     def on_coordinate(self, positions: NDArray, length: float) -> tuple[NDArray, float]:
-        """Positions and a length of the search, as the file's coordinate has them."""
+        """Positions and a length, as the file's coordinate has them if there is one."""
         if self.coordinate is None:
             return positions, length
-        indices = np.arange(len(self.coordinate))
-        places = indices if self.places is None else self.places
-        rising = places.argsort(kind="stable")
-        at = np.interp(positions, places[rising], indices[rising])
-        scale = np.ptp(as_floats(self.coordinate)) / np.ptp(places)
-        return interpolate(at, self.coordinate), scale * length
+        places, coordinate = self._sorted()
+        scale = np.ptp(as_floats(coordinate)) / np.ptp(places)
+        return self.to_coordinate(positions), scale * length
+
+    def _sorted(self) -> tuple[NDArray, NDArray]:
+        """The places or indices in rising order, and the coordinate at each."""
+        assert self.coordinate is not None
+        if self.places is None:
+            return np.arange(len(self.coordinate)), self.coordinate
+        rising = self.places.argsort(kind="stable")
+        return self.places[rising], self.coordinate[rising]
 
 
 class Source(NamedTuple):
     """What was read from one file. Without frames, its data are the only one."""
 
-    record: Record
+    record: Record  # of the first channel
+    whole: Frame
     frames: list[Frame]
     has_frames: bool
     channel_names: tuple[str, ...] = ()
 
+    @classmethod
+    def make(
+        cls,
+        record: Record,
+        whole: Frame,
+        has_frames: bool,
+        units: str | None,
+        channel_names: Sequence[str] = (),
+    ) -> Self:
+        """From the `whole` without a coordinate. Lengths are to be in these `units`."""
+        coordinate = record.coordinate
+        if coordinate is not None and record.data.ndim == (2 if has_frames else 1):
+            floats = as_floats(coordinate)
+            places = floats if units == "coordinate" else places_in_samples(floats)
+            whole = whole._replace(coordinate=coordinate, places=places)
+
+        frames = [whole]
+        if has_frames:
+            frames = [whole.frame(k) for k in range(len(whole.data))]
+        return cls(record, whole, frames, has_frames, tuple(channel_names))
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """That of one frame, without its channels."""
+        shape = self.frames[0].data.shape
+        return shape[1:] if self.channel_names else shape
+
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of its frames, after their number if it has frames."""
-        shape = self.frames[0].data.shape
-        return (len(self.frames), *shape) if self.has_frames else shape
+        """The same, after the number of frames if it has such."""
+        count = (len(self.frames),) if self.has_frames else ()
+        return count + self.frame_shape
 
 
 def arguments(frames: Sequence[Frame]) -> dict[str, Any]:
     """Those of the detector's methods."""
     return {
-        "X": [frame.whole("data") for frame in frames],
-        "noise": [frame.whole("noise") for frame in frames],
+        "X": [frame.data for frame in frames],
+        "noise": [frame.noise for frame in frames],
         "coordinate": [frame.places for frame in frames],
     }
-
-
-def split_into_frames(
-    record: Record,
-    noise: Any,
-    has_frames: bool,
-    units: str | None,
-    baseline: Any = None,
-) -> list[Frame]:
-    """Each frame, or the whole record as one. Lengths are to be in these `units`."""
-    data = record.data
-    coordinate = record.coordinate if data.ndim == (2 if has_frames else 1) else None
-
-    def part(values: Any, index: Any) -> Any:
-        return values[index] if np.ndim(values) == data.ndim else values
-
-    return [
-        _frame(data[i], part(noise, i), part(coordinate, i), units, part(baseline, i))
-        for i in (range(len(data)) if has_frames else [...])
-    ]
 
 
 def as_one_array(frames: Sequence[Frame]) -> tuple[NDArray, Frame]:
@@ -149,18 +168,3 @@ def _resampled(values: NDArray, old: NDArray, new: NDArray) -> NDArray:
 
 def _describe(frame: Frame) -> str:
     return f"{frame.data.shape} {'without' if frame.coordinate is None else 'with'} one"
-
-
-def _frame(
-    data: NDArray, noise: Any, coordinate: Any, units: str | None, baseline: Any
-) -> Frame:
-    if coordinate is None:
-        return Frame(data, noise, baseline=baseline)
-    floats, rows = as_floats(coordinate), None
-    steps = np.diff(floats)
-    if (steps < 0).any() and (steps > 0).any():
-        rows = floats.argsort(kind="stable")
-        data, coordinate, floats = data[rows], coordinate[rows], floats[rows]
-        noise, baseline = (a[rows] if np.ndim(a) else a for a in (noise, baseline))
-    places = floats if units == "coordinate" else places_in_samples(floats)
-    return Frame(data, noise, coordinate, places, rows, baseline)

@@ -183,9 +183,7 @@ def _body(rows: list[Row], pattern: str) -> list[Row]:
         stop -= 1
 
     first, below = rows[start], rows[start + 1 : stop]
-    if below and (
-        _is_numbering(first, below) or (start == 0 and _heads_index(first, below))
-    ):
+    if below and _is_pandas_header(first, below, is_first=start == 0):
         start += 1
     elif start > 0 and fits[start - 1].has_value:
         is_title = rows[start - 1].kinds[0] == WORD and stands_apart(start - 1, start)
@@ -219,23 +217,20 @@ def _is_early_data(row: Row, pattern: str) -> bool:
     return fit.has_first_value or (fit.has_value and has_digits)
 
 
-def _heads_index(row: Row, below: list[Row]) -> bool:
-    """Whether it alone lacks its first cell, as pandas' header over an index does."""
-    has_names = len(row.cells) > 1 and all(row.cells[1:])
-    return has_names and not row.cells[0] and all(other.cells[0] for other in below)
-
-
-def _is_numbering(row: Row, below: list[Row]) -> bool:
-    """Whether the row is 0, 1, ..., as pandas heads columns that have no names."""
-    has_index = row.cells[0] == ""
-    names = row.cells[1:] if has_index else row.cells
-    if not names or names != list(map(str, range(len(names)))):
-        return False
-    if has_index:
-        return True
-    if is_header := all("." in cell for r in below for cell in r.cells if cell):
+def _is_pandas_header(row: Row, below: list[Row], is_first: bool) -> bool:
+    """It numbers the columns that have no names, and has no cell over an index."""
+    corner, *names = row.cells
+    if not corner and names:
+        is_over_index = is_first and all(names) and all(r.cells[0] for r in below)
+        return is_over_index or _counts(names)
+    if _counts(row.cells) and all("." in c for r in below for c in r.cells if c):
         _warn_left_out(row, "a header")
-    return is_header
+        return True
+    return False
+
+
+def _counts(cells: list[str]) -> bool:
+    return cells == list(map(str, range(len(cells))))
 
 
 def _after_numbers_as_names(rows: list[Row], pattern: str) -> int:

@@ -12,8 +12,8 @@ from skshape._validation.data import as_array
 from skshape.io import _imagej
 from skshape.io._cells import NUMBER, kind
 from skshape.io._contents import PathLike
-from skshape.io._coordinate import indices_of, interpolate, on_one_scale
-from skshape.io._frames import Frame, Source, split_into_frames
+from skshape.io._coordinate import on_one_scale
+from skshape.io._frames import Frame, Source
 from skshape.io._listing import Listing, open_listing
 from skshape.io._record import Record
 
@@ -81,7 +81,7 @@ def read_points(
     if units not in ("samples", "coordinate"):
         raise ValueError(f'units must be "samples" or "coordinate"; got {units!r}.')
     source = _as_source(data)
-    indices, is_real = read_indices(path, source, file, units)
+    points, is_real = read_positions(path, source, file, units)
     if units == "coordinate" and source.frames[0].coordinate is None:
         raise ValueError('units="coordinate" needs a Record that has a coordinate.')
 
@@ -90,12 +90,12 @@ def read_points(
             _as_in_file(at, frame, units)
             for at, frame in zip(each, source.frames, strict=True)
         ]
-        for each in by_verdict(indices, is_real, source)
+        for each in by_verdict(points, is_real, source)
     )
     return Points(true, None if is_real is None else false)
 
 
-def read_indices(
+def read_positions(
     path: PathLike,
     source: Source,
     file: PathLike | None,
@@ -103,10 +103,7 @@ def read_indices(
     is_shared: bool = False,
     may_have_none: bool = False,
 ) -> tuple[NDArray, NDArray | None]:
-    """The points of `file`, with any frame first, and any verdicts on them.
-
-    A signal's indices are those of its sorted samples.
-    """
+    """The points of `file`, with any frame first, and any verdicts on them."""
     if file is not None and Path(file).exists() and Path(path).samefile(file):
         raise ValueError(
             "These are the data themselves. Name the table of their points."
@@ -119,7 +116,7 @@ def read_indices(
                 "It has no column 'file' to say whose points these are. Give one table "
                 "for each file, in the same order."
             )
-        if source.frames[0].data.ndim == 1:
+        if len(source.frame_shape) == 1:
             return _in_signals(table, source, units), table.is_real()
         points = _in_array_order(table, source)
         if points is None:
@@ -150,17 +147,16 @@ def by_verdict(
 
 def _as_source(data: Any) -> Source:
     if isinstance(data, list | tuple) and len(data) and np.ndim(data[0]):
-        frames = [Frame(as_array(each, "data"), None) for each in data]
-        return Source(Record(frames[0].data), frames, has_frames=len(frames) > 1)
+        frames = [Frame(as_array(each, "data")) for each in data]
+        return Source(Record(frames[0].data), frames[0], frames, len(frames) > 1)
     record = data if isinstance(data, Record) else Record(as_array(data, "data"))
-    frames = split_into_frames(record, None, record.has_frames, None)
-    return Source(record, frames, record.has_frames)
+    return Source.make(record, Frame(record.data), record.has_frames, None)
 
 
-def _as_in_file(indices: NDArray, frame: Frame, units: str) -> NDArray:
-    if units == "coordinate" and frame.coordinate is not None:
-        return interpolate(indices[:, 0], frame.coordinate)
-    return frame.to_rows(indices)
+def _as_in_file(positions: NDArray, frame: Frame, units: str) -> NDArray:
+    if units == "coordinate":
+        return frame.to_coordinate(positions[:, 0])
+    return frame.to_rows(positions)
 
 
 def _is_bare_header(path: Path) -> bool:
@@ -297,18 +293,19 @@ def _agree(values: NDArray, points: NDArray, source: Source) -> bool:
 
 
 def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
-    """position_0 counts only if any coordinate's column bears it out."""
+    """position_0 counts only if any coordinate's column bears it out.
+
+    It is then the more exact, as a clock may be coarser than the sampling.
+    """
     named = None
     if source.frames[0].coordinate is not None:
         name = source.record.coordinate_name.lower()
         stem, unit = re.split(r" ?[(\[]", name)[0], source.record.coordinate_unit
         names = "coordinate", name, stem, unit.lower()
         named = next((n for n in names if n in table and not n.isdigit()), None)
-    is_unordered = any(frame.rows is not None for frame in source.frames)
-    points = None if named and is_unordered else _in_array_order(table, source)
+    points, values = _in_array_order(table, source), None
     if named and points is not None and not _agree(table.values(named), points, source):
         points = None
-    values = None
     if points is None:
         if not named and "x" not in table and len(table.entries) > 1:
             raise table.lacking("position_0 for samples, or coordinate")
@@ -325,7 +322,7 @@ def _in_signals(table: Listing, source: Source, units: str | None) -> NDArray:
     for i, frame in enumerate(source.frames):
         mine = points[:, 0].round() == i if source.has_frames else slice(None)
         if values is not None and frame.coordinate is not None:
-            points[mine, -1] = indices_of(values[mine], frame.coordinate)
+            points[mine, -1] = frame.from_coordinate(values[mine])
         else:
             points[mine, -1] = frame.from_rows(points[mine, -1])
     return points

@@ -136,64 +136,61 @@ def read_record(
     >>> record.data, record.unit, record.coordinate.dtype.kind
     (array([1.5, 0. ]), 'mm', 'M')
     """
-    given = TextOptions(
-        sep,
-        decimal,
-        skip_rows,
-        encoding,
-        may_run_along_rows=not in_rows,
-        in_rows=in_rows,
-    )
+    given = TextOptions(sep, decimal, skip_rows, encoding, not in_rows, in_rows)
     with open_file(path, given) as contents:
-        names = contents.candidates(key)
-        if in_rows and key is None:
-            names = [n for n, each in contents.entries.items() if each.parts] or names
-        named = [*others, *filter(None, [coordinate])]
-        taken = [name for other in named for name in contents.candidates(other)]
-        free = [name for name in names if name not in taken] or names
-        name, axis_name = choose_signal(contents, free, coordinate is not None)
-        entry = contents.entries[name]
-        if coordinate is not None:
-            axis_name = _nearest(contents, coordinate, entry, "coordinate")
-        is_needed = axis_name is not None
-        axis_name = axis_name or coordinate_beside(contents, name, taken)
+        return record_in(contents, key, coordinate, others, in_rows)
 
-        data = _numbers(entry)
-        if in_rows and entry.parts:  # even of a single row
-            data = data.reshape(entry.shape)
-        axis = contents.entries[axis_name] if axis_name else None
-        is_signal = (
-            data.ndim == 1 and entry.coordinate and data.shape == entry.coordinate.shape
-        )
-        if axis is None and (is_signal or (in_rows and data.ndim == 2)):
-            axis = entry.coordinate
-        values = None
-        if axis is not None:
-            values, is_missing = _coordinate(axis, data, coordinate is not None)
-            if is_needed and is_missing.any():
-                data = np.ma.masked_where(np.broadcast_to(is_missing, data.shape), data)
-        beside = {
-            other: contents.entries[_nearest(contents, other, entry, "key")]
-            for other in others
-        }
-        extras = {other: _numbers(each, data) for other, each in beside.items()}
-        return Record(
-            data,
-            values,
-            entry.name,
-            entry.unit,
-            axis.name if axis else "",
-            axis.unit if axis else "",
-            data.ndim > 1
-            and (axis is not None or (entry.has_frames and entry.shape[0] > 1)),
-            extras,
-            _columns_beside(contents, entry, [*taken, axis_name])
-            if len(entry.shape) > 1
-            else {},
-            _unsqueezing(entry),
-            beside,
-            entry.layout,
-        )
+
+def record_in(
+    contents: Contents,
+    key: str | None,
+    coordinate: str | None,
+    others: Sequence[str],
+    in_rows: bool,
+) -> Record:
+    """As `read_record`, from a file that is open."""
+    names = contents.candidates(key)
+    if in_rows and key is None:
+        names = [n for n, each in contents.entries.items() if each.parts] or names
+    named = [*others, *filter(None, [coordinate])]
+    taken = [name for other in named for name in contents.candidates(other)]
+    free = [name for name in names if name not in taken] or names
+    name, axis_name = choose_signal(contents, free, coordinate is not None)
+    entry = contents.entries[name]
+    if coordinate is not None:
+        axis_name = _nearest(contents, coordinate, entry, "coordinate")
+    is_needed = axis_name is not None
+    axis_name = axis_name or coordinate_beside(contents, name, taken)
+
+    data = _numbers(entry)
+    if in_rows and entry.parts:  # even of a single row
+        data = data.reshape(entry.shape)
+    axis = contents.entries[axis_name] if axis_name else None
+    is_signal = entry.coordinate and data.shape == entry.coordinate.shape
+    if axis is None and (is_signal or (in_rows and data.ndim == 2)):
+        axis = entry.coordinate
+    values = None
+    if axis is not None:
+        values, is_missing = _coordinate(axis, data, coordinate is not None)
+        if is_needed and is_missing.any():
+            data = np.ma.masked_where(np.broadcast_to(is_missing, data.shape), data)
+    beside = {n: contents.entries[_nearest(contents, n, entry, "key")] for n in others}
+    is_stack = axis is not None or (entry.has_frames and entry.shape[0] > 1)
+    used = [*taken, axis_name]
+    return Record(
+        data,
+        values,
+        entry.name,
+        entry.unit,
+        axis.name if axis else "",
+        axis.unit if axis else "",
+        data.ndim > 1 and is_stack,
+        {other: _numbers(each, data) for other, each in beside.items()},
+        _columns_beside(contents, entry, used) if entry.shape[1:] else {},
+        _unsqueezing(entry),
+        beside,
+        entry.layout,
+    )
 
 
 def read_data(

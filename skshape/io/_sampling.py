@@ -10,14 +10,26 @@ _ROUNDING = 0.75  # of a step; rounding moves a sample by up to a half
 
 
 def places_in_samples(coordinate: NDArray) -> NDArray | None:
-    """A sorted coordinate in median steps, or None if it has no gap or jump.
+    """A coordinate in median steps; or None, if the indices will do.
 
-    Samples that share a value, as when a clock is coarser than the sampling, are
-    spread out after it.
+    They will if it is in order, and has no gap or jump. Samples that share a value, as
+    when a clock is coarser than the sampling, are spread out after it.
     """
-    offsets = abs(coordinate - coordinate[0])
+    places = np.apply_along_axis(_in_any_order, -1, coordinate)
+    return None if (places == np.arange(places.shape[-1])).all() else places
+
+
+def _in_any_order(coordinate: NDArray) -> NDArray:
+    if (np.diff(coordinate) <= 0).all():
+        coordinate = -coordinate
+    rising, places = coordinate.argsort(kind="stable"), np.empty(len(coordinate))
+    places[rising] = _in_steps(coordinate[rising] - coordinate.min())
+    return places
+
+
+def _in_steps(offsets: NDArray) -> NDArray:
     if not _has_gaps(offsets):
-        return None
+        return np.arange(len(offsets))
     values, firsts, counts = np.unique(offsets, return_index=True, return_counts=True)
     steps = np.diff(values)
     step = np.median(steps / counts[:-1])
