@@ -39,11 +39,13 @@ def accuracy(seeds=3):
 
 def growth():
     rng, rows = np.random.default_rng(0), []
-    for shape in (50, 100), (5000, 100), (50_000, 100), (200, 1000), (200, 10_000):
-        X = rng.standard_normal(shape, "f4")
-        seconds = timed(partial(TemplateBank(random_state=0).fit_transform, X))[1]
-        rows.append([f"{shape[0]:,} of {shape[1]:,}", f"{seconds:.2f}"])
-    publish("performance.md", "signals", table(["signals", "seconds"], rows[1:]))
+    for shape in (50, 100), (5000, 100), (20_000, 100), (200, 1000), (200, 10_000):
+        X, y = rng.standard_normal(shape, "f4"), rng.integers(3, size=shape[0])
+        calls = TemplateBank().fit_transform, make_signal_classifier().fit
+        seconds = [f"{timed(partial(call, X, y))[1]:.2f}" for call in calls]
+        rows.append([f"{shape[0]:,} of {shape[1]:,}", *seconds])
+    header = ["seconds for signals", "`TemplateBank`", "fitting the classifier"]
+    publish("performance.md", "signals", table(header, rows[1:]))
 
 
 if __name__ == "__main__":

@@ -2,14 +2,20 @@
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, hstack, identity
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse import bmat, csr_array, hstack, identity
+from scipy.sparse.csgraph import (
+    connected_components,
+    min_weight_full_bipartite_matching,
+)
 from scipy.spatial import KDTree
 
 from skshape._validation.data import as_positions
 from skshape._validation.parameters import check_positive
 
 __all__ = ["match_positions", "precision_recall_f1"]
+
+_CLUSTERS_AT_ONCE = 1000
+"""Of positions that are linked by pairs. The solver's time is quadratic."""
 
 
 def match_positions(
@@ -51,13 +57,18 @@ def match_positions(
     )
     pairs = near["i"].astype(np.int32), near["j"].astype(np.int32)
     cost = csr_array((1 + near["v"] / (tolerance or 1), pairs), (len(true), len(found)))
-    # Each true position may also stay alone, at a cost above that of any re-pairing.
-    alone = (len(true) + 2.0) * identity(len(true), format="csr")
-    rows, columns = min_weight_full_bipartite_matching(
-        hstack([cost, alone], format="csr")
-    )
-    paired = columns < len(found)
-    return rows[paired].astype(int), columns[paired].astype(int)
+    _, clusters = connected_components(bmat([[None, cost], [cost.T, None]]))
+    of_true, of_found = np.split(clusters // _CLUSTERS_AT_ONCE, [len(true)])
+    partners = np.full(len(true), -1)
+    for batch in np.unique(of_true):
+        i, j = np.flatnonzero(of_true == batch), np.flatnonzero(of_found == batch)
+        # Each true position may also stay alone, at a cost above any re-pairing's.
+        alone = (len(i) + 2.0) * identity(len(i), format="csr")
+        _, chosen = min_weight_full_bipartite_matching(
+            hstack([cost[i][:, j], alone], format="csr")
+        )
+        partners[i] = np.r_[j, np.full(len(i), -1)][chosen]
+    return np.flatnonzero(partners >= 0), partners[partners >= 0]
 
 
 def precision_recall_f1(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, check_random_state, check_scalar
@@ -33,6 +33,10 @@ _BATCH_SIZE, _MOST_IN_BATCH = 2**18, 64
 
 _ALPHAS = np.logspace(-1, 5, 13)
 """The penalties of ridge regression among which leaving one out chooses."""
+
+_MOST_LEFT_OUT = 2000
+"""Samples from which it chooses: its time grows with their cube, and a larger number
+hardly changes the best penalty."""
 
 _FARTHEST = 3.0
 """Standard deviations at which a feature is clipped. One that was nearly constant in
@@ -244,8 +248,8 @@ def _warn_of_empty(signals: NDArray) -> None:
 class RidgeSoftmax(ClassifierMixin, VersionedEstimator):
     """Ridge regression on each class, whose scores a softmax makes probabilities.
 
-    Leaving one out sets both the penalty and the softmax's sharpness, at no further
-    cost. It is the last step of `make_signal_classifier`, and takes scaled features.
+    Leaving one out sets both the penalty and the softmax's sharpness, on up to 2,000
+    samples. It is the last step of `make_signal_classifier`, and takes scaled features.
 
     Attributes
     ----------
@@ -261,30 +265,32 @@ class RidgeSoftmax(ClassifierMixin, VersionedEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit it to features and their labels."""
-        features, labels = validate_data(self, X, y, dtype=np.float64)
+        features, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(labels)
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         count = len(self.classes_)
         if count < 2:
             raise ValueError("y has one class, and a classifier needs two or more.")
         is_own = numbers[:, None] == np.arange(count)
+        features = np.clip(features, -_FARTHEST, _FARTHEST, dtype=float)
+        signs = np.where(is_own, 1.0, -1.0)
+        some = np.random.RandomState(0).permutation(len(labels))[:_MOST_LEFT_OUT]
         ridge = RidgeCV(
             _ALPHAS, scoring="neg_mean_squared_error", store_cv_results=True
-        )
-        ridge.fit(features.clip(-_FARTHEST, _FARTHEST), np.where(is_own, 1.0, -1.0))
-        held_out = ridge.cv_results_[..., _ALPHAS.searchsorted(ridge.alpha_)]
+        ).fit(features[some], signs[some])
+        self.alpha_ = ridge.alpha_
+        held_out = ridge.cv_results_[..., _ALPHAS.searchsorted(self.alpha_)]
+        if len(some) < len(labels):
+            ridge = Ridge(self.alpha_, copy_X=False).fit(features, signs)
 
         # By Laplace's rule of succession, so that few samples leave it unsure.
-        targets = np.where(is_own, len(labels) + 1, 1) / (len(labels) + count)
+        targets = np.where(is_own[some], len(some) + 1, 1) / (len(some) + count)
         sharpness = minimize_scalar(
             lambda factor: -np.sum(targets * log_softmax(factor * held_out, axis=1)),
             bounds=(1 / _MOST_SHARPNESS, _MOST_SHARPNESS),
         ).x
-        self.coef_, self.intercept_ = (
-            sharpness * ridge.coef_,
-            sharpness * ridge.intercept_,
-        )
-        self.alpha_ = ridge.alpha_
+        self.coef_ = sharpness * ridge.coef_
+        self.intercept_ = sharpness * ridge.intercept_
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray:

@@ -358,3 +358,10 @@ def test_matching_makes_as_many_pairs_as_possible_and_then_the_closest():
 )
 def test_precision_recall_and_f1(true, found, expected):
     assert precision_recall_f1(true, found, 2) == pytest.approx(expected)
+
+
+def test_matching_in_batches_gives_the_pairs_of_the_whole(monkeypatch):
+    true, found = np.random.default_rng(0).uniform(0, 100, (2, 400, 2))
+    whole = match_positions(true, found, 3)
+    monkeypatch.setattr("skshape.metrics._CLUSTERS_AT_ONCE", 7)
+    assert_array_equal(match_positions(true, found, 3), whole)

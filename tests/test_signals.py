@@ -5,12 +5,14 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from test_cli import column, skshape  # noqa: F401
 
 from skshape import TemplateBank, make_signal_classifier, scan
 from skshape._signals.bank import MOST_ALIKE
 from skshape.plot import TemplateDisplay
+from skshape.signals import RidgeSoftmax
 from skshape.templates import gaussian, pulse, ricker
 
 # ruff: noqa: F811
@@ -135,3 +137,13 @@ def test_a_signal_without_values_is_named():
     new[1, :4] = new[3] = np.nan
     with pytest.warns(UserWarning, match="1 signal.* row 3"):
         TemplateBank(20).fit(X).transform(new)
+
+
+def test_many_samples_are_all_fitted_with_the_penalty_that_some_chose(monkeypatch):
+    monkeypatch.setattr("skshape.signals._MOST_LEFT_OUT", 100)
+    X = np.random.default_rng(0).uniform(-2, 2, (600, 40))
+    X = X[X[:, 0].argsort()]  # so that the first rows are all of one class
+    y = X[:, 0] > 0
+    model = RidgeSoftmax().fit(X, y)
+    plain = Ridge(model.alpha_).fit(X, np.where(y, 1, -1)).coef_
+    assert_allclose(model.coef_[1] / model.coef_[1, 0], plain / plain[0], atol=1e-9)

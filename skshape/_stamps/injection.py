@@ -66,6 +66,7 @@ class Injector:
         self._is_far = radius >= _CLEARED[1]
         step = np.minimum(size // 2, 2 * _CLEARED[1] * self._sigma).astype(int)
         self._shifts = [*np.diag(step), *np.diag(-step), step]
+        self._patches = [_roll(self._inner**2, -s) for s in [0 * step, *self._shifts]]
 
     def main_channel(self, stamps: NDArray) -> int:
         """That in which three in four of the candidates stand out most."""
@@ -124,9 +125,7 @@ class Injector:
         rest = self._without_source(plane.values)
         rest /= abs(rest).max() or 1
         power = np.where(plane.blank, 2 * _QUIET * np.mean(rest**2), rest**2)
-        own, *others = (
-            np.vdot(_roll(power, shift), self._inner**2) for shift in [0, *self._shifts]
-        )
+        own, *others = (np.vdot(power, patch) for patch in self._patches)
         noise = min(others) / np.sum(self._inner**2)
         has_spike = np.max(power * self._inner**2) > _SPIKE**2 * noise
         is_kept = own <= _QUIET * min(others) and not has_spike
@@ -196,9 +195,15 @@ def _as_plane(channel: NDArray) -> _Plane:
     if values.any():
         missing |= abs(values) / _WILD > np.median(abs(values[values != 0]))
         values[missing] = 0
+    return _Plane(values, level, missing, missing | _constant_areas(values))
+
+
+def _constant_areas(values: NDArray) -> NDArray:
+    if np.diff(values).all():
+        return np.zeros(values.shape, bool)
     is_flat = ndimage.maximum_filter(values, 3) == ndimage.minimum_filter(values, 3)
-    return _Plane(values, level, missing, missing | ndimage.maximum_filter(is_flat, 3))
+    return ndimage.maximum_filter(is_flat, 3)
 
 
-def _roll(values: NDArray, shift: NDArray | int) -> NDArray:
+def _roll(values: NDArray, shift: NDArray) -> NDArray:
     return np.roll(values, shift, tuple(range(values.ndim)))
