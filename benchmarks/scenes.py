@@ -467,6 +467,14 @@ def areas_of_bright_pairs(rng):
 
 
 @scene
+def areas_of_bright_pairs_of_spots(rng):
+    at = scattered(rng, (240, 240), 30, 3)
+    at = np.r_[at, at + np.array([1, 4.9])]
+    peaks = each_painted((240, 240), at, 200, 1.6)
+    return with_areas(observed(rng, sum(peaks), at, 1, sigma=1.5), peaks)
+
+
+@scene
 def areas_on_an_exponential(rng):
     at = scattered(rng, (2000,), 250, 40)
     peaks, ground = (

@@ -126,11 +126,12 @@ class Fitter:
         unit = np.maximum(self.shapes.reach, 1) * self.shapes.sigma
         return close_pairs(peaks, unit, np.maximum(sizes, self.shapes.scales[0]))
 
-    def fit_due(self, peaks: NDArray, pairs: Pairs) -> NDArray:
+    def fit_due(self, peaks: NDArray, pairs: Pairs) -> tuple[NDArray, Pairs]:
         """Fit each group in which a peak needs it, in place; the highest goes first.
 
         The `pairs` are the `overlaps`. A peak that feels the change of one in another
-        group then needs a fit in its turn. Returns the mask of those that were fitted.
+        group then needs a fit in its turn. Returns the mask of those that were fitted,
+        and the overlaps that they now have.
         """
         i, j, distance = pairs
         sizes = peaks["widths"].prod(axis=1) ** (1 / self.shapes.ndim)
@@ -151,13 +152,14 @@ class Fitter:
 
         change = np.zeros(len(peaks))
         change[due] = _change(old, new)
+        i, j, distance = pairs = self.overlaps(peaks)
         apart = 2 * WINDOW_REACH * distance  # in sigmas
         felt = np.where(labels[i] != labels[j], np.exp(-(apart**2) / 2), 0)
         peaks["needs_fit"][j[change[i] * felt > FELT_CHANGE]] = True
         peaks["needs_fit"][i[change[j] * felt > FELT_CHANGE]] = True
         was_due = np.zeros(len(peaks), bool)
         was_due[due] = True
-        return was_due
+        return was_due, pairs
 
     def instead(self, peaks: NDArray, others: NDArray) -> NDArray:
         """Each of `others`, fitted in the place of a peak. The residual is kept."""

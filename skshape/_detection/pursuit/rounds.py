@@ -89,8 +89,9 @@ def fit_all(fitter: Fitter, peaks: NDArray) -> NDArray:
     if not peaks["needs_fit"].any():
         return peaks
     is_unsound, is_fresh = np.zeros(len(peaks), bool), peaks["needs_fit"].copy()
+    pairs = fitter.overlaps(peaks)
     for done in range(FIT_PASSES + 1):
-        pairs = i, j, _ = fitter.overlaps(peaks)
+        i, j, _ = pairs
         due = (is_fresh[i] | is_fresh[j]) & ~is_unsound[i] & ~is_unsound[j]
         is_unsound |= ~are_distinct(
             fitter.samples, fitter.shapes, peaks, i[due], j[due]
@@ -100,7 +101,7 @@ def fit_all(fitter: Fitter, peaks: NDArray) -> NDArray:
             pairs = _pairs_of_kept(pairs, ~is_unsound)
         if done == FIT_PASSES or not peaks["needs_fit"].any():
             break
-        is_fresh = fitter.fit_due(peaks, pairs)
+        is_fresh, pairs = fitter.fit_due(peaks, pairs)
         is_unsound = is_fresh & ~peaks["is_given"]
         is_unsound[is_unsound] = ~_is_borne_out(fitter, select(peaks, is_unsound))
     return peaks
