@@ -35,8 +35,8 @@ LEVEL = 0.02
 LASTING = 10.0
 """Cells within which the change of slope at a jump must not undo it."""
 
-PASSES = 4
-"""Of fitting a line to a plateau."""
+PASSES = 8
+"""Of fitting a line to a plateau. The first line is tilted by noise and by peaks."""
 
 ON_JUMP = 0.25
 """Of a cell: 2 sigma. A peak that near to the middle of a jump has the same flank."""
@@ -117,7 +117,7 @@ def _plateaus(zones: NDArray, side: NDArray, noise: NDArray) -> tuple[NDArray, N
     left = values - slopes * own[:, 1]
     left -= np.median(left, axis=1, keepdims=True)
     for _ in range(PASSES):
-        usual = np.sort(abs(left))[:, half] + noise / 2
+        usual = np.sort(abs(left))[:, half] + noise
         weighted = own.T / (1 + (left / usual[:, None]) ** 2)[:, None] ** 2
         line = np.linalg.solve(weighted @ own, weighted @ values[..., None])[..., 0]
         left = values - line @ own.T
