@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from skshape import datasets, io, metrics, plot, templates
