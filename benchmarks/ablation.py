@@ -138,7 +138,7 @@ def mechanisms():
         rows.append([name, mean, worst if change.min() < 0 else "", named, time])
     text = f"As it stands, {len(SCENES) - len(known)} of {len(SCENES)} scenes hold.\n\n"
     header = ["without", "mean F1", "worst job", "scenes that fail", "time"]
-    publish("ablations.md", "mechanisms", text + table(header, rows))
+    publish("benchmarks.md", "mechanisms", text + table(header, rows))
 
 
 if __name__ == "__main__":

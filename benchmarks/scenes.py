@@ -500,13 +500,13 @@ def areas_of_triangles_on_steps(rng):
 
 
 def main():
-    from common import publish, table  # here, so that tests can import the scenes
+    from common import table  # here, so that tests can import the scenes
 
     rows = []
     for name, make in SCENES.items():
         holds, found, wanted, extra = judge(make)
-        rows.append([name, f"{found} of {wanted}", extra, "yes" if holds else "**no**"])
-    publish("accuracy.md", "scenes", table(["scene", "found", "extra", "holds"], rows))
+        rows.append([name, f"{found} of {wanted}", extra, "yes" if holds else "no"])
+    print(table(["scene", "found", "extra", "holds"], rows))
 
 
 if __name__ == "__main__":

@@ -3,8 +3,7 @@
 import json
 import warnings
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from time import process_time
+from functools import cache
 
 import numpy as np
 from scipy import ndimage
@@ -15,7 +14,7 @@ from skimage.feature import blob_log
 from skshape import TemplateDetector, detect
 from skshape.metrics import match_positions
 
-from common import publish, real_data, run_parts, table, timed
+from common import publish, real_data, run_parts, table
 from scenes import positions
 
 LABEL_COUNTS = 10, 30, 100
@@ -129,17 +128,12 @@ def search(job):
 
 @cache
 def untrained(job):
-    """F1 of `detect`, and its seconds."""
-    detect(job.records[0].data, **job.call)  # loads the kernels
-    found, seconds = timed(partial(search, job), process_time)
-    return job.f1(found), seconds
+    """F1 of `detect`."""
+    return job.f1(search(job))
 
 
 def learned(job, count=np.inf):
-    """Held-out F1 of `TemplateDetector`, its candidates' recall, and its times.
-
-    The times are the seconds to fit on, and to search, each record once.
-    """
+    """Held-out F1 of `TemplateDetector`, and its candidates' recall."""
     return _learned(job, count if count < most_labels(job) else np.inf)
 
 
@@ -151,21 +145,19 @@ def most_labels(job):
 def _learned(job, count, choose=Job.first):
     rules = "min_amplitude", "false_alarms"  # which the labels replace
     settings = {key: value for key, value in job.call.items() if key not in rules}
-    found, proposed, fitting, searching = {}, {}, 0, 0
+    found, proposed = {}, {}
     for train, held_out in job.folds(count, choose):
         X, y, region = zip(
             *((r.data, r.true, r.region) for r in train.records), strict=True
         )
         model = TemplateDetector(**settings, tolerance=job.tolerance)
-        fitting += timed(partial(model.fit, X, y, region=region), process_time)[1]
+        model.fit(X, y, region=region)
         default, model.threshold = model.threshold, 0
         for k in held_out:
-            call = partial(model.detect, job.records[k].data)
-            rows, seconds = timed(call, process_time)
-            searching += seconds
+            rows = model.detect(job.records[k].data)
             proposed[k] = positions(rows)
             found[k] = proposed[k][rows["probability"] >= default]
-    return job.f1(found), job.tally(proposed)[0] / job.n_labels, fitting, searching
+    return job.f1(found), job.tally(proposed)[0] / job.n_labels
 
 
 def upright(values, job):
@@ -247,8 +239,7 @@ def with_mean(figures):
 
 def scores():
     figures = [
-        [untrained(job)[0], *learned(job)[:2], tuned(job), library(job)]
-        for job in jobs()
+        [untrained(job), *learned(job), tuned(job), library(job)] for job in jobs()
     ]
     rows = [[name, *(f"{v:.3f}" for v in row)] for name, row in with_mean(figures)]
     ours = ["`detect`", "`TemplateDetector`", "recall of its candidates"]
@@ -259,35 +250,16 @@ def scores():
 def labels():
     counts, figures = [*LABEL_COUNTS, np.inf], []
     for job in jobs():
-        f1, seconds = untrained(job)
-        pairs = [(learned(job, count)[0], tuned(job, count)) for count in counts]
-        fitting, searching = learned(job)[2:]
         scattered = _learned(job, LABEL_COUNTS[0], Job.scattered)[0]
-        figures.append(
-            [f1, scattered, *np.ravel(pairs), fitting / searching, fitting / seconds]
-        )
-    rows = []
-    for name, (none, scattered, *pairs, own, plain) in with_mean(figures):
-        cells = [f"{a:.3f} ({b:.3f})" for a, b in np.reshape(pairs, (-1, 2))]
-        rows.append(
-            [
-                name,
-                f"{none:.3f}",
-                f"{scattered:.3f}",
-                *cells,
-                f"{own:.1f}x",
-                f"{plain:.1f}x",
-            ]
-        )
-    header = [
-        "F1 by labels",
-        "none",
-        f"{LABEL_COUNTS[0]}, scattered",
-        *LABEL_COUNTS,
-        "all",
-        "`fit` over its search",
-        "over `detect`",
+        ours = [untrained(job), scattered, *(learned(job, n)[0] for n in counts)]
+        figures.append([*ours, *(tuned(job, count) for count in counts)])
+    means = [f"{mean:.3f}" for mean in np.mean(figures, axis=0)]
+    rows = [
+        ["`TemplateDetector`", *means[: -len(counts)]],
+        ["tuned Laplacian", "", "", *means[-len(counts) :]],
     ]
+    scattered = f"{LABEL_COUNTS[0]}, scattered"
+    header = ["mean F1 by labels", "none", scattered, *LABEL_COUNTS, "all"]
     publish("accuracy.md", "labels", table(header, rows))
 
 

@@ -73,7 +73,7 @@ def accuracy(data):
             cells = f"{auc:.3f}", f"{rejected:.1%}", f"{brier:.3f}", f"{seconds:.1f}"
             rows.append([name, label, *cells])
     header = "stamps", "model", "AUC", "rejected at 95% recall", "Brier score"
-    publish("vetting.md", "accuracy", table([*header, "seconds to fit"], rows))
+    publish("accuracy.md", "accuracy", table([*header, "seconds to fit"], rows))
 
 
 def learning(data):
@@ -82,7 +82,7 @@ def learning(data):
         [name, *(f"{cross_validate(DEFAULT, *survey, n)[0]:.3f}" for n in sizes)]
         for name, survey in data.items()
     ]
-    publish("vetting.md", "learning", table(["AUC by number of labels", *sizes], rows))
+    publish("accuracy.md", "learning", table(["AUC by number of labels", *sizes], rows))
 
 
 def review(features, y, train, test, by_doubt, seed):
@@ -109,7 +109,7 @@ def reviewing(data):
             ]
             rows.append([name, order, *(f"{auc:.3f}" for auc in np.mean(aucs, axis=0))])
     header = ["AUC by number of labels", "order", *REVIEWED]
-    publish("review.md", "reviewing", table(header, rows))
+    publish("accuracy.md", "reviewing", table(header, rows))
 
 
 def without_labels(make_examples, X, y, groups):
@@ -148,7 +148,7 @@ def unlabelled(data):
         ]
     ]
     header = ["stamps", "trained on", "AUC", "real ones kept", "bogus ones rejected"]
-    publish("vetting.md", "unlabelled", table(header, rows))
+    publish("accuracy.md", "unlabelled", table(header, rows))
 
 
 def speed(data):

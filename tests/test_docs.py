@@ -17,15 +17,10 @@ examples = runpy.run_path(str(DOCS / "examples.py"))
 CLAIMS = {
     "README": lambda n: n["search"].best_score_ > 0.93 and n["r2"] > 0.95,
     "architecture": lambda n: n["cusp"](3, 1).argmax() == 1,
-    "channels": lambda n: n["counts"]["count"].sum() == len(n["table"]) > 10,
     "cli": lambda n: len(Path("verdicts.csv").read_text().split()) == 101,
     "coming-from": lambda n: len(n["forced"]) == len(n["x"]) == len(n["blobs"]) > 10,
     "deploying": lambda n: np.allclose(n["lazy_features"], n["features"], 1e-5, 1e-5),
-    "features": lambda n: (
-        n["r2"] > 0.95
-        and n["tracks"].groupby("particle").size().tolist() == [20] * 4
-        and np.bincount(n["steps"]["frame"]).tolist() == [2] * 4
-    ),
+    "features": lambda n: n["r2"] > 0.95,
     "measuring": lambda n: (
         np.all(abs(n["table"]["area"] - n["areas"]) < 3 * n["table"]["area_error"])
         and n["lines"]["shape"].tolist() == ["gaussian", "lorentzian"]
@@ -40,6 +35,8 @@ CLAIMS = {
     "review": lambda n: n["before"] < 0.85 < 0.93 < n["after"],
     "searching": lambda n: (
         precision_recall_f1(n["stars"], n["sources"], 1)[2] > 0.95
+        and n["counts"]["count"].sum() == len(n["events"]) > 10
+        and n["tracks"].groupby("particle").size().max() == 6
         and len(n["candidates"]) > len(n["sources"]) + 5
         and len(n["steps"]) >= len(n["own_shape"]) == len(n["several_widths"]) == 5
     ),
