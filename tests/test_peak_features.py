@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter1d
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -316,3 +317,13 @@ def test_a_peak_that_is_shifted_out_of_a_sample_is_finite(feature):
 def test_a_sigma_in_other_units_is_refused():
     with pytest.raises(ValueError, match="far less than the step"):
         PeakFeatures(0.04).fit(drifting(FIVE)[0])
+
+
+def test_filtered_noise_does_not_pass_for_peaks_or_lower_the_baseline():
+    x, rng = np.arange(2000), np.random.default_rng(0)
+    heights = rng.uniform(0.7, 1.3, (20, 4)) * [200, 3, 80, 30]
+    bells = np.exp(-(((x - np.c_[[300, 800, 1200, 1700]]) / 8) ** 2) / 2)
+    ground = 2 * np.sin(x / 500 + np.c_[:20])
+    noise = gaussian_filter1d(rng.normal(0, 0.1, ground.shape), 2)
+    areas = PeakFeatures(8).fit_transform(heights @ bells + ground + noise)
+    assert_allclose(areas, heights * bells.sum(axis=1), rtol=0.01, atol=5)

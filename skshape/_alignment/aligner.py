@@ -7,7 +7,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from skshape._alignment.landmarks import BINS_PER_SIGMA, Landmarks, landmarks_of
+from skshape._alignment.landmarks import (
+    BINS_PER_SIGMA,
+    Landmarks,
+    coarse_noise,
+    landmarks_of,
+)
 from skshape._alignment.peaks import Columns, nudges
 from skshape._alignment.sums import Recipe, Signals, stiffest
 from skshape._alignment.votes import Span
@@ -150,7 +155,8 @@ class Aligner:
             own[:] = np.interp(own, places, data) if len(data) else 0
         stretch = np.maximum(np.gradient(sources, axis=1) / np.gradient(points), 0)
         zero = None if samples.zero is None else samples.zero[:, None]
-        return Signals(values, stretch, samples.white_noise[:, None], zero)
+        noise = coarse_noise(samples, self.query.shapes.sigma[-1] / grid.sizes[-1])
+        return Signals(values, stretch, noise[:, None], zero)
 
     def _has_data(self, grid: Grid, loaded: Loaded, located: Located) -> NDArray:
         """Whether each record has a sample near each peak."""

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.special import comb, ndtri
 
 from skshape._detection.pursuit.candidates import between_samples, find_extremes
 from skshape._detection.query import Query
@@ -22,7 +24,14 @@ FINE, COARSE = 0.8, 2.0
 matched one, so that a neighbour hardly moves a top."""
 
 LEAST_ERRORS = 4.0
-"""Standard errors of white noise that a top must reach."""
+"""Standard errors that a top must reach."""
+
+CELL = 0.75
+"""In sigmas: longer than a detector's filter, and shorter than a peak."""
+
+ORDER, QUIET = 6, 0.25
+"""Of the differences that show the noise, which peaks hardly have; and the share of
+them that is free of peaks even in a crowd."""
 
 MOST_LANDMARKS = 300
 """The highest so many say all that a smooth warp needs."""
@@ -54,7 +63,7 @@ def landmarks_of(query: Query, grid: Grid, loaded: Loaded) -> list[Landmarks]:
     response = _blurred(samples, FINE * widths) - _blurred(samples, COARSE * widths)
     in_blur = np.maximum(2 * np.sqrt(np.pi) * FINE * widths[-ndim:], 1).prod()
     scaled = response * (samples.weights > 0) if samples.has_weights else response
-    least = LEAST_ERRORS * samples.white_noise / np.sqrt(in_blur)
+    least = LEAST_ERRORS * coarse_noise(samples, widths[-1]) / np.sqrt(in_blur)
     tops = find_extremes(response, scaled, least)
     tops = tops[query.is_asked_for(response.flat[tops])]
     at = np.column_stack(np.unravel_index(tops, response.shape))
@@ -65,6 +74,23 @@ def landmarks_of(query: Query, grid: Grid, loaded: Loaded) -> list[Landmarks]:
         own = own[np.argsort(-abs(heights[own]))[:MOST_LANDMARKS]]
         marks.append(Landmarks(points[own], _weights(heights[own])))
     return marks
+
+
+def coarse_noise(samples: Samples, sigma: float) -> NDArray:
+    """For each frame, the white noise that would disturb a peak as much as its own.
+
+    A detector's filter or an interpolation hides noise from single samples, so it is
+    also read from the means of cells.
+    """
+    size = int(CELL * sigma)
+    if size < 2 or samples.values.shape[-1] <= size * ORDER:
+        return samples.white_noise
+    cells = uniform_filter1d(samples.values, size)[..., ::size]
+    changes = abs(np.diff(cells, ORDER)).reshape(len(cells), -1)
+    in_unit_noise = ndtri((1 + QUIET) / 2) * np.sqrt(comb(2 * ORDER, ORDER) / size)
+    return np.maximum(
+        samples.white_noise, np.quantile(changes, QUIET, 1) / in_unit_noise
+    )
 
 
 def _blurred(samples: Samples, widths: NDArray) -> NDArray:

@@ -50,8 +50,8 @@ PASSES = 5
 STIFFNESSES = (32.0, 16.0, 8.0, 4.0, 2.0)
 """In sigmas. The baseline follows waves that are 2 pi times as long."""
 
-TOLERATED = 3.0
-"""Times the misfit of the softest baseline, that a stiffer one may have. Much of that
+TOLERATED = 2.0
+"""Times the least misfit of any baseline, that a stiffer one may have. Much of that
 is the peaks' own wings, which the softest takes for baseline."""
 
 TINY = np.finfo(float).tiny
@@ -62,7 +62,7 @@ class Signals(NamedTuple):
 
     values: NDArray
     stretch: NDArray  # of a bin in its sample, over its length in the reference
-    noise: NDArray  # (samples, 1): the standard deviation of a value
+    noise: NDArray  # (samples, 1): see `coarse_noise`
     zero: NDArray | None  # (samples, 1): the user's baseline
 
 
@@ -150,9 +150,9 @@ class Recipe:
 
 
 def stiffest(misfits: NDArray) -> float:
-    """The stiffest baseline that follows the samples nearly as well as the softest."""
+    """The stiffest baseline that follows the samples nearly as well as any."""
     usual = np.median(misfits, axis=0)
-    return STIFFNESSES[np.argmax(usual <= TOLERATED * usual[-1])]
+    return STIFFNESSES[np.argmax(usual <= TOLERATED * usual.min())]
 
 
 def _form(shapes: Shapes, offsets: NDArray) -> NDArray:
