@@ -123,3 +123,11 @@ def test_foci_are_found_in_a_cell_of_a_thin_stack():
     stack = stack + 80 * gaussian(stack.shape, 1.5)
     table = detect(np.random.default_rng(0).poisson(20 + stack), 1.5, **STRICT)
     assert_allclose(table[["position_0", "position_1"]].tolist(), [[6, 75]], atol=0.5)
+
+
+@pytest.mark.parametrize("period", [25, 29, 33])
+def test_the_parallel_flanks_of_a_wave_are_no_plateaus_of_a_jump(period):
+    wave = 60 * np.sin(np.arange(4000) * 2 * np.pi / period)
+    signal = np.random.default_rng(0).normal(wave)
+    baseline = detect(signal, 1, return_model=True)[1].baseline
+    assert abs(np.diff(baseline)).max() < 1.2 * abs(np.diff(wave)).max()

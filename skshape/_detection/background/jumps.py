@@ -35,6 +35,10 @@ LEVEL = 0.02
 LASTING = 10.0
 """Cells within which the change of slope at a jump must not undo it."""
 
+ABRUPT = 0.9
+"""The share of a jump that lies between its plateaus. The bend from one flank of a wave
+to the next is more gradual."""
+
 PASSES = 8
 """Of fitting a line to a plateau. The first line is tilted by noise and by peaks."""
 
@@ -100,8 +104,9 @@ def _rises(lines: NDArray, size: int, noise: NDArray) -> NDArray:
     least = np.max([LEAST_JUMP * noise[line], LASTING * bends, misfit / LEVEL], axis=0)
     for k in np.flatnonzero(heights > least):
         own = rises[line[k], middle[k] - reach : middle[k] + reach]
-        if not own[reach - size : reach + size].any():  # or else it was seen twice
-            step = _step((zones[k] - before[k]) / differences[k], size)
+        step = _step((zones[k] - before[k]) / differences[k], size)
+        is_abrupt = np.ptp(step[abs(offsets) <= size / 2]) > ABRUPT
+        if is_abrupt and not own[reach - size : reach + size].any():  # not seen before
             own[1:] += differences[k, reach] * np.diff(step)
     return rises
 
