@@ -34,6 +34,10 @@ STEEPEST_WINGS = 4.0
 """Over the squared radius: the most that wings fall from one ring to the next, as a
 share of the amplitude. It is several times a Lorentzian's fall."""
 
+STEEPEST_SPOT_WINGS = 0.5
+"""The same for a spot whose width is fitted: several times a Moffat profile's fall. The
+edge of a cell falls more."""
+
 MOST_SHARED_RADIUS = 8.0
 """The lines of a record have like wings, and spots of one fixed width are alike too
 wide for it. So the faint ones get the usual radius of the bright ones, up to this."""
@@ -113,6 +117,8 @@ def _grow(
             own[side] = max(own[side], reach_of(peak["wings"], tail, FAINT))
         if not (peak["is_true"] and peak["snr"] > WORTH_GROWING):
             continue
+        is_fitted_spot = peak["is_width_free"] and residual.shape[2] > 1
+        steepest = STEEPEST_SPOT_WINGS if is_fitted_spot else STEEPEST_WINGS
         inner, last_fall, reach = min(own[0], own[1]), np.inf, 0.0
         while True:
             fall, count, variance = _fall(
@@ -125,7 +131,7 @@ def _grow(
                 break
             own[0], own[1] = max(own[0], reach), max(own[1], reach)
             held = fall * count * abs(peak["amplitude"] / peak["plain_area"])
-            is_wing = chance < fall < STEEPEST_WINGS / inner**2 and held > rings.share
+            is_wing = chance < fall < steepest / inner**2 and held > rings.share
             if not is_wing or inner > rings.farthest:
                 break
             inner, last_fall = GROWTH * inner, fall

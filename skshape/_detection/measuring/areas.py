@@ -96,10 +96,9 @@ def areas(noise: Noise, peaks: NDArray, sums: NDArray, is_typical: NDArray) -> E
 
     # Smooth noise that is skewed is made of fainter spots, and no exposure changes it.
     is_confusion = (noise.side[peaks["frame"]] != 0) & (shapes.ndim > 1)
-    changing = np.where(
-        is_confusion, (noise_variance / excess + shot_variance) / total.variance, 1
-    )
-    variance = area.variance * np.fmin(changing, 1)
+    with np.errstate(invalid="ignore"):  # an aperture without data has no share
+        changing = (noise_variance / excess + shot_variance) / total.variance
+    variance = area.variance * np.where(is_confusion, np.fmin(changing, 1), 1)
     if shapes.ndim == 1:
         variance += (WINGS_DOUBT * (area.value - fit.value)) ** 2
     return Estimate(area.value, variance)
