@@ -1,5 +1,7 @@
 """The Bayes factor of a template in a window: functions, and their transformer."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Sequence

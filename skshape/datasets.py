@@ -1,5 +1,7 @@
 """Simulated data with known answers."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """From a signal, image or volume to a table of what is in it."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import fields, replace
@@ -444,6 +446,7 @@ class TemplateDetector(VersionedEstimator):
         region: Sequence[Any] | None = None,
         noise: Sequence[Any] | None = None,
         coordinate: Sequence[Any] | None = None,
+        regions: Sequence[Any] | None = None,
     ) -> Self:
         """Settle the width and the template, and learn from y what to accept.
 
@@ -461,13 +464,15 @@ class TemplateDetector(VersionedEstimator):
         noise, coordinate : list, default=None
             For each, as in `detect`. With a coordinate, y and `tolerance` are in its
             units too.
+        regions : list, default=None
+            For each, the label image within which it is searched, as in `detect`.
 
         Returns
         -------
         self : object
             The fitted detector.
         """
-        records = self._records(X, noise, coordinate)
+        records = self._records(X, noise, coordinate, regions=regions)
         if y is None and rejected is None:
             return self._fit(records, None)
         y = [[] for _ in records] if y is None else y

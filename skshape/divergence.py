@@ -1,5 +1,7 @@
 """The KL divergence of a stamp from a template: a function, and its transformer."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

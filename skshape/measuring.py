@@ -1,5 +1,7 @@
 """From data and known positions to a table of what is there."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

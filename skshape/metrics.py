@@ -1,5 +1,7 @@
 """Comparing detected positions with true ones."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import bmat, csr_array, hstack, identity

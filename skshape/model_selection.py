@@ -1,5 +1,7 @@
 """How well a detector does on labels that it has not seen."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any

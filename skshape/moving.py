@@ -1,5 +1,7 @@
 """What changes from frame to frame, and what moves across the frames."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A search for moving sources that learns what its artefacts look like."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

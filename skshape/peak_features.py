@@ -1,5 +1,7 @@
 """From many spectra, chromatograms or images to a matrix of samples by peaks."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace

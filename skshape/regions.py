@@ -1,5 +1,7 @@
 """From a table of detections to one of the regions in which they lie."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

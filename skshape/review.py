@@ -1,5 +1,7 @@
 """Pages on which a person corrects a model's verdicts, for it to learn from."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

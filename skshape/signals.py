@@ -1,5 +1,7 @@
 """Classifying whole signals by the shapes that they hold."""
 
+from __future__ import annotations
+
 import warnings
 from numbers import Integral
 from typing import Any, Self

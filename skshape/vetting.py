@@ -1,5 +1,7 @@
 """Telling real sources from artefacts: a bank of features, and a classifier on it."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import lru_cache

@@ -18,6 +18,7 @@ from skshape import (
     review_detections,
 )
 from skshape._detection.records import tiles
+from skshape.datasets import make_image
 from skshape.metrics import match_positions
 from skshape.plot import ChannelDisplay, PeakFitDisplay
 
@@ -240,3 +241,19 @@ def test_the_columns_of_a_table_are_leads(skshape):
     out = skshape("detect a.csv --channels I,II --sign both --sigma 1.5 --plot a.png")
     assert_allclose(column(out, "coordinate"), [2, 6, 10, 14, 18], atol=0.05)
     assert_allclose(column(out, "amplitude_channel_II"), -10, atol=3)
+
+
+def test_sigma_is_found_from_every_channel_of_a_large_image():
+    spots, true, _ = make_image((512, 512), 60, amplitude=(10, 30), random_state=0)
+    blobs = make_image((512, 512), 6, sigma=12, random_state=1)[0]
+    table = detect(np.stack([blobs, spots]), channel_axis=0)
+    assert len(match_positions(true, table, 1)[0]) == len(true)
+
+
+def test_the_command_finds_sigma_within_the_regions(skshape):
+    spots = make_image((120, 120), 8, amplitude=(10, 30), random_state=0)[0]
+    blobs = make_image((120, 600), 20, sigma=5, amplitude=(10, 30), random_state=1)[0]
+    image, cells = np.hstack([spots, blobs]), np.tile(np.arange(720) < 120, (120, 1))
+    np.savez("a.npz", image=image, cells=cells)
+    out = skshape("detect a.npz --key image --regions cells")
+    assert_allclose(column(out, "snr"), detect(image, regions=cells)["snr"], rtol=1e-5)

@@ -320,3 +320,12 @@ def test_a_model_of_a_newer_format_says_so_first(monkeypatch):
         io.save_model(KLDivergenceTransformer(), "m")
     with pytest.raises(ValueError, match=r"^This KLDivergenceTransformer .* newer"):
         io.load_model("m")
+
+
+def test_imagejs_labels_name_the_channels():
+    planes = np.arange(2 * 8 * 9, dtype="u2").reshape(2, 8, 9)
+    about = {"axes": "CYX", "Labels": ["DAPI", "GFP"]}
+    pytest.importorskip("tifffile").imwrite(
+        "a.tif", planes, imagej=True, metadata=about
+    )
+    assert_array_equal(io.read_record("a.tif", "GFP").data, planes[1])

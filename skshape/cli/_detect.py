@@ -67,7 +67,7 @@ def _search(
 ) -> list[NDArray]:
     given = arguments(source.frames)
     if not args.model:
-        detector.fit(**given)
+        detector.fit(**given, regions=labels)
     _detector.check_suits(detector, source)
     baselines = [frame.baseline for frame in source.frames]
     tables = detector.detect(

@@ -49,7 +49,9 @@ def run(args: Namespace) -> int:
         _results.unused_name(name, table): each.values for name, each in labels.items()
     }
     if args.plot:
-        display = plot.AlignmentDisplay.from_estimator(features, X)
+        display = plot.AlignmentDisplay.from_estimator(
+            features, X, coordinate_label=_axis_label(sources[0], model, args)
+        )
         _outputs.save_figure(display.figure_, args.plot)
     _outputs.write_result(kept | table, args.output)
     return 0
@@ -63,6 +65,12 @@ def _read(path: Path, args: Namespace) -> Source:
             if len(args.files) > 1:
                 raise
             raise ValueError(f"{describe(error)} {_ONE_FILE}") from error
+
+
+def _axis_label(source: Source, model: Frame, args: Namespace) -> str | None:
+    if args.units == "coordinate":
+        return source.record.coordinate_name
+    return None if model.places is None else "samples"
 
 
 def _names(features: PeakFeatures, model: Frame) -> list[str]:

@@ -63,7 +63,7 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
     parts = []
     for number, image in enumerate(series):
         whole = _whole(path, tiff, number)
-        steps, names = _tagged_steps(tiff, image.keyframe), []
+        steps, names = _tagged_steps(tiff, image.keyframe), _imagej_names(tiff, image)
         if len(described) == len(series):
             steps |= _ome_steps(described[number])
             names = [c.get("Name", "") for c in described[number].findall("{*}Channel")]
@@ -72,6 +72,14 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
         planes = _planes(whole, image.axes, is_color, steps, names)
         parts.append(([str(number), *filter(None, [image.name])], planes))
     return Contents.of(parts)
+
+
+def _imagej_names(tiff: Any, image: Any) -> list[str]:
+    """Of the channels. ImageJ labels each plane, and counts the channels first."""
+    count = image.sizes.get("channel", 0)
+    labels = np.ravel((tiff.imagej_metadata or {}).get("Labels", []))[:count].tolist()
+    is_clear = len(set(labels)) == count and not any(map(str.isdigit, labels))
+    return labels if is_clear else []
 
 
 def _whole(path: Path, tiff: Any, number: int) -> Entry:

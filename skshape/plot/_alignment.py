@@ -1,5 +1,7 @@
 """Samples before and after `PeakFeatures` has aligned them, with its peaks."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

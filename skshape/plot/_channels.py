@@ -1,5 +1,7 @@
 """Each channel of a record, with the events and the regions."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -103,6 +105,11 @@ class ChannelDisplay:
         """
         (record,) = make_records(data, None, None, None, regions, channel_axis)
         channels = np.stack([_common.as_picture(c.data) for c in record.channels])
+        if len(channels) > 1 and "amplitude_channel_0" not in column_names(table):
+            raise ValueError(
+                "The table has no columns for channels. Give the one channel that was "
+                "searched as data, without channel_axis."
+            )
         levels = np.zeros((len(table), len(channels)))
         for k in range(len(channels)):
             if f"amplitude_channel_{k}" in column_names(table):

@@ -1,5 +1,7 @@
 """What the displays share: axes to draw on, and reading a fitted model."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """One stamp beside the template fitted to it, and what is left."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

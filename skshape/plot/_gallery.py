@@ -1,5 +1,7 @@
 """Stamps side by side, each with its probability."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 

@@ -1,5 +1,7 @@
 """Histograms by class: of one score, and of predicted probabilities."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Self
 

@@ -1,5 +1,7 @@
 """Where a detector is right and wrong, and what its mistakes look like."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A signal or an image, taken apart into a baseline, its peaks and a residual."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, Self
 

@@ -1,5 +1,7 @@
 """A signal or an image beside its ln BF, with marks on what was found."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, Self

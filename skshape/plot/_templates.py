@@ -1,5 +1,7 @@
 """Why a signal was given a class: the templates that weigh most, where they match."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Moving sources: their tracks on the still image, their coadds and light curves."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

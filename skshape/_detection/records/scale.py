@@ -85,9 +85,8 @@ def _with_widths_of_peaks(
     options: Options, records: Sequence[CheckedRecord]
 ) -> Options:
     """Sigma is the usual width of the peaks, and each other width gets a scale."""
-    channels = [channel for record in records for channel in record.channels]
-    first, parts = records[0], list(_parts(channels))
-    count = max(PART_SIZE // parts[0].data.size, 1)
+    first, parts = records[0], list(_parts(records))
+    count = max(PART_SIZE // parts[0].data.size, 1) * len(first.channels)
     for start in range(0, len(parts), count):
         rows = _trusted_rows(options, parts[start : start + count])
         if len(rows):
@@ -119,7 +118,8 @@ def _with_widths_of_peaks(
 def _parts(records: Sequence[CheckedRecord]) -> Iterator[CheckedRecord]:
     """Parts of the records, in memory, that are small enough to search many times.
 
-    A signal with a coordinate may be in any order, so it is never cut.
+    Each comes once for every channel. A signal with a coordinate may be in any order,
+    so it is never cut.
     """
     parts = []
     for record in records:
@@ -128,14 +128,14 @@ def _parts(records: Sequence[CheckedRecord]) -> Iterator[CheckedRecord]:
         parts += [(record, region) for region in regions]
     stride = len(parts) // MOST_PARTS + 1
     for record, region in parts[::stride]:
-        if record.axis:
-            yield record
-        else:
-            layers: list[Any] = [
-                a if a is None else computed(a) for a in record.layers(region)
-            ]
-            data, noise, baseline, regions = layers
-            yield CheckedRecord(data, noise, None, baseline, regions)
+        for channel in record.channels:
+            yield channel if channel.axis else _in_memory(channel, region)
+
+
+def _in_memory(record: CheckedRecord, region: tuple[slice, ...]) -> CheckedRecord:
+    layers: list[Any] = [a if a is None else computed(a) for a in record.layers(region)]
+    data, noise, baseline, regions = layers
+    return CheckedRecord(data, noise, None, baseline, regions)
 
 
 def _trusted_rows(options: Options, parts: list[CheckedRecord]) -> NDArray:

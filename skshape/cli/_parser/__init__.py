@@ -15,7 +15,8 @@ _COMMANDS = {
         "skshape detect spectrum.csv --sigma 4 --plot lines.png",
         "skshape detect *.tif --sigma 1.5 --min-amplitude auto -o spots.ecsv",
         "skshape detect curve.csv --noise error --sigma 20 --units coordinate",
-        "skshape detect a.tif --channels 0,1 --regions cells.tif --per-region n.csv",
+        "skshape detect a.tif --key 1 --regions cells.tif --per-region counts.csv",
+        "skshape detect a.tif --channels 1,2 --sigma 1.5 -o in_either_marker.csv",
         "skshape detect *.tif --model spots.skops -o spots.csv",
     ),
     "measure": (

@@ -301,7 +301,8 @@ def _add_channels(add: Callable[..., Any]) -> None:
         "--channels",
         type=lambda text: text.split(","),
         metavar="NAMES",
-        help="channels or columns to take together, as in red,green or 0,2",
+        help="channels or columns whose peaks all count, as in red,green or 0,2; "
+        "leave out a counterstain",
     )
 
 

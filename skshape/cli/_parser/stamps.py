@@ -56,7 +56,7 @@ def add_train(parser: argparse.ArgumentParser) -> None:
     add(
         "--signals",
         action="store_true",
-        help="FILE has a signal in each row, and a column of any number of classes",
+        help="classify signals: FILE has one in each row, and a column of classes",
     )
     options = {
         "detector": add_train_detector(parser),
