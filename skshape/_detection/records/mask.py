@@ -73,16 +73,17 @@ def find_trails(values: NDArray, ceiling: float, sigma: NDArray) -> NDArray:
     """
     is_clipped, is_trail = values == ceiling, np.zeros(values.shape, bool)
     for along, across in ((1, 2), (2, 1)):
-        length, width = (
-            int(LONGEST_PEAK * sigma[along]),
-            int(WIDEST_TRAIL * sigma[across]),
-        )
-        if np.count_nonzero(is_clipped, along).max() >= length:
-            is_long = ndimage.grey_opening(is_clipped, length | 1, axes=[along])
-            is_trail |= is_long & ~ndimage.grey_opening(
-                is_clipped, width | 1, axes=[across]
-            )
+        length, width = LONGEST_PEAK * sigma[along], WIDEST_TRAIL * sigma[across]
+        if np.count_nonzero(is_clipped, along).max() >= int(length):
+            is_long = _in_runs_of(is_clipped, length, along)
+            is_trail |= is_long & ~_in_runs_of(is_clipped, width, across)
     return is_trail
+
+
+def _in_runs_of(mask: NDArray, length: float, axis: int) -> NDArray:
+    """The mask without its shorter runs along an axis."""
+    size = np.where(np.arange(mask.ndim) == axis, int(length) | 1, 1)
+    return ndimage.grey_opening(mask, tuple(size))
 
 
 def _suspects(values: NDArray) -> set[float]:
