@@ -76,7 +76,7 @@ def open_tiff(path: Path, stack: ExitStack) -> Contents:
 
 def _imagej_names(tiff: Any, image: Any) -> list[str]:
     """Of the channels. ImageJ labels each plane, and counts the channels first."""
-    count = image.sizes.get("channel", 0)
+    count = dict(zip(image.axes, image.shape, strict=True)).get("C", 0)
     labels = np.ravel((tiff.imagej_metadata or {}).get("Labels", []))[:count].tolist()
     is_clear = len(set(labels)) == count and not any(map(str.isdigit, labels))
     return labels if is_clear else []
