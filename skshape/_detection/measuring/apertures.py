@@ -162,7 +162,7 @@ def _fall(
         _both_ways(center[2], outer * widths[2], shape[3]),
     )
     box, places = box_around(center, half, shape[1:]), locations[frame]
-    near = far = near_ground = far_ground = n_near = n_far = 0.0
+    near = far = near_ground = far_ground = n_near = n_far = np.float64(0)
     for i in range(box[0], box[3]):
         for j in range(box[1], box[4]):
             across = across_rows(center, widths, i, j)
